@@ -1,0 +1,1 @@
+"""The built-in rules, one package each. They register as any third party's would."""

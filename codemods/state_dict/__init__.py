@@ -1,0 +1,3 @@
+from fixit_pickle.engine.rule import Rule
+
+RULE = Rule(name="state-dict", summary="", check=lambda project: (), order=10)

@@ -1,0 +1,1 @@
+"""The whole-repository analysis that every rule asks. It starts at `project.Project`."""

@@ -1,0 +1,254 @@
+"""What may an attribute hold?"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .library.boundaries import Slot
+from .library.objects import MAPPINGS, NAMESPACES, WRAPPERS
+from .memo import Part, query
+from .reaching import reaching, surviving
+from .scopes import Scope, method_of_self, scope_of
+from .syntax import call_of, constant_key, dotted, last_name, parent
+from .values import (
+    LOST,
+    NOTHING,
+    UNKNOWN,
+    Built,
+    Class,
+    External,
+    Flow,
+    Frame,
+    Function,
+    Instance,
+    Invocation,
+    Made,
+    RepoModule,
+    Super,
+    Value,
+    frame_of,
+    is_unknown,
+    may_be_same,
+    merge,
+    origin,
+    via,
+)
+
+_MAX_LIBRARY_CHAIN = 4
+_LITERAL_TYPES: dict[type, str] = {
+    **dict.fromkeys((ast.Dict, ast.DictComp), "builtins.dict"),
+    **dict.fromkeys((ast.List, ast.ListComp), "builtins.list"),
+    **dict.fromkeys((ast.Set, ast.SetComp), "builtins.set"),
+}
+
+
+class Store(NamedTuple):
+    """A place that sets an attribute: a target `x.name`, or a call `setattr(x, "name", ...)`."""
+
+    name: str
+    node: ast.Attribute | ast.Call
+    frame: Frame | None
+
+
+class Attributes(Part):
+    def read(self, node: ast.Attribute, frame: Frame | None) -> Flow:
+        flow, scope = self.project.flow, scope_of(node)
+        own = NOTHING
+        text = dotted(node)
+        stores = [s for s in scope.attribute_stores if s.attr == node.attr and dotted(s) == text]
+        if text and stores and not isinstance(scope.node, ast.Lambda):
+            found = reaching(stores, node, scope)
+            own = merge(flow.bound(store, frame) for store in found.stores)
+            if not found.from_entry and not method_of_self(node.value):
+                return own
+        holders = flow.values(node.value, frame)
+        return merge([own, merge(self.of(holder, node.attr) for holder in holders)])
+
+    @query(NOTHING, LOST)
+    def of(self, holder: Value, name: str) -> Flow:
+        if isinstance(holder, External):
+            return self._library(holder.name, name)
+        if isinstance(holder, Super):
+            return self._inherited(holder.receiver, name, holder.after)
+        stored = merge(self.stored(store) for store in self.stores_named(holder, name))
+        if isinstance(holder, RepoModule):
+            return merge([self._of_module(holder, name), stored])
+        if isinstance(holder, Instance):
+            return merge([stored, self._of_instance(holder, name, bool(stored))])
+        if isinstance(holder, Class):
+            return merge([stored, self._inherited(holder, name, None)])
+        if isinstance(holder, Made):
+            return merge([self._of_library_object(holder, name), stored])
+        kind = _LITERAL_TYPES.get(type(holder.node)) if isinstance(holder, Built) else None
+        return stored or self._library(f"{kind}()" if kind else "?", name)
+
+    def stored(self, store: Store) -> Flow:
+        flow = self.project.flow
+        if isinstance(store.node, ast.Call):
+            found = flow.values(store.node.args[2], store.frame)
+        else:
+            found = flow.bound(store.node, store.frame)
+        return via(found, store.node, f"stored as `{dotted(store.node) or '.' + store.name}`")
+
+    def stores_named(self, holder: Value, name: str) -> list[Store]:
+        own = self._self_stores(holder, name) if isinstance(holder, Instance) else []
+        return own + [
+            Store(name, node, frame_of(holder))
+            for node in self._outside_stores(name)
+            if any(may_be_same(holder, other) for other in self.project.flow.values(node.value))
+        ]
+
+    @query([])
+    def all_stores(self, holder: Value) -> list[Store]:
+        """Every store on an object, by its own methods and from outside."""
+        stores = self._self_stores(holder, None) if isinstance(holder, Instance) else []
+        created = origin(holder)
+        sites = [created] if isinstance(created, ast.expr) else []
+        if isinstance(holder, Instance) and not created:
+            sites = [site.node for site in self.project.callers.constructions(holder.cls.scope)]
+        for site in sites:
+            for use in self.project.uses.of(site).uses:
+                if not use.inside and (store := _store_through(use.node, frame_of(holder))):
+                    stores.append(store)
+        return list({store.node: store for store in stores}.values())
+
+    def _self_stores(self, instance: Instance, name: str | None) -> list[Store]:
+        classes, calls = self.project.classes, self.project.calls
+        stores = []
+        for cls in classes.mro(instance.cls.scope):
+            by_name = classes.self_stores(cls)
+            for each in by_name if name is None else [name] if name in by_name else []:
+                for scope, node in _final_stores(by_name[each]):
+                    method = method_of_self(node.value)
+                    if method and self._runs_on(method, instance.cls.scope):
+                        frame = calls.method_frame(method, instance)
+                        stores.append(Store(each, node, calls.nested_frame(scope, frame)))
+        return stores
+
+    @query(True)
+    def _runs_on(self, method: Scope, cls: Scope) -> bool:
+        """False if the class overrides the method without calling it."""
+        for each in self.project.classes.mro(cls):
+            if each is method.owner_class:
+                break
+            if method.name in each.bindings and not any(
+                last_name(call.func) == method.name and not _is_self_call(call)
+                for scope in each.walk()
+                for call in scope.calls
+            ):
+                return False
+        return True
+
+    @query([])
+    def _outside_stores(self, name: str) -> list[ast.Attribute]:
+        nodes = self.project.references.attribute_stores(name)
+        return [node for node in nodes if not method_of_self(node.value)]
+
+    def _of_module(self, package: RepoModule, name: str) -> Flow:
+        found = self.project.flow.exported(package.module, name) if package.module else NOTHING
+        submodule = self.project.imports.submodule(package, name)
+        # `from . import name` in `__init__.py` asks for itself, and comes back with nothing known.
+        if submodule and all(map(is_unknown, found)):
+            return {submodule: None}
+        return found
+
+    def _of_instance(self, instance: Instance, name: str, is_stored: bool) -> Flow:
+        classes, cls = self.project.classes, instance.cls.scope
+        field = self.field(instance, name)
+        if field or is_stored:
+            return field
+        if classes.lookup(cls, name) or not (hook := classes.method(cls, "__getattr__")):
+            return self._inherited(instance, name, None)
+        return self.project.calls.returned(self.project.calls.method_frame(hook, instance))
+
+    def field(self, instance: Instance, name: str) -> Flow:
+        """A dataclass field, from the constructor's arguments."""
+        fields = self.project.classes.fields(instance.cls.scope)
+        if name not in fields:
+            return NOTHING
+        slot, calls = Slot(fields.index(name), name), self.project.calls
+        return merge(calls.argument(each, slot).flow for each in self.constructions(instance))
+
+    def constructions(self, instance: Instance) -> list[Invocation]:
+        if instance.invocation:
+            return [instance.invocation]
+        return self.project.callers.constructions(instance.cls.scope)
+
+    def _inherited(self, receiver: Value, name: str, after: Scope | None) -> Flow:
+        cls = receiver.cls if isinstance(receiver, Instance) else receiver
+        if not isinstance(cls, Class):
+            return LOST
+        classes = self.project.classes
+        bindings = classes.lookup(cls.scope, name, after)
+        if bindings:
+            found = merge(self.project.flow.bound(binding, cls.closure) for binding in bindings)
+            return merge(self._bind(value, receiver, cls) for value in found)
+        if name == "__class__":
+            return {cls: None}
+        bases = classes.library_bases(cls.scope) or ["?"]
+        return merge(self._library(base if base == "?" else f"{base}()", name) for base in bases)
+
+    def _bind(self, value: Value, receiver: Value, cls: Class) -> Flow:
+        if not isinstance(value, Function) or not value.scope.receiver_parameter:
+            return {value: None}
+        if "classmethod" in value.scope.decorators:
+            return {value._replace(receiver=cls): None}
+        if not isinstance(receiver, Instance):
+            return {value: None}
+        if value.scope.is_property:
+            calls = self.project.calls
+            return calls.returned(calls.method_frame(value.scope, receiver))
+        return (
+            NOTHING
+            if "setter" in value.scope.decorators
+            else {value._replace(receiver=receiver): None}
+        )
+
+    def _of_library_object(self, made: Made, name: str) -> Flow:
+        calls = self.project.calls
+        if WRAPPERS.get(made.name) == name:
+            return calls.argument(made.invocation, Slot(0, name)).flow
+        if made.name in NAMESPACES or (made.name in MAPPINGS and "Dict" in made.name[-8:]):
+            given = merge(
+                [
+                    calls.argument(made.invocation, Slot(None, name)).flow,
+                    self.project.containers.item(
+                        calls.argument(made.invocation, Slot(0, None)).flow, name
+                    ),
+                ]
+            )
+            if known := {value: step for value, step in given.items() if not is_unknown(value)}:
+                return known
+        return self._library("?" if is_unknown(made) else f"{made.name}()", name)
+
+    def _library(self, owner: str, name: str) -> Flow:
+        if owner.startswith("?") or owner.count("(") > _MAX_LIBRARY_CHAIN or len(owner) > 160:
+            owner = UNKNOWN.name
+        return {External(self.project.library.canonical(f"{owner}.{name}")): None}
+
+
+def _final_stores(stores: list[ast.Attribute]) -> Iterator[tuple[Scope, ast.Attribute]]:
+    """Leave out what the same function always overwrites or deletes."""
+    for scope in dict.fromkeys(map(scope_of, stores)):
+        here = [store for store in stores if scope_of(store) is scope]
+        plain = [store for store in here if not isinstance(parent(store), ast.AugAssign)]
+        for store in surviving(plain, scope):
+            if isinstance(store, ast.Attribute) and isinstance(store.ctx, ast.Store):
+                yield scope, store
+
+
+def _store_through(node: ast.expr, frame: Frame | None) -> Store | None:
+    owner = parent(node)
+    if isinstance(owner, ast.Attribute) and isinstance(owner.ctx, ast.Store):
+        return Store(owner.attr, owner, frame)
+    if isinstance(owner, ast.Call) and call_of(node) is None and dotted(owner.func) == "setattr":
+        name = constant_key(owner.args[1]) if len(owner.args) == 3 else None
+        if isinstance(name, str) and owner.args[0] is node:
+            return Store(name, owner, frame)
+    return None
+
+
+def _is_self_call(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Attribute) and bool(method_of_self(call.func.value))

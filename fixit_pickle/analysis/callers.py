@@ -1,0 +1,253 @@
+"""Who calls this function, class or library name?"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from .calls import direct_argument
+from .library.boundaries import LOCAL_CALLBACKS, Callback, Kind
+from .library.objects import ITERATORS, SEQUENCES
+from .memo import Part, query
+from .scopes import Scope, inner_scope, method_of_self, scope_of
+from .syntax import call_of, call_taking, dotted, last_name, method_call_on, parent
+from .values import (
+    Argument,
+    Class,
+    Function,
+    Instance,
+    Invocation,
+    Passing,
+    frame_of,
+    invocation_of,
+    is_unknown,
+    may_be_same,
+)
+
+_ITERATING = SEQUENCES | ITERATORS | {f"builtins.{n}" for n in ("enumerate", "zip", "next", "sum")}
+_IMPLICIT = ("__call__", "forward", "__getitem__", "__iter__", "__next__", "__len__", "__enter__")
+
+
+class Site(NamedTuple):
+    invocation: Invocation
+    # Whether `self` is supplied without being among the arguments.
+    is_bound: bool = False
+    # A library makes the call, as for `partial(f)` or `Thread(target=f)`.
+    is_indirect: bool = False
+    # ...and makes it in another process.
+    is_remote: bool = False
+
+    @property
+    def node(self) -> ast.expr:
+        return self.invocation.node
+
+
+class Callers(Part):
+    @query([])
+    def of(self, function: Scope) -> list[Site]:
+        cls = function.owner_class
+        if cls and function.name == "__init__":
+            return self._of_initializer(function, cls)
+        references = self.project.references.of_definition(function)
+        if function.is_property:
+            return [Site(Invocation(node, ()), True) for node in references]
+        sites = [
+            site._replace(is_bound=self._binds(node, function))
+            for node in references
+            for site in self._calls_through(node)
+        ]
+        if cls and function.name in _IMPLICIT:
+            sites += self._implicit(function, cls)
+        return sites
+
+    @query([])
+    def on(self, method: Scope, instance: Instance) -> list[Site]:
+        """The calls of a method that may have this object as their receiver."""
+        project, sites = self.project, []
+        lineage = project.classes.mro(instance.cls.scope)
+        for site in self.of(method):
+            node, frame = site.node, frame_of(instance)
+            func = node.func if isinstance(node, ast.Call) else None
+            if caller := _delegating_method(site):
+                if caller.owner_class not in lineage:
+                    continue
+                frame = project.calls.method_frame(caller, instance)
+            elif method.name == "__init__":
+                if instance.invocation or not self._may_construct(node, instance.cls.scope):
+                    continue
+            elif isinstance(func, ast.Attribute) and site.is_bound and not site.is_indirect:
+                receivers = project.flow.values(func.value, frame)
+                if not any(is_unknown(r) or may_be_same(r, instance) for r in receivers):
+                    continue
+            sites.append(site._replace(invocation=site.invocation._replace(frame=frame)))
+        return sites
+
+    def _may_construct(self, node: ast.expr, cls: Scope) -> bool:
+        return any(each.node is node for each in self.constructions(cls))
+
+    @query([])
+    def constructions(self, cls: Scope) -> list[Invocation]:
+        """The calls that make an object of this very class."""
+        nodes = list(self.project.references.of_definition(cls))
+        for base in self.project.classes.mro(cls):
+            for method in base.children:
+                if "classmethod" in method.decorators and method.receiver_parameter:
+                    nodes += self.project.references.reads(method.receiver_parameter)
+        return [site.invocation for node in nodes for site in self._calls_through(node)]
+
+    def _of_initializer(self, initializer: Scope, cls: Scope) -> list[Site]:
+        classes, sites = self.project.classes, []
+        for each in (cls, *classes.subclasses(cls)):
+            if classes.method(each, "__init__") is initializer:
+                sites += [Site(invocation, True) for invocation in self.constructions(each)]
+            for call in _initializer_calls(each) if each is not cls else ():
+                for callee in self.project.flow.values(call.func):
+                    if isinstance(callee, Function) and callee.scope is initializer:
+                        sites.append(Site(invocation_of(call), callee.receiver is not None))
+                        break
+        return sites
+
+    def _implicit(self, method: Scope, cls: Scope) -> Iterator[Site]:
+        """`obj(...)`, `obj[i]`, `len(obj)`, `with obj` and `for x in obj`."""
+        classes = self.project.classes
+        nodes = [
+            use.node
+            for each in (cls, *classes.subclasses(cls))
+            if classes.method(each, method.name) is method
+            for invocation in self.constructions(each)
+            for use in self.project.uses.of(invocation.node).uses
+            if not use.inside
+        ]
+        for base in classes.mro(cls):
+            for other in base.children:
+                if other.receiver_parameter:
+                    nodes += self.project.references.reads(other.receiver_parameter)
+        for node in dict.fromkeys(nodes):
+            if invocation := self._implicit_call(node, method.name):
+                yield Site(invocation, True, is_indirect=invocation.node is node)
+
+    def _implicit_call(self, node: ast.expr, method: str) -> Invocation | None:
+        owner = parent(node)
+        if method in ("__call__", "forward"):
+            return invocation_of(call) if (call := call_of(node)) else None
+        if method == "__getitem__" and isinstance(owner, ast.Subscript) and owner.value is node:
+            return Invocation(owner, (Argument(owner.slice),))
+        if method == "__len__":
+            is_called = isinstance(owner, ast.Call) and dotted(owner.func) == "len"
+        elif method == "__enter__":
+            is_called = isinstance(owner, ast.withitem)
+        else:
+            is_called = self.iterates(node)
+        return Invocation(node, (Argument(node, None, Passing.OPAQUE),)) if is_called else None
+
+    def iterates(self, node: ast.expr) -> bool:
+        """Whether the code around an expression loops over it."""
+        owner = parent(node)
+        if isinstance(owner, ast.For | ast.comprehension):
+            return owner.iter is node
+        if method := method_call_on(node):
+            return method[0] in ("__iter__", "__next__")
+        if isinstance(owner, ast.Call) and owner.func is not node:
+            return not _ITERATING.isdisjoint(self.project.flow.names(owner.func))
+        return isinstance(owner, ast.YieldFrom | ast.Starred)
+
+    def _binds(self, reference: ast.expr, function: Scope) -> bool:
+        if not function.receiver_parameter or not isinstance(reference, ast.Attribute):
+            return False
+        holders = self.project.flow.values(reference.value)
+        through_class = bool(holders) and all(isinstance(holder, Class) for holder in holders)
+        return "classmethod" in function.decorators or not through_class
+
+    @query([])
+    def _calls_through(self, reference: ast.expr) -> list[Site]:
+        if call := call_of(reference):
+            return [Site(invocation_of(call))]
+        sites = []
+        for use in self.project.uses.of(reference).uses:
+            if use.inside:
+                continue
+            if call := call_of(use.node):
+                sites.append(Site(invocation_of(call)))
+            elif call := call_taking(use.node):
+                sites += self._called_back(use.node, call)
+        return sites
+
+    def _called_back(self, function: ast.expr, call: ast.Call) -> Iterator[Site]:
+        invocation = invocation_of(call)
+        for name, callback, is_remote in self._callbacks(call):
+            given = direct_argument(invocation, callback.function)
+            if not given or given.node is not function:
+                continue
+            arguments = tuple(_callback_arguments(invocation, callback))
+            later = self._calls_through(call) if name == "functools.partial" else []
+            for site in later:
+                yield site._replace(invocation=site.invocation.after(arguments))
+            if not later:
+                yield Site(Invocation(call, arguments), is_indirect=True, is_remote=is_remote)
+
+    def _callbacks(self, call: ast.Call) -> Iterator[tuple[str, Callback, bool]]:
+        for name in sorted(self.project.flow.names(call.func)):
+            if name in LOCAL_CALLBACKS:
+                yield name, LOCAL_CALLBACKS[name], False
+            elif boundary := self.project.library.boundaries.get(name):
+                is_remote = boundary.kind in (Kind.LOADER, Kind.PROCESS)
+                yield from ((name, callback, is_remote) for callback in boundary.callbacks)
+
+    @query([])
+    def of_library(self, name: str) -> list[Invocation]:
+        """The calls of `torch.save`, or of a method such as `multiprocessing.Pool().map`.
+
+        For a class, this includes the calls by which the repository's subclasses initialise it.
+        """
+        maker, is_method, method = name.rpartition("().")
+        if is_method:
+            return list(self._method_calls(self.of_library(maker), method))
+        references = self.project.references.of_library(name)
+        found = [site.invocation for node in references for site in self._calls_through(node)]
+        for cls in self.project.classes.derived_from(name):
+            if not self.project.classes.method(cls, "__init__"):
+                found += self.constructions(cls)
+            for call in _initializer_calls(cls):
+                callees = self.project.flow.names(call.func)
+                if f"{name}().__init__" in callees:
+                    found.append(invocation_of(call))
+                elif f"{name}.__init__" in callees:
+                    found.append(Invocation(call, invocation_of(call).arguments[1:]))
+        return list(dict.fromkeys(found))
+
+    def _method_calls(self, makers: Iterable[Invocation], method: str) -> Iterator[Invocation]:
+        uses = {use: None for maker in makers for use in self.project.uses.of(maker.node).uses}
+        for use in uses:
+            called = method_call_on(use.node)
+            if called and called[0] == method and not use.inside:
+                yield invocation_of(called[1])
+
+
+def _initializer_calls(cls: Scope) -> list[ast.Call]:
+    definitions = [b for b in cls.bindings.get("__init__", ()) if isinstance(b, ast.FunctionDef)]
+    calls = (call for definition in definitions for call in inner_scope(definition).calls)
+    return [call for call in calls if last_name(call.func) == "__init__"]
+
+
+def _delegating_method(site: Site) -> Scope | None:
+    """If the call is `self.m()`, `super().m()` or `Base.m(self)`: the method that makes it."""
+    call = site.node
+    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
+        return None
+    receiver = call.func.value
+    if isinstance(receiver, ast.Call) and dotted(receiver.func) == "super":
+        return scope_of(call).function
+    if not site.is_bound and call.args:
+        return method_of_self(call.args[0])
+    return method_of_self(receiver)
+
+
+def _callback_arguments(invocation: Invocation, callback: Callback) -> Iterator[Argument]:
+    yield from [Argument(invocation.node, None, Passing.OPAQUE)] * callback.leading
+    if callback.forwards_rest:
+        yield from invocation.arguments[1:]
+    if callback.args and (given := direct_argument(invocation, callback.args)):
+        yield Argument(given.node, None, Passing.EACH if callback.args.each else Passing.STAR)
+    if callback.kwargs and (given := direct_argument(invocation, callback.kwargs)):
+        yield Argument(given.node, None, Passing.DOUBLE_STAR)

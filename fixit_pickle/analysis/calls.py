@@ -1,0 +1,319 @@
+"""What a call returns, and what a parameter receives."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from .library.boundaries import Slot
+from .library.objects import RETURNS_ARGUMENT
+from .memo import Part, query
+from .scopes import Scope, module_of, scope_of
+from .syntax import defaults, positional_parameters
+from .values import (
+    LOST,
+    NOTHING,
+    UNKNOWN,
+    Argument,
+    Built,
+    Class,
+    External,
+    Flow,
+    Frame,
+    Function,
+    Generator,
+    Instance,
+    Invocation,
+    Made,
+    Passing,
+    RepoModule,
+    Step,
+    Super,
+    Value,
+    frame_of,
+    invocation_of,
+    merge,
+    via,
+)
+
+if TYPE_CHECKING:
+    from .project import Project
+
+_MAX_FRAME_DEPTH = 6
+_FIRST = Slot(0, None)
+
+
+class Passed(NamedTuple):
+    flow: Flow
+    # False if the callee may fall back on its default.
+    is_certain: bool
+
+
+class Calls(Part):
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self._frames: dict[object, Frame] = {}
+
+    def frame(
+        self,
+        scope: Scope,
+        invocation: Invocation | None = None,
+        receiver: Value | None = None,
+        closure: Frame | None = None,
+    ) -> Frame:
+        """Context beyond a fixed depth is dropped, which bounds the number of frames."""
+        if invocation and _depth(invocation.frame) >= _MAX_FRAME_DEPTH:
+            invocation = invocation._replace(frame=None)
+        if isinstance(receiver, Instance) and _depth(frame_of(receiver)) >= _MAX_FRAME_DEPTH:
+            made = receiver.invocation and receiver.invocation._replace(frame=None)
+            receiver = Instance(Class(receiver.cls.scope), made)
+        if _depth(closure) > _MAX_FRAME_DEPTH:
+            closure = None
+        key = (scope, invocation, receiver, closure)
+        frame = self._frames.get(key)
+        if frame is None:
+            outer = (invocation and invocation.frame, receiver and frame_of(receiver), closure)
+            frame = self._frames[key] = Frame(*key, 1 + max(_depth(each or None) for each in outer))
+        return frame
+
+    def method_frame(self, method: Scope, instance: Instance) -> Frame:
+        """Any run of a method on this object."""
+        classes = self.project.classes
+        constructs = (
+            method.name == "__init__" and classes.method(instance.cls.scope, "__init__") is method
+        )
+        invocation = instance.invocation if constructs else None
+        return self.frame(method, invocation, instance, instance.cls.closure)
+
+    def nested_frame(self, scope: Scope, frame: Frame | None) -> Frame | None:
+        """The frame for code in `scope`, which lies in the frame's function or deeper."""
+        function = scope.function
+        if not frame or not function or function is frame.scope or not function.outer:
+            return frame
+        return self.frame(function, closure=self.nested_frame(function.outer, frame))
+
+    def result(self, call: ast.Call, frame: Frame | None) -> Flow:
+        flow, invocation = self.project.flow, invocation_of(call, frame)
+        if isinstance(call.func, ast.Attribute):
+            method, receivers = call.func.attr, flow.values(call.func.value, frame)
+            same = {v: step for v, step in receivers.items() if flow.is_fluent(v, method)}
+            if same:
+                others = (self.project.attributes.of(v, method) for v in receivers if v not in same)
+                return merge([same, *(self.apply(f, invocation) for f in merge(others))])
+        return merge(self.apply(callee, invocation) for callee in flow.values(call.func, frame))
+
+    @query(NOTHING, LOST)
+    def apply(self, callee: Value, invocation: Invocation) -> Flow:
+        if isinstance(callee, Function):
+            frame = self.frame(callee.scope, invocation, callee.receiver, callee.closure)
+            if callee.scope.yields and "contextmanager" not in callee.scope.decorators:
+                return {Generator(frame, invocation.node): None}
+            return self.returned(frame)
+        if isinstance(callee, Class):
+            return {Instance(callee, invocation): None}
+        if isinstance(callee, External):
+            return self._library_call(callee.name, invocation)
+        if isinstance(callee, Instance) and (
+            method := self.project.classes.method(callee.cls.scope, "__call__")
+        ):
+            return self.apply(Function(method, callee.cls.closure, callee), invocation)
+        if isinstance(callee, Made) and callee.name == "functools.partial":
+            return self._apply_partial(callee.invocation, invocation)
+        return {Made(UNKNOWN.name, invocation): None}
+
+    def _apply_partial(self, partial: Invocation, invocation: Invocation) -> Flow:
+        merged = invocation.after(partial.arguments[1:])
+        if len(merged.arguments) > 64:
+            return LOST
+        return merge(self.apply(f, merged) for f in self.argument(partial, _FIRST).flow)
+
+    @query(NOTHING, LOST)
+    def returned(self, frame: Frame) -> Flow:
+        flow, scope = self.project.flow, frame.scope
+        if isinstance(scope.node, ast.Lambda):
+            return flow.values(scope.node.body, frame)
+        exits: list[ast.Return | ast.Yield | ast.YieldFrom] = [*scope.returns, *scope.yields]
+        note = f"returned by `{scope.name}`"
+        return merge(via(flow.values(e.value, frame), e, note) for e in exits if e.value)
+
+    def _library_call(self, name: str, invocation: Invocation) -> Flow:
+        if name in RETURNS_ARGUMENT:
+            return self.argument(invocation, _FIRST).flow
+        if name == "builtins.getattr" and len(invocation.arguments) >= 2:
+            return self._getattr(invocation)
+        if name == "builtins.super":
+            return self._super(invocation)
+        if name == "builtins.type" and len(invocation.arguments) == 1:
+            objects = self.argument(invocation, _FIRST).flow
+            return {v.cls if isinstance(v, Instance) else UNKNOWN: None for v in objects}
+        if name == "importlib.import_module" and invocation.arguments:
+            names = self.project.flow.key(invocation.arguments[0].node, invocation.frame)
+            if names and not str(names[0]).startswith("."):
+                importer, imports = module_of(invocation.node), self.project.imports
+                step = Step(invocation.node, "imported")
+                return {imports.resolve(importer, str(each), 0): step for each in names}
+        made: Flow = {Made(name, invocation): None}
+        return self.project.containers.taken_by(name, invocation) or made
+
+    def _getattr(self, invocation: Invocation) -> Flow:
+        attributes = self.project.attributes
+        holders = self.argument(invocation, _FIRST).flow
+        names = self.project.flow.key(invocation.arguments[1].node, invocation.frame)
+        if names:
+            found = merge(attributes.of(holder, str(n)) for holder in holders for n in names)
+        else:
+            found = merge(self.any_member(holder) for holder in holders)
+        return merge([found, self.argument(invocation, Slot(2, None)).flow])
+
+    @query(NOTHING, LOST)
+    def any_member(self, holder: Value) -> Flow:
+        """A lookup by a name that is known only at run time."""
+        if isinstance(holder, External) and not holder.name.startswith("?"):
+            return {External(f"{holder.name}.Any"): None}
+        if not isinstance(holder, RepoModule) or not holder.module:
+            return LOST
+        imports, flow = self.project.imports, self.project.flow
+        members = merge(flow.exported(holder.module, name) for name in holder.module.scope.bindings)
+        starred = (imports.source_of(alias) for alias in holder.module.star_imports)
+        return (
+            merge(
+                [
+                    {v: s for v, s in members.items() if isinstance(v, Class | Function | Built)},
+                    *(self.any_member(each) for each in starred if isinstance(each, RepoModule)),
+                ]
+            )
+            or LOST
+        )
+
+    def _super(self, invocation: Invocation) -> Flow:
+        method = scope_of(invocation.node).function
+        if not method or not method.receiver_parameter or not method.owner_class:
+            return LOST
+        receivers = self.project.flow.bound(method.receiver_parameter, invocation.frame)
+        return {Super(receiver, method.owner_class): None for receiver in receivers}
+
+    def parameter(self, parameter: ast.arg, frame: Frame | None) -> Flow:
+        scope = scope_of(parameter)
+        signature = scope.definition.args
+        if parameter in (signature.vararg, signature.kwarg):
+            return {Built(parameter, frame): None}
+        if parameter is scope.receiver_parameter and not (frame and _is_unbound_call(frame)):
+            return {frame.receiver: None} if frame and frame.receiver else self._any_self(scope)
+        positional = positional_parameters(scope.definition)
+        index = positional.index(parameter) if parameter in positional else None
+        flows, needs_default = [], False
+        for invocation, offset in self.invocations(scope, frame):
+            slot = Slot(None if index is None else index - offset, parameter.arg)
+            passed = self.argument(invocation, slot)
+            note = f"passed to `{_title(scope)}` as `{parameter.arg}`"
+            flows.append(via(passed.flow, invocation.node, note))
+            needs_default |= not passed.is_certain
+            if len(flows) > 48:
+                flows.append(LOST)
+                break
+        if not flows or any(UNKNOWN in each for each in flows):
+            flows.append(self._annotated(parameter.annotation) or LOST)
+            needs_default |= len(flows) == 1
+        default = defaults(scope.definition).get(parameter)
+        if default and needs_default:
+            flows.append(self.project.flow.values(default, frame and frame.closure))
+        return merge(flows)
+
+    def invocations(self, scope: Scope, frame: Frame | None) -> Iterator[tuple[Invocation, int]]:
+        """The calls behind a frame, each with the number of parameters bound before it."""
+        if frame and frame.invocation:
+            yield frame.invocation, int(frame.receiver is not None)
+            return
+        callers = self.project.callers
+        receiver = frame.receiver if frame else None
+        sites = callers.on(scope, receiver) if isinstance(receiver, Instance) else callers.of(scope)
+        for site in sites:
+            yield site.invocation, int(site.is_bound)
+
+    def _any_self(self, method: Scope) -> Flow:
+        assert method.owner_class
+        instances = self.project.classes.any_instances(method.owner_class)
+        if "classmethod" in method.decorators or method.name == "__new__":
+            return {instance.cls: None for instance in instances}
+        return dict.fromkeys(instances)
+
+    def _annotated(self, annotation: ast.expr | None) -> Flow:
+        if not isinstance(annotation, ast.Name | ast.Attribute):
+            return NOTHING
+        classes = [v.scope for v in self.project.flow.values(annotation) if isinstance(v, Class)]
+        found = [each for cls in classes for each in self.project.classes.any_instances(cls)]
+        return dict.fromkeys([*found, UNKNOWN])
+
+    def argument(self, invocation: Invocation, slot: Slot) -> Passed:
+        """What a call passes for one parameter, looking into `*args` and `**kwargs`."""
+        flow, containers = self.project.flow, self.project.containers
+        if direct := direct_argument(invocation, slot):
+            if direct.passing is Passing.OPAQUE:
+                return Passed(LOST, True)
+            found = flow.values(direct.node, invocation.frame)
+            iterated = direct.passing is Passing.EACH or slot.each
+            return Passed(containers.iterate(found) if iterated else found, True)
+        flows, stars = [], 0
+        for index, argument in enumerate(invocation.arguments):
+            if argument.passing is Passing.DOUBLE_STAR and slot.keyword:
+                mapping = flow.values(argument.node, invocation.frame)
+                flows.append(containers.item(mapping, slot.keyword))
+            elif slot.position is None or argument.is_named or index - stars > slot.position:
+                continue
+            elif argument.passing is Passing.STAR:
+                key = None if stars else slot.position - index
+                flows.append(containers.item(flow.values(argument.node, invocation.frame), key))
+                stars += 1
+            elif stars:
+                flows.append(flow.values(argument.node, invocation.frame))
+        return Passed(merge(flows), False)
+
+    def all_arguments(self, invocation: Invocation) -> Iterator[tuple[Argument, Flow]]:
+        flow, containers = self.project.flow, self.project.containers
+        for argument in invocation.arguments:
+            if argument.passing is not Passing.OPAQUE:
+                found = flow.values(argument.node, invocation.frame)
+                is_plain = argument.passing is Passing.PLAIN
+                yield argument, found if is_plain else containers.item(found, None)
+
+    def target_of(self, callee: Value) -> tuple[Scope, int] | None:
+        """The repository function that calling a value runs, and how many parameters are bound."""
+        if isinstance(callee, Function):
+            return callee.scope, int(callee.receiver is not None)
+        classes = self.project.classes
+        if isinstance(callee, Class):
+            method = classes.method(callee.scope, "__init__")
+        elif isinstance(callee, Instance):
+            cls = callee.cls.scope
+            method = classes.method(cls, "__call__") or classes.method(cls, "forward")
+        else:
+            return None
+        return (method, 1) if method else None
+
+
+def direct_argument(invocation: Invocation, slot: Slot) -> Argument | None:
+    """The argument that is spelt out for a parameter."""
+    if slot.keyword:
+        for argument in reversed(invocation.arguments):
+            if argument.keyword == slot.keyword:
+                return argument
+    for index, argument in enumerate(invocation.arguments):
+        if argument.is_named or argument.passing is Passing.STAR:
+            break
+        if index == slot.position:
+            return argument
+    return None
+
+
+def _is_unbound_call(frame: Frame) -> bool:
+    return frame.invocation is not None and frame.receiver is None
+
+
+def _depth(frame: Frame | None) -> int:
+    return frame.depth if frame else 0
+
+
+def _title(function: Scope) -> str:
+    cls = function.owner_class
+    return cls.name if cls and function.name == "__init__" else function.name

@@ -1,0 +1,170 @@
+"""The places where objects leave the process: loaders, pools, pickles and checkpoints."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from .library.boundaries import DATASET, PROCESS, Boundary, Kind
+from .library.objects import is_dataset
+from .memo import Part, query
+from .scopes import Scope
+from .syntax import call_of, call_taking, dotted, last_name, parent
+from .values import Class, Flow, Instance, Invocation, Made, is_unknown
+
+_REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
+
+
+class Crossing(NamedTuple):
+    """One call of a boundary from the library table."""
+
+    name: str
+    boundary: Boundary
+    invocation: Invocation
+
+    @property
+    def node(self) -> ast.expr:
+        return self.invocation.node
+
+    @property
+    def kind(self) -> Kind:
+        return self.boundary.kind
+
+
+class Shipment(NamedTuple):
+    """Values that get pickled at one place."""
+
+    kind: Kind
+    # The call; for an object that only counts as sent, its class or its construction.
+    node: ast.AST
+    note: str
+    flow: Flow
+    is_dataset: bool = False
+    is_assumed: bool = False
+
+
+_NOTES = {
+    Kind.LOADER: "sent to workers here",
+    Kind.PROCESS: "sent to another process here",
+    Kind.PICKLE: "pickled here",
+    Kind.CHECKPOINT: "saved here",
+}
+
+
+class Crossings(Part):
+    @cached_property
+    def all(self) -> list[Crossing]:
+        return [
+            Crossing(name, boundary, invocation)
+            for name, boundary in self.project.library.boundaries.items()
+            for invocation in self.project.callers.of_library(name)
+        ]
+
+    @cached_property
+    def active(self) -> list[Crossing]:
+        """Without the loaders that have no workers."""
+        return [each for each in self.all if each.kind is not Kind.LOADER or self.has_workers(each)]
+
+    def has_workers(self, loader: Crossing) -> bool:
+        """A literal 0 counts: it is the usual workaround, and `worker-count` lifts it."""
+        slot = loader.boundary.workers
+        return bool(slot and self.project.calls.argument(loader.invocation, slot).flow)
+
+    @cached_property
+    def shipments(self) -> list[Shipment]:
+        """Those that were traced come first, and so supply the evidence."""
+        traced = [shipment for crossing in self.active for shipment in self._sent_by(crossing)]
+        return [*traced, *self._process_objects(), *self._assumed_datasets()]
+
+    def _sent_by(self, crossing: Crossing) -> Iterator[Shipment]:
+        calls, kind = self.project.calls, crossing.kind
+        if crossing.boundary.sends_all:
+            for _, flow in calls.all_arguments(crossing.invocation):
+                yield Shipment(kind, crossing.node, _NOTES[kind], flow)
+            return
+        for slot in crossing.boundary.sends:
+            flow = calls.argument(crossing.invocation, slot).flow
+            yield Shipment(kind, crossing.node, _NOTES[kind], flow, is_dataset=slot is DATASET)
+
+    def _process_objects(self) -> Iterator[Shipment]:
+        for cls in self.project.classes.derived_from(PROCESS):
+            note = "a Process is pickled whole when it starts"
+            yield Shipment(Kind.PROCESS, cls.node, note, {Instance(Class(cls)): None})
+
+    @cached_property
+    def _has_untraced_dataset(self) -> bool:
+        loaders = (crossing for crossing in self.active if crossing.kind is Kind.LOADER)
+        flows = [self.project.calls.argument(each.invocation, DATASET).flow for each in loaders]
+        return any(not flow or any(map(is_unknown, flow)) for flow in flows)
+
+    def _assumed_datasets(self) -> Iterator[Shipment]:
+        """Registries hide the link from a dataset to its loader."""
+        classes = self.project.classes
+        candidates = list(classes.datasets)
+        if self._has_untraced_dataset:
+            candidates += self._duck_typed_datasets()
+        for cls in dict.fromkeys(candidates):
+            if not self._stays_home(cls):
+                note = f"`{cls.name}` is a dataset, which a loader pickles for its workers"
+                flow: Flow = {Instance(Class(cls)): None}
+                yield Shipment(Kind.LOADER, cls.node, note, flow, True, True)
+        if self._has_untraced_dataset:
+            yield from self._library_datasets()
+
+    def _duck_typed_datasets(self) -> Iterator[Scope]:
+        classes = self.project.classes
+        for module in self.project.mentioning("__getitem__"):
+            for scope in module.index.scopes:
+                if "__getitem__" in scope.bindings and scope.name.lower().endswith("dataset"):
+                    yield from (scope, *classes.subclasses(scope))
+
+    def _library_datasets(self) -> Iterator[Shipment]:
+        for module in self.project.mentioning("torchvision"):
+            for call in (call for scope in module.index.scopes for call in scope.calls):
+                if last_name(call.func)[:1].isupper() and any(
+                    map(is_dataset, self.project.flow.names(call.func))
+                ):
+                    flow = {
+                        v: s
+                        for v, s in self.project.flow.values(call).items()
+                        if isinstance(v, Made)
+                    }
+                    note = "a dataset, which a loader pickles for its workers"
+                    yield Shipment(Kind.LOADER, call, note, dict(flow.items()), True, True)
+
+    def _stays_home(self, cls: Scope) -> bool:
+        """Whether every object of a dataset class is accounted for without the assumption."""
+        project = self.project
+        constructions = project.callers.constructions(cls)
+        if not constructions:
+            # A base class that is never built is covered through its subclasses.
+            return bool(project.classes.subclasses(cls)) and not self._is_registered(cls)
+        if self._has_untraced_dataset or self._is_registered(cls):
+            return False
+        return all(self._is_accounted_for(each.node) for each in constructions)
+
+    def _is_registered(self, cls: Scope) -> bool:
+        if cls.decorators - {"dataclass"}:
+            return True
+        references = self.project.references.of_definition(cls)
+        return any(not self.project.uses.of(node).is_complete for node in references)
+
+    @query(True, False)
+    def _is_accounted_for(self, dataset: ast.expr) -> bool:
+        """Whether it reaches only loaders that are in sight, if any."""
+        reach = self.project.uses.of(dataset)
+        loaders = {crossing.node for crossing in self.all}
+        for use in reach.uses:
+            call = call_taking(use.node)
+            if isinstance(operation := parent(use.node), ast.BinOp):
+                if not self._is_accounted_for(operation):
+                    return False
+            elif call and call not in loaders and not call_of(use.node):
+                if last_name(call.func) in _REPACKAGING:
+                    continue
+                harmless = dotted(call.func) in ("len", "print", "enumerate", "iter", "isinstance")
+                if not harmless and "Sampler" not in last_name(call.func):
+                    return False
+        return reach.is_complete

@@ -1,0 +1,179 @@
+"""What may this expression hold? Backward value flow through names and assignments."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from .library.objects import RETURNS_RECEIVER
+from .memo import Part, query
+from .reaching import bindings_of, surviving
+from .scopes import BUILTINS, Module, inner_scope, module_of, owner_of, scope_of
+from .syntax import constant_key, parent, under_main_guard
+from .values import (
+    LOST,
+    NOTHING,
+    Built,
+    Class,
+    External,
+    Flow,
+    Frame,
+    Function,
+    Instance,
+    RepoModule,
+    merge,
+)
+
+
+class ValueFlow(Part):
+    def values(self, node: ast.expr, frame: Frame | None = None) -> Flow:
+        """A frame of some other function is ignored, so passing one on is always safe."""
+        if type(node) is ast.Constant:
+            return {Built(node): None}
+        return self._values(node, frame and _frame_for(node, frame))
+
+    def names(self, node: ast.expr) -> set[str]:
+        """The library things that an expression may mean."""
+        return {value.name for value in self.values(node) if isinstance(value, External)}
+
+    @query(NOTHING, LOST)
+    def _values(self, node: Any, frame: Frame | None) -> Flow:
+        project, kind = self.project, type(node)
+        if kind is ast.Name:
+            return self._variable(node, frame)
+        if kind is ast.Attribute:
+            return project.attributes.read(node, frame)
+        if kind is ast.Call:
+            return project.calls.result(node, frame)
+        if kind is ast.Subscript:
+            return project.containers.subscript(node, frame)
+        if kind is ast.Lambda:
+            return {Function(inner_scope(node), frame): None}
+        if kind is ast.IfExp:
+            return merge(self.values(branch, frame) for branch in (node.body, node.orelse))
+        if kind is ast.BoolOp:
+            return merge(self.values(operand, frame) for operand in node.values)
+        if kind in (ast.NamedExpr, ast.Await):
+            return self.values(node.value, frame)
+        return {Built(node, frame): None}
+
+    def _variable(self, name: ast.Name, frame: Frame | None) -> Flow:
+        owner = owner_of(name)
+        starred = NOTHING
+        if not owner or not owner.outer:
+            starred = self._star_imported(module_of(name), name.id)
+        if owner:
+            return merge(self.bound(b, frame) for b in bindings_of(name)) or starred
+        if name.id in BUILTINS:
+            return starred or {External(f"builtins.{name.id}"): None}
+        return starred or self._from_library_star(module_of(name), name.id) or LOST
+
+    def bound(self, binding: ast.AST, frame: Frame | None = None) -> Flow:
+        """What a binding, or any assignment target, receives."""
+        return self._bound(binding, frame and _frame_for(binding, frame))
+
+    @query(NOTHING, LOST)
+    def _bound(self, node: ast.AST, frame: Frame | None) -> Flow:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            return {Function(inner_scope(node), frame): None}
+        if isinstance(node, ast.ClassDef):
+            return {Class(inner_scope(node), frame): None}
+        if isinstance(node, ast.arg):
+            return self.project.calls.parameter(node, frame)
+        if isinstance(node, ast.alias):
+            return self._imported(node)
+        if isinstance(getattr(node, "ctx", None), ast.Del):
+            return NOTHING
+        return self._assigned(node, frame) if isinstance(node, ast.expr) else LOST
+
+    def _assigned(self, target: ast.expr, frame: Frame | None) -> Flow:
+        owner, containers = parent(target), self.project.containers
+        if isinstance(owner, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+            return self.values(owner.value, frame) if owner.value else NOTHING
+        if isinstance(owner, ast.AugAssign):
+            before = self.values(target, frame) if isinstance(target, ast.Name) else NOTHING
+            kept = {v: step for v, step in before.items() if not _is_constant(v)}
+            return merge([kept, {Built(target, frame): None}])
+        if isinstance(owner, ast.Tuple | ast.List):
+            position = owner.elts.index(target)
+            shifted = any(isinstance(each, ast.Starred) for each in owner.elts[: position + 1])
+            return containers.item(self.bound(owner, frame), None if shifted else position)
+        if isinstance(owner, ast.For | ast.AsyncFor | ast.comprehension):
+            return containers.iterate(self.values(owner.iter, frame))
+        if isinstance(owner, ast.withitem):
+            return self.values(owner.context_expr, frame)
+        return LOST
+
+    def _imported(self, alias: ast.alias) -> Flow:
+        imports = self.project.imports
+        source = imports.source_of(alias)
+        if isinstance(parent(alias), ast.ImportFrom):
+            return self.project.attributes.of(source, alias.name) or LOST
+        if alias.asname or "." not in alias.name:
+            return {source: None}
+        if isinstance(source, External):
+            return {External(self.project.library.canonical(alias.name.partition(".")[0])): None}
+        top = source.stem.split("/")[: -alias.name.count(".")]
+        return {imports.submodule(RepoModule("", None), "/".join(top)) or source: None}
+
+    @query(NOTHING, LOST)
+    def exported(self, module: Module, name: str) -> Flow:
+        """What `from module import name` gives."""
+        bindings = exported_bindings(module, name)
+        if bindings:
+            return merge(self.bound(binding) for binding in bindings)
+        return self._star_imported(module, name)
+
+    def _star_imported(self, module: Module, name: str) -> Flow:
+        for alias in reversed(module.star_imports):
+            source = self.project.imports.source_of(alias)
+            if isinstance(source, RepoModule) and (
+                found := self.project.attributes.of(source, name)
+            ):
+                return found
+        return NOTHING
+
+    def _from_library_star(self, module: Module, name: str) -> Flow:
+        sources = map(self.project.imports.source_of, module.star_imports)
+        return merge(
+            self.project.attributes.of(s, name) for s in sources if isinstance(s, External)
+        )
+
+    def key(self, node: ast.expr, frame: Frame | None) -> list[int | str] | None:
+        """The constants that an index or attribute name may be; None if it may be any."""
+        keys = []
+        for value in self.values(node, frame):
+            key = constant_key(value.node) if isinstance(value, Built) else None
+            if key is None:
+                return None
+            keys.append(key)
+        return keys or None
+
+    def is_fluent(self, receiver: object, method: str) -> bool:
+        """Whether `receiver.method()` gives the receiver back, as `model.cuda()` does."""
+        if method not in RETURNS_RECEIVER or isinstance(receiver, RepoModule | External | Class):
+            return False
+        if isinstance(receiver, Instance):
+            return not self.project.classes.lookup(receiver.cls.scope, method)
+        return method != "apply" or "Pool" not in getattr(receiver, "name", "")
+
+
+def exported_bindings(module: Module, name: str) -> list[ast.AST]:
+    """The bindings of a global that an importer may see."""
+    top = module.scope
+    bindings = top.bindings.get(name, [])
+    if len(bindings) < 2:
+        return bindings
+    own = [b for b in bindings if scope_of(b) is top and not under_main_guard(b)]
+    return surviving(own, top) + [b for b in bindings if scope_of(b) is not top] or bindings
+
+
+def _frame_for(node: ast.AST, frame: Frame | None) -> Frame | None:
+    function = scope_of(node).function
+    while frame and frame.scope is not function:
+        frame = frame.closure
+    return frame
+
+
+def _is_constant(value: object) -> bool:
+    return isinstance(value, Built) and isinstance(value.node, ast.Constant)

@@ -1,0 +1,157 @@
+"""Which file an import statement means, in a repository that may hold several projects."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from .library.names import WELL_KNOWN
+from .memo import Part, query
+from .scopes import Module, module_of
+from .search_path import added_folders
+from .syntax import parent
+from .values import External, RepoModule
+
+
+def stem_of(module: Module) -> str:
+    """The path by which a module is imported: no suffix, and a package's folder."""
+    stem = posixpath.splitext(module.path)[0]
+    return posixpath.dirname(stem) if posixpath.basename(stem) == "__init__" else stem
+
+
+def _lineage(folder: str) -> Iterator[str]:
+    while folder:
+        yield folder
+        folder = posixpath.dirname(folder)
+    yield ""
+
+
+def _shared_depth(first: str, second: str) -> int:
+    return len(posixpath.commonprefix([first.split("/"), second.split("/")]))
+
+
+class Imports(Part):
+    @cached_property
+    def _by_stem(self) -> dict[str, RepoModule]:
+        found: dict[str, RepoModule] = {}
+        for module in self.project.modules.values():
+            if module.source.is_notebook:
+                continue
+            for folder in _lineage(posixpath.dirname(module.path)):
+                found.setdefault(folder, RepoModule(folder, None))
+            stem = stem_of(module)
+            if not (stem in found and found[stem].module) or module.path.endswith("__init__.py"):
+                found[stem] = RepoModule(stem, module)
+        return found
+
+    @cached_property
+    def _homes(self) -> dict[str, list[str]]:
+        """For each top-level name, the folders from which it could be imported."""
+        homes = defaultdict(list)
+        for stem in self._by_stem:
+            homes[posixpath.basename(stem)].append(posixpath.dirname(stem))
+        return homes
+
+    @cached_property
+    def _added(self) -> dict[Module, list[str]]:
+        editors = [m for m in self.project.mentioning("sys") if "sys.path" in m.source.text]
+        return {module: added_folders(module) for module in editors}
+
+    def value_of(self, module: Module) -> RepoModule:
+        return RepoModule(stem_of(module), module)
+
+    def submodule(self, package: RepoModule, name: str) -> RepoModule | None:
+        return self._by_stem.get(posixpath.join(package.stem, name))
+
+    def source_of(self, alias: ast.alias) -> RepoModule | External:
+        """The module that is named after `import` or, in a from-import, after `from`."""
+        statement, importer = parent(alias), module_of(alias)
+        if isinstance(statement, ast.ImportFrom):
+            return self.resolve(importer, statement.module or "", statement.level)
+        return self.resolve(importer, alias.name, 0)
+
+    @query(External("?"))
+    def resolve(self, importer: Module, name: str, level: int) -> RepoModule | External:
+        relative = name.replace(".", "/")
+        if level:
+            folder = posixpath.dirname(importer.path)
+            stem = posixpath.normpath(posixpath.join(folder, *[".."] * (level - 1), relative))
+            return self._by_stem.get("" if stem == "." else stem, External("?"))
+        found = [
+            candidate
+            for root in self._roots(importer, name.partition(".")[0])
+            if (candidate := self._by_stem.get(posixpath.join(root, relative)))
+        ]
+        # As in Python, a folder without __init__.py loses to a module later on the path.
+        for candidate in found:
+            if candidate.module and (candidate.module is not importer or "." in name):
+                return candidate
+        top, _, rest = relative.partition("/")
+        if top == self.project.root_name and self._is_package("") and rest in self._by_stem:
+            return self._by_stem[rest]
+        folders = [candidate for candidate in found if not candidate.module]
+        if folders and not self._is_library(top):
+            return folders[0]
+        return External(self.project.library.canonical(name))
+
+    def _roots(self, importer: Module, top: str) -> list[str]:
+        """The folders to search, likeliest first."""
+        homes = self._homes.get(top)
+        if not homes:
+            return []
+        here = posixpath.dirname(importer.path)
+        lineage = list(_lineage(here))
+        outside = [folder for folder in lineage if not self._is_package(folder)]
+        if self._is_library(top):
+            return [] if top in sys.stdlib_module_names else outside
+        own = [here] if importer.mentions("__main__") else []
+        nearby = sorted(self._added, key=lambda m: -_shared_depth(m.path, importer.path))
+        roots = [
+            *own,
+            *outside[:1],
+            *self._added.get(importer, []),
+            *self.project.settings.import_roots,
+            *outside[1:],
+            *reversed(lineage),
+            *(folder for module in nearby for folder in self._added[module]),
+        ]
+        # An installed `src` layout, or PYTHONPATH set by a shell script.
+        others = [home for home in homes if not self._is_package(home)]
+        others.sort(key=lambda home: -_shared_depth(home, here))
+        if len(others) == 1 or (
+            others and _shared_depth(others[0], here) > _shared_depth(others[1], here)
+        ):
+            roots.append(others[0])
+        return [root for root in dict.fromkeys(roots) if root in homes]
+
+    def _is_package(self, folder: str) -> bool:
+        return posixpath.join(folder, "__init__.py") in self.project.modules
+
+    @staticmethod
+    def _is_library(top: str) -> bool:
+        return top in sys.stdlib_module_names or top in WELL_KNOWN
+
+    def imported_by(self, alias: ast.alias) -> list[Module]:
+        """The repository modules that this import runs directly."""
+        source = self.source_of(alias)
+        if not isinstance(source, RepoModule):
+            return []
+        is_from = isinstance(parent(alias), ast.ImportFrom)
+        found = [source, self.submodule(source, alias.name) if is_from else None]
+        return [each.module for each in found if each and each.module]
+
+    @query([])
+    def importers(self, module: Module) -> list[ast.alias]:
+        """Every import, in another file, that names this module."""
+        word = posixpath.basename(stem_of(module)) or self.project.root_name
+        return [
+            alias
+            for other in self.project.mentioning(word)
+            if other is not module
+            for alias in other.index.aliases
+            if module in self.imported_by(alias)
+        ]

@@ -1,0 +1,270 @@
+"""Does this value get pickled, and by which steps? A walk from each boundary, as pickle's own."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+from .attributes import Store
+from .containers import is_container
+from .crossings import Shipment
+from .getstate import pickled_state
+from .library.boundaries import Kind
+from .library.objects import is_dataset, keeps_arguments
+from .memo import Part, query
+from .scopes import Scope, method_of_self, scope_of
+from .syntax import assigned_expression, block_of, is_none, last_name, parent, statement_of
+from .values import (
+    Built,
+    Flow,
+    Function,
+    Instance,
+    Invocation,
+    Made,
+    Step,
+    Value,
+    invocation_of,
+    is_unknown,
+    origin,
+    route,
+)
+
+_MAX_DEPTH = 14
+_LOADER_OPTIONS_NOT_KEPT = ("sampler", "batch_sampler")
+
+
+class Held(Enum):
+    SENT = "given to the boundary itself"
+    ATTRIBUTE = "attribute of its holder"
+    ITEM = "item of a container"
+    ARGUMENT = "argument that a library object keeps"
+    CAPTURE = "variable that a local function captures"
+    RECEIVER = "the object of a bound method"
+    CLASS = "the class of an instance"
+
+
+class Pickled(NamedTuple):
+    """One value that gets pickled, and one way in which it does."""
+
+    value: Value
+    shipment: Shipment
+    holder: Pickled | None
+    held: Held
+    # Where the holder takes it: an attribute store, an argument, a captured name.
+    place: ast.AST | None
+    step: Step | None
+
+    def lineage(self) -> Iterator[Pickled]:
+        """Itself, then what holds it, out to the boundary."""
+        current: Pickled | None = self
+        while current:
+            yield current
+            current = current.holder
+
+    def nearest_attribute(self) -> Pickled | None:
+        """Itself or the closest container around it that is an attribute of something."""
+        for each in self.lineage():
+            if each.held is not Held.ITEM:
+                return each if each.held is Held.ATTRIBUTE else None
+        return None
+
+    def steps(self) -> list[Step]:
+        """The evidence: from where the value was made to the boundary."""
+        steps = []
+        for each in self.lineage():
+            steps += route(each.step)
+            if each.place and each.holder and each.held in (Held.ARGUMENT, Held.CAPTURE):
+                keeper = origin(each.holder.value)
+                name = last_name(keeper.func) if isinstance(keeper, ast.Call) else ""
+                note = f"kept by `{name}`" if name else "captured here"
+                steps.append(Step(keeper if keeper and name else each.place, note))
+        return [*steps, Step(self.shipment.node, self.shipment.note)]
+
+
+class _Part(NamedTuple):
+    held: Held
+    place: ast.AST | None
+    flow: Flow
+
+
+class Pickling(Part):
+    @cached_property
+    def all(self) -> list[Pickled]:
+        """Breadth first, so each comes with its shortest chain, once for each kind of boundary.
+
+        A local function's captures are included: once it is hoisted, they are pickled.
+        """
+        found: list[Pickled] = []
+        seen: set[object] = set()
+        shipments = self.project.crossings.shipments
+        for is_assumed in (False, True):
+            level = [
+                Pickled(value, shipment, None, Held.SENT, shipment.node, step)
+                for shipment in shipments
+                if shipment.is_assumed == is_assumed
+                for value, step in shipment.flow.items()
+            ]
+            for _ in range(_MAX_DEPTH):
+                found += level
+                level = [child for each in level for child in self._children(each, seen)]
+        return found
+
+    def to_workers(self) -> list[Pickled]:
+        return [each for each in self.all if each.shipment.kind in (Kind.LOADER, Kind.PROCESS)]
+
+    def _children(self, pickled: Pickled, seen: set[object]) -> Iterator[Pickled]:
+        key = (pickled.value, pickled.shipment.kind)
+        if key in seen:
+            return
+        seen.add(key)
+        as_dataset = pickled.shipment.is_dataset and pickled.held is Held.SENT
+        for part in self.parts(pickled.value, as_dataset):
+            for value, step in part.flow.items():
+                if not (isinstance(value, Built) and isinstance(value.node, ast.Constant)):
+                    yield Pickled(value, pickled.shipment, pickled, part.held, part.place, step)
+
+    @query([])
+    def parts(self, value: Value, as_dataset: bool = False) -> list[_Part]:
+        """What pickle visits next."""
+        if isinstance(value, Instance):
+            return list(self._of_instance(value))
+        if isinstance(value, Function):
+            return list(self._of_function(value))
+        parts = []
+        if is_container(value):
+            parts.append(_Part(Held.ITEM, origin(value), self._items(value)))
+        if isinstance(value, Made):
+            # A registry or an unlisted library built the dataset: it keeps its transforms.
+            if keeps_arguments(value.name) or (as_dataset and _may_be_constructor(value)):
+                parts += self._kept(value.invocation)
+            if not is_unknown(value) and isinstance(value.node, ast.Call):
+                parts += self._attributes(self.project.attributes.all_stores(value))
+        return parts
+
+    def _items(self, container: Value) -> Flow:
+        items = self.project.containers.item({container: None}, None)
+        if isinstance(container, Built) and isinstance(container.node, ast.BinOp):
+            # `dataset + dataset` is a ConcatDataset.
+            sides = (container.node.left, container.node.right)
+            operands = [self.project.flow.values(side, container.frame) for side in sides]
+            items = items | {
+                v: s for flow in operands for v, s in flow.items() if _may_be_dataset(v)
+            }
+        return {v: s for v, s in items.items() if not self._added_in_worker(s)}
+
+    def _added_in_worker(self, step: Step | None) -> bool:
+        return bool(step and step.note == "added here" and self._runs_after_sending(step.node))
+
+    def _runs_after_sending(self, node: ast.AST) -> bool:
+        function = scope_of(node).function
+        return bool(function and function.owner_class and self.project.sides.only_in_workers(node))
+
+    def _kept(self, invocation: Invocation) -> Iterator[_Part]:
+        for argument, flow in self.project.calls.all_arguments(invocation):
+            if argument.keyword not in _LOADER_OPTIONS_NOT_KEPT:
+                yield _Part(Held.ARGUMENT, argument.node, flow)
+
+    def _of_function(self, function: Function) -> Iterator[_Part]:
+        scope = function.scope
+        if function.receiver:
+            yield _Part(Held.RECEIVER, None, {function.receiver: None})
+        elif scope.is_local and not scope.owner_class:
+            frame = self.project.calls.frame(scope, closure=function.closure)
+            for read in {read.id: read for read in scope.captured_reads()}.values():
+                owner = scope.owner_of(read.id)
+                # Hoisting repeats a function-level import, so that module is never pickled.
+                if owner and not all(isinstance(b, ast.alias) for b in owner.bindings[read.id]):
+                    inner = self.project.calls.nested_frame(scope_of(read), frame)
+                    yield _Part(Held.CAPTURE, read, self.project.flow.values(read, inner))
+
+    def _of_instance(self, instance: Instance) -> Iterator[_Part]:
+        project, cls = self.project, instance.cls.scope
+        yield _Part(Held.CLASS, origin(instance), {instance.cls: None})
+        state = pickled_state(project.classes, cls)
+        stores = project.attributes.all_stores(instance)
+        yield from self._attributes([store for store in stores if state.keeps(store.name)])
+        for name in project.classes.fields(cls):
+            if state.keeps(name):
+                yield _Part(
+                    Held.ARGUMENT, origin(instance), project.attributes.field(instance, name)
+                )
+        if not state.is_allow_list and any(
+            map(keeps_arguments, project.classes.library_bases(cls))
+        ):
+            for invocation in self._library_initializations(instance):
+                yield from self._kept(invocation)
+
+    def _library_initializations(self, instance: Instance) -> Iterator[Invocation]:
+        """The calls that reach the `__init__` of a base class from a library."""
+        project = self.project
+        if not project.classes.method(instance.cls.scope, "__init__"):
+            if "torch.utils.data.Dataset" not in project.classes.library_bases(instance.cls.scope):
+                yield from project.attributes.constructions(instance)
+        for cls in project.classes.mro(instance.cls.scope):
+            for method in cls.children:
+                for call in method.calls if method.name == "__init__" else ():
+                    if last_name(call.func) == "__init__" and project.flow.names(call.func):
+                        yield invocation_of(call, project.calls.method_frame(method, instance))
+
+    def _attributes(self, stores: list[Store]) -> Iterator[_Part]:
+        for store in stores:
+            flow = self.project.attributes.stored(store)
+            is_plain = all(isinstance(origin(value), ast.Constant) for value in flow)
+            if not is_plain and self._is_set_when_sent(store.node):
+                yield _Part(Held.ATTRIBUTE, store.node, flow)
+
+    @query(True)
+    def _is_set_when_sent(self, store: ast.Attribute | ast.Call) -> bool:
+        method = method_of_self(store.value) if isinstance(store, ast.Attribute) else None
+        if not method or not isinstance(store, ast.Attribute):
+            return not self.project.sides.only_in_workers(store) or not _is_worker_dataset(store)
+        if method.name == "__init__":
+            return not self._is_cleared_after(store, store.attr)
+        if self.project.sides.only_in_workers(store):
+            return False
+        sites = [s.node for s in self.project.callers.of(method) if not s.is_remote]
+        in_parent = [node for node in sites if not self.project.sides.only_in_workers(node)]
+        return not in_parent or not all(self._is_cleared_after(n, store.attr) for n in in_parent)
+
+    def _is_cleared_after(self, node: ast.AST, name: str) -> bool:
+        """Whether later statements of the block reset `self.name`, themselves or by a method."""
+        statement = statement_of(node)
+        method = scope_of(statement)
+        if not method.owner_class:
+            return False
+        block = block_of(statement)
+        for later in block[block.index(statement) + 1 :]:
+            call = later.value if isinstance(later, ast.Expr) else None
+            if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
+                callee = self.project.classes.method(method.owner_class, call.func.attr)
+                if callee and method_of_self(call.func.value) and _resets(callee, name):
+                    return True
+            if any(parent(store) is later for store in _resets(method, name)):
+                return True
+        return False
+
+
+def _resets(method: Scope, name: str) -> list[ast.Attribute]:
+    return [
+        store
+        for store in method.attribute_stores
+        if store.attr == name
+        and (isinstance(store.ctx, ast.Del) or is_none(assigned_expression(store)))
+    ]
+
+
+def _is_worker_dataset(store: ast.AST) -> bool:
+    return "get_worker_info" in {last_name(call.func) for call in scope_of(store).calls}
+
+
+def _may_be_dataset(value: Value) -> bool:
+    return isinstance(value, Instance) or (isinstance(value, Made) and is_dataset(value.name))
+
+
+def _may_be_constructor(made: Made) -> bool:
+    if not isinstance(made.node, ast.Call):
+        return False
+    return made.name == "?" or made.name.rpartition(".")[2][:1].isupper()

@@ -1,0 +1,67 @@
+"""One snapshot of a repository, and the analysis of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from ..source.file import Skipped
+from ..source.settings import Settings
+from .attributes import Attributes
+from .callers import Callers
+from .calls import Calls
+from .classes import Classes
+from .containers import Containers
+from .crossings import Crossings
+from .flow import ValueFlow
+from .imports import Imports
+from .library import Library
+from .memo import Memo
+from .pickling import Pickling
+from .references import References
+from .scopes import Module
+from .sides import Sides
+from .uses import Uses
+
+
+class Project:
+    """Nothing is worked out until it is asked for, and then only once."""
+
+    def __init__(
+        self,
+        modules: Iterable[Module],
+        skipped: list[Skipped],
+        settings: Settings,
+        root_name: str = "",
+    ) -> None:
+        self.modules = {module.path: module for module in modules}
+        self.skipped = skipped
+        self.settings = settings
+        self.root_name = root_name
+        self.library = Library(settings)
+        self.memo = Memo()
+        self._mentions: dict[str, list[Module]] = {}
+
+        self.imports = Imports(self)
+        self.flow = ValueFlow(self)
+        self.attributes = Attributes(self)
+        self.containers = Containers(self)
+        self.classes = Classes(self)
+        self.calls = Calls(self)
+        self.references = References(self)
+        self.uses = Uses(self)
+        self.callers = Callers(self)
+        self.crossings = Crossings(self)
+        self.sides = Sides(self)
+        self.pickling = Pickling(self)
+
+    def mentioning(self, word: str) -> list[Module]:
+        """The modules whose text has this word. Most questions never open the others."""
+        if word not in self._mentions:
+            encoded = word.encode()
+            self._mentions[word] = [m for m in self.modules.values() if encoded in m.words]
+        return self._mentions[word]
+
+    def with_modules(self, changed: Mapping[str, Module]) -> Project:
+        """The next snapshot. Unchanged files keep their trees and indexes."""
+        modules = {**self.modules, **changed}.values()
+        return Project(modules, self.skipped, self.settings, self.root_name)

@@ -1,0 +1,331 @@
+"""Scopes and their bindings, built in one pass over a module."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, cast
+
+from ..source.file import SourceFile
+from .syntax import (
+    COMPREHENSIONS,
+    FunctionNode,
+    bound_name,
+    last_name,
+    parameters,
+    positional_parameters,
+)
+
+BUILTINS = frozenset(dir(builtins)) | {"__file__", "__path__", "__class__", "__builtins__"}
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_STAR_IMPORT = re.compile(r"import\s*\*")
+_WORD_BREAKS = bytes(c if chr(c).isalnum() or c in b"_." or c > 127 else 32 for c in range(256))
+
+
+class Scope:
+    """A module, class, function, lambda or comprehension."""
+
+    def __init__(self, node: ast.AST, outer: Scope | None, module: Module) -> None:
+        self.node = node
+        self.outer = outer
+        self.module = module
+        self.is_class = isinstance(node, ast.ClassDef)
+        self.is_function = isinstance(node, _FUNCTIONS)
+        self.name: str = getattr(node, "name", "<lambda>" if self.is_function else "")
+        # The function whose call runs this scope's code; None if an import runs it.
+        self.function: Scope | None = self if self.is_function else outer and outer.function
+        # A binding is the node that binds: a Name, arg, alias, def, class or except clause.
+        self.bindings: dict[str, list[ast.AST]] = {}
+        self.declared: dict[str, ast.Global | ast.Nonlocal] = {}
+        self.reads: list[ast.Name] = []
+        self.calls: list[ast.Call] = []
+        self.attribute_stores: list[ast.Attribute] = []
+        self.returns: list[ast.Return] = []
+        self.yields: list[ast.Yield | ast.YieldFrom] = []
+        self.children: list[Scope] = []
+
+    def __repr__(self) -> str:
+        return f"<{self.module.path}:{self.name}>"
+
+    @property
+    def definition(self) -> FunctionNode:
+        return cast("FunctionNode", self.node)
+
+    @property
+    def owner_class(self) -> Scope | None:
+        """The class of which this is a method."""
+        return self.outer if self.is_function and self.outer and self.outer.is_class else None
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.outer and self.outer.function)
+
+    @cached_property
+    def decorators(self) -> frozenset[str]:
+        nodes = getattr(self.node, "decorator_list", [])
+        return frozenset(last_name(n.func if isinstance(n, ast.Call) else n) for n in nodes)
+
+    @cached_property
+    def is_property(self) -> bool:
+        return any(name.lower().endswith("property") for name in self.decorators)
+
+    @cached_property
+    def receiver_parameter(self) -> ast.arg | None:
+        """A method's `self` or `cls`."""
+        if not self.owner_class or "staticmethod" in self.decorators:
+            return None
+        return next(iter(positional_parameters(self.definition)), None)
+
+    def owner_of(self, name: str) -> Scope | None:
+        """The scope whose variable `name` means here; None for a builtin or an unbound name."""
+        scope: Scope | None = self
+        while scope:
+            if isinstance(scope.declared.get(name), ast.Global):
+                top = self.module.scope
+                return top if name in top.bindings else None
+            if name in scope.bindings and (scope is self or not scope.is_class):
+                return scope
+            scope = scope.outer
+        return None
+
+    def walk(self) -> Iterator[Scope]:
+        pending = [self]
+        for scope in pending:
+            yield scope
+            pending += scope.children
+
+    def free_reads(self) -> list[ast.Name]:
+        """Reads, here or in nested scopes, of variables that belong to an outer scope."""
+        inside = list(self.walk())
+        return [n for scope in inside for n in scope.reads if scope.owner_of(n.id) not in inside]
+
+    def captured_reads(self) -> list[ast.Name]:
+        """The free reads that go through a closure, as opposed to globals and builtins."""
+        return [n for n in self.free_reads() if (owner := owner_of(n)) and owner.outer]
+
+
+class Index:
+    """A module's scopes, and its names and attributes by spelling."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.names: dict[str, list[ast.Name]] = defaultdict(list)
+        self.attributes: dict[str, list[ast.Attribute]] = defaultdict(list)
+        self.aliases: list[ast.alias] = []
+        tree = module.source.tree
+        self.scopes = [Scope(tree, None, module)]
+        tree.scope = tree.inner = self.scopes[0]  # type: ignore[attr-defined]
+        self._contents: list[list[Any]] = [_adopt(tree, tree.body)]
+        for scope, nodes in zip(self.scopes, self._contents, strict=True):
+            self._scan(scope, nodes)
+        del self._contents
+        for scope in self.scopes:
+            self._move_declared(scope)
+
+    def _scan(self, scope: Scope, queue: list[Any]) -> None:
+        # The hot loop of the whole tool, and iterative so that no depth of nesting overflows it.
+        names, attributes, fields = self.names, self.attributes, _CHILD_FIELDS
+        for node in queue:
+            node.scope = scope
+            kind = type(node)
+            if kind is ast.Name:
+                if type(node.ctx) is ast.Load:
+                    names[node.id].append(node)
+                    scope.reads.append(node)
+                else:
+                    self._bind_name(scope, node)
+                continue
+            if kind is ast.Constant:
+                continue
+            if kind is ast.Attribute:
+                attributes[node.attr].append(node)
+                if type(node.ctx) is not ast.Load:
+                    scope.attribute_stores.append(node)
+            elif kind is ast.Call:
+                scope.calls.append(node)
+            elif kind in _SCOPE_NODES:
+                queue += self._open(scope, node)
+                continue
+            elif kind in _NOTED_NODES:
+                self._note(scope, node)
+            for field in fields[kind]:
+                child = getattr(node, field)
+                if type(child) is list:
+                    for item in child:
+                        if item is not None:
+                            item.parent = node
+                            queue.append(item)
+                elif child is not None:
+                    child.parent = node
+                    queue.append(child)
+
+    def _bind_name(self, scope: Scope, node: Any) -> None:
+        owner = node.parent
+        if type(owner) is ast.AugAssign:
+            self.names[node.id].append(node)
+            scope.reads.append(node)
+        elif type(owner) is ast.NamedExpr:
+            while isinstance(scope.node, COMPREHENSIONS) and scope.outer:
+                scope = scope.outer
+        scope.bindings.setdefault(node.id, []).append(node)
+
+    def _note(self, scope: Scope, node: ast.AST) -> None:
+        if isinstance(node, ast.Return):
+            scope.returns.append(node)
+        elif isinstance(node, ast.Yield | ast.YieldFrom):
+            scope.yields.append(node)
+        elif isinstance(node, ast.Global | ast.Nonlocal):
+            scope.declared.update(dict.fromkeys(node.names, node))
+        elif isinstance(node, ast.alias):
+            self.aliases.append(node)
+            scope.bindings.setdefault(bound_name(node), []).append(node)
+        elif name := getattr(node, "name", None) or getattr(node, "rest", None):
+            scope.bindings.setdefault(name, []).append(node)
+
+    def _open(self, scope: Scope, node: Any) -> list[Any]:
+        """Queue a nested scope, and return the parts of it that the outer scope evaluates."""
+        inner = node.inner = Scope(node, scope, self.module)
+        scope.children.append(inner)
+        if isinstance(node, COMPREHENSIONS):
+            outside, inside = _split_comprehension(node, inner)
+        elif isinstance(node, ast.ClassDef):
+            outside = _adopt(node, [*node.decorator_list, *node.bases, *node.keywords])
+            inside = _adopt(node, node.body)
+        else:
+            outside, inside = _split_function(node, inner)
+        if hasattr(node, "name"):
+            scope.bindings.setdefault(node.name, []).append(node)
+        self.scopes.append(inner)
+        self._contents.append(inside)
+        return outside
+
+    def _move_declared(self, scope: Scope) -> None:
+        for name, declaration in scope.declared.items():
+            if scope.outer and name in scope.bindings:
+                outer = scope.outer.function if isinstance(declaration, ast.Nonlocal) else None
+                while outer and name not in outer.bindings:
+                    outer = outer.outer and outer.outer.function
+                owner = outer or self.scopes[0]
+                owner.bindings.setdefault(name, []).extend(scope.bindings.pop(name))
+
+
+def _adopt(owner: ast.AST, children: list[Any]) -> list[Any]:
+    children = [child for child in children if child is not None]
+    for child in children:
+        child.parent = owner
+    return children
+
+
+def _split_function(node: Any, inner: Scope) -> tuple[list[Any], list[Any]]:
+    signature = node.args
+    signature.parent, signature.scope = node, inner
+    outside = _adopt(node, [*getattr(node, "decorator_list", []), getattr(node, "returns", None)])
+    outside += _adopt(signature, [*signature.defaults, *signature.kw_defaults])
+    for parameter in _adopt(signature, parameters(node)):
+        parameter.scope = inner
+        inner.bindings[parameter.arg] = [parameter]
+        outside += _adopt(parameter, [parameter.annotation])
+    return outside, _adopt(node, node.body if isinstance(node.body, list) else [node.body])
+
+
+def _split_comprehension(node: Any, inner: Scope) -> tuple[list[Any], list[Any]]:
+    parts = []
+    for clause in _adopt(node, node.generators):
+        clause.scope = inner
+        parts += _adopt(clause, [clause.iter, clause.target, *clause.ifs])
+    results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+    return parts[:1], parts[1:] + _adopt(node, results)
+
+
+class _ChildFields(dict[type[ast.AST], tuple[str, ...]]):
+    _NOT_NODES = frozenset(
+        "ctx op ops attr arg name asname module level rest kwd_attrs conversion simple "
+        "type_comment is_async str is_lazy".split()
+    )
+
+    def __missing__(self, kind: type[ast.AST]) -> tuple[str, ...]:
+        is_leaf = kind in (ast.Global, ast.Nonlocal, ast.MatchSingleton)
+        self[kind] = () if is_leaf else tuple(f for f in kind._fields if f not in self._NOT_NODES)
+        return self[kind]
+
+
+_CHILD_FIELDS = _ChildFields()
+_SCOPE_NODES = frozenset({*_FUNCTIONS, *COMPREHENSIONS, ast.ClassDef})
+_NOTED_NODES = frozenset(
+    {ast.Return, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal, ast.alias}
+    | {ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping}
+)
+
+
+class Module:
+    """What is known of one file by itself. It is indexed only once a question reaches it."""
+
+    def __init__(self, source: SourceFile) -> None:
+        self.source = source
+        self.path = source.path
+        self._matches: dict[re.Pattern[str], bool] = {}
+
+    def __repr__(self) -> str:
+        return f"<{self.path}>"
+
+    @cached_property
+    def words(self) -> frozenset[bytes]:
+        """Each word of the text; one that follows a dot is also there as `.word`."""
+        text = self.source.text.encode(errors="replace").translate(_WORD_BREAKS)
+        spelt = set(text.replace(b".", b" .").split())
+        return frozenset(spelt | {word[1:] for word in spelt if word[0] == 46})
+
+    def matches(self, pattern: re.Pattern[str]) -> bool:
+        if pattern not in self._matches:
+            self._matches[pattern] = bool(pattern.search(self.source.text))
+        return self._matches[pattern]
+
+    @property
+    def has_star_import(self) -> bool:
+        return self.matches(_STAR_IMPORT)
+
+    def mentions(self, word: str) -> bool:
+        return word.encode() in self.words
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self)
+
+    @property
+    def scope(self) -> Scope:
+        return self.index.scopes[0]
+
+    @cached_property
+    def star_imports(self) -> list[ast.alias]:
+        return [alias for alias in self.index.aliases if alias.name == "*"]
+
+
+def scope_of(node: ast.AST) -> Scope:
+    """The scope in which a node is evaluated. For a def, that is the scope around it."""
+    return node.scope  # type: ignore[attr-defined,no-any-return]
+
+
+def inner_scope(node: ast.AST) -> Scope:
+    """The scope that a def, lambda, class or comprehension opens."""
+    return node.inner  # type: ignore[attr-defined,no-any-return]
+
+
+def module_of(node: ast.AST) -> Module:
+    return scope_of(node).module
+
+
+def owner_of(name: ast.Name) -> Scope | None:
+    return scope_of(name).owner_of(name.id)
+
+
+def method_of_self(node: ast.AST) -> Scope | None:
+    """If the node is a method's `self` or `cls`, that method."""
+    if isinstance(node, ast.Name) and (owner := owner_of(node)):
+        receiver = owner.receiver_parameter
+        if receiver and receiver.arg == node.id:
+            return owner
+    return None

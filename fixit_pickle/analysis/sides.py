@@ -1,0 +1,33 @@
+"""Does this code run in the parent, or only in workers?"""
+
+from __future__ import annotations
+
+import ast
+
+from .library.boundaries import PROCESS
+from .library.objects import WORKER_METHODS
+from .memo import Part, query
+from .scopes import Scope, scope_of
+
+_CALLED_PER_SAMPLE = WORKER_METHODS | {"__call__", "forward"}
+
+
+class Sides(Part):
+    def only_in_workers(self, node: ast.AST) -> bool:
+        """For the code of an object that is sent: whether it runs only after the sending."""
+        function = scope_of(node).function
+        return bool(function) and self._only_in_workers(function)
+
+    @query(True, False)
+    def _only_in_workers(self, function: Scope) -> bool:
+        cls = function.owner_class
+        if cls and function.name in ("__init__", "__len__", "__post_init__"):
+            return False
+        if cls and function.name == "run" and PROCESS in self.project.classes.library_bases(cls):
+            return True
+        sites = self.project.callers.of(function)
+        if not all(site.is_remote or self.only_in_workers(site.node) for site in sites):
+            return False
+        if sites or (cls and function.name in _CALLED_PER_SAMPLE):
+            return True
+        return function.is_local and self.only_in_workers(function.node)

@@ -1,0 +1,45 @@
+"""Options and messages that several subcommands share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ..source.file import Skipped
+    from ..source.settings import Settings
+
+Root = Annotated[Path, typer.Argument(metavar="PATH", help="The repository, or a folder in it.")]
+Select = Annotated[list[str] | None, typer.Option(metavar="RULE,...", help="Run only these rules.")]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="RULE,...", help="Leave these rules out.")
+]
+TrustCheckpoints = Annotated[
+    bool,
+    typer.Option(
+        "--trust-checkpoints",
+        help="Add weights_only=False to loads of whole objects. Such a file can run code.",
+    ),
+]
+
+
+def settings_for(
+    root: Path, select: list[str] | None, ignore: list[str] | None, trust_checkpoints: bool = False
+) -> Settings:
+    from ..source.settings import Settings
+
+    return Settings(_names(select), _names(ignore), trust_checkpoints=trust_checkpoints)
+
+
+def _names(values: list[str] | None) -> tuple[str, ...]:
+    return tuple(
+        name.strip() for value in values or () for name in value.split(",") if name.strip()
+    )
+
+
+def warn_skipped(skipped: Iterable[Skipped]) -> None:
+    for each in skipped:
+        typer.echo(f"warning: skipped {each.path}: {each.reason}", err=True)

@@ -1,0 +1,1 @@
+"""Rules, their findings, and the plan that turns fixes into commits."""

@@ -1,0 +1,65 @@
+"""One reviewable rewrite, and its message."""
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .diagnostic import Diagnostic
+
+TRAILER = "Fixit-Pickle-Rule"
+_WIDTH = 72
+
+
+@dataclass(frozen=True)
+class Change:
+    """One fix, and the findings that it answers."""
+
+    description: str
+    fixed: tuple[Diagnostic, ...]
+
+
+@dataclass(frozen=True)
+class Commit:
+    rule: str
+    subject: str
+    changes: tuple[Change, ...]
+    # The bytes of each file that it edits, before and after.
+    before: Mapping[str, bytes]
+    after: Mapping[str, bytes]
+
+    @property
+    def fixed(self) -> list[Diagnostic]:
+        return [diagnostic for change in self.changes for diagnostic in change.fixed]
+
+    @property
+    def message(self) -> str:
+        by_description: dict[str, list[Diagnostic]] = {}
+        for change in self.changes:
+            by_description.setdefault(change.description, []).extend(change.fixed)
+        paragraphs = [self.subject]
+        for description, fixed in by_description.items():
+            paragraphs += [*map(_explain, fixed), _fill(description)]
+        return "\n\n".join([*paragraphs, f"{TRAILER}: {self.rule}"]) + "\n"
+
+
+def subject_for(start: str, paths: list[str]) -> str:
+    where = paths[0] if len(paths) == 1 else f"{len(paths)} files"
+    if len(f"{start} in {where}") > _WIDTH:
+        where = where.rpartition("/")[2]
+    return f"{start} in {where}"
+
+
+def _explain(diagnostic: Diagnostic) -> str:
+    steps = [_fill(f"{place}: {place.note}", "  - ", "    ") for place in diagnostic.evidence]
+    return "\n".join([_fill(f"{diagnostic.place}: {diagnostic.message}"), *steps])
+
+
+def _fill(text: str, first: str = "", rest: str = "") -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

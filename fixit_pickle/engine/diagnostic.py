@@ -1,0 +1,59 @@
+"""A finding as plain data, free of the snapshot in which it was found."""
+
+import ast
+from dataclasses import dataclass
+
+from ..analysis.scopes import module_of
+from ..analysis.syntax import start
+from .rule import Finding
+
+_MAX_EVIDENCE = 12
+
+
+@dataclass(frozen=True)
+class Place:
+    path: str
+    # Both count from 1. In a notebook, the line counts within the cell.
+    line: int
+    column: int
+    source: str
+    note: str = ""
+    cell: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}:{f'cell {self.cell}:' if self.cell else ''}{self.line}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    rule: str
+    place: Place
+    message: str
+    fixable: bool
+    advice: str | None
+    evidence: tuple[Place, ...]
+
+    def sort_key(self) -> tuple[str, int, int, int, str]:
+        place = self.place
+        return place.path, place.cell or 0, place.line, place.column, self.rule
+
+
+def place_of(node: ast.AST, note: str = "") -> Place:
+    source = module_of(node).source
+    line, offset = start(node)
+    line = max(line, 1)
+    cell, shown = source.cells[line - 1] if source.cells else (None, line)
+    text = source.lines[line - 1].rstrip()
+    return Place(source.path, shown, source.column(line, offset) + 1, text, note, cell)
+
+
+def describe(rule: str, finding: Finding, withdrawn: str | None = None) -> Diagnostic:
+    places = (place_of(step.node, step.note) for step in finding.evidence)
+    evidence = list({(str(place), place.note): place for place in places}.values())
+    if len(evidence) > _MAX_EVIDENCE:
+        evidence = evidence[: _MAX_EVIDENCE // 2] + evidence[-_MAX_EVIDENCE // 2 :]
+    fixable = finding.fix is not None and withdrawn is None
+    advice = withdrawn or finding.advice
+    return Diagnostic(
+        rule, place_of(finding.node), finding.message, fixable, advice, tuple(evidence)
+    )

@@ -1,0 +1,47 @@
+"""The checks that every rewritten file must pass, whichever rule wrote it."""
+
+import warnings
+from collections import Counter
+
+from ..analysis.scopes import BUILTINS, Module
+from ..editing.editor import FileEditor
+from ..editing.text import Unsafe, comments
+from ..source.file import SourceFile, Unreadable
+
+
+def checked_result(file: FileEditor) -> Module:
+    """The edited file. Raises Unsafe if the edit broke it."""
+    old = file.module
+    try:
+        new = Module(old.source.with_text(file.result()))
+    except Unreadable as error:
+        raise Unsafe(f"the rewritten {old.path} would not parse ({error})") from error
+    except UnicodeError as error:
+        raise Unsafe(f"the rewrite cannot be written in {old.source.encoding}") from error
+    if problem := _compile_error(new.source):
+        fault = "does not compile" if _compile_error(old.source) else "would not compile"
+        raise Unsafe(f"{old.path} {fault} ({problem})")
+    if lost := Counter(comments(old.source.text)) - Counter(comments(new.source.text)):
+        raise Unsafe(f"the rewrite would lose the comment {next(iter(lost))!r}")
+    if undefined := _undefined_names(new) - _undefined_names(old):
+        raise Unsafe(f"the rewrite would leave `{min(undefined)}` undefined in {old.path}")
+    return new
+
+
+def _compile_error(source: SourceFile) -> str | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(source.text, source.path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error)
+    return None
+
+
+def _undefined_names(module: Module) -> set[str]:
+    return {
+        name
+        for scope in module.index.scopes
+        for name in {read.id for read in scope.reads} - BUILTINS
+        if not scope.owner_of(name)
+    }

@@ -1,0 +1,165 @@
+"""The one plan behind `check`, `diff`, `apply` and `bulk`. It never writes."""
+
+import contextlib
+import gc
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..analysis.project import Project
+from ..analysis.scopes import Module
+from ..source.file import Skipped
+from ..source.settings import Settings
+from ..source.tree import read_tree
+from .commit import Change, Commit, subject_for
+from .diagnostic import Diagnostic
+from .registry import selected_rules
+from .rounds import Round, run_round
+from .rule import Rule
+
+# A fix can uncover another, as a lambda inside a lambda does, but not without end.
+_MAX_ROUNDS = 12
+_MAX_PASSES = 4
+_RECURSION_LIMIT = 6000
+
+Approve = Callable[[Commit], bool]
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Diagnostic, ...]
+    skipped: tuple[Skipped, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    root: Path
+    commits: tuple[Commit, ...]
+    # What a person still has to do. Its lines are those of the rewritten files.
+    left: tuple[Diagnostic, ...]
+    skipped: tuple[Skipped, ...]
+
+    @property
+    def before(self) -> Mapping[str, bytes]:
+        return {path: data for c in reversed(self.commits) for path, data in c.before.items()}
+
+    @property
+    def after(self) -> Mapping[str, bytes]:
+        return {path: data for commit in self.commits for path, data in commit.after.items()}
+
+
+def check(root: Path, settings: Settings) -> Report:
+    rules = selected_rules(settings)
+    with _analysing(root, settings) as project:
+        found = [each for rule in rules for each in run_round(rule, project).diagnostics()]
+        return Report(_in_order(found), tuple(project.skipped))
+
+
+def make_plan(root: Path, settings: Settings, approve: Approve | None = None) -> Plan:
+    rules = selected_rules(settings)
+    with _analysing(root, settings) as project:
+        planner = _Planner(project, approve)
+        left = planner.run(rules)
+        return Plan(root, tuple(planner.commits), _in_order(left), tuple(project.skipped))
+
+
+@contextlib.contextmanager
+def _analysing(root: Path, settings: Settings) -> Iterator[Project]:
+    # Syntax trees are millions of objects that all stay alive: collecting only costs time.
+    was_collecting, limit = gc.isenabled(), sys.getrecursionlimit()
+    gc.disable()
+    try:
+        tree = read_tree(root, settings)
+        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+        yield Project(map(Module, tree.files), tree.skipped, settings, root.resolve().name)
+    finally:
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()
+
+
+def _in_order(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
+    return tuple(sorted(dict.fromkeys(diagnostics), key=Diagnostic.sort_key))
+
+
+class _Planner:
+    def __init__(self, project: Project, approve: Approve | None) -> None:
+        self.project = project
+        self.approve = approve
+        self.commits: list[Commit] = []
+        self.declined: dict[str, frozenset[str]] = {}
+
+    def run(self, rules: list[Rule]) -> list[Diagnostic]:
+        """Go round until no rule has anything to do, so that a second run changes nothing."""
+        settled: dict[str, tuple[Project, list[Diagnostic]]] = {}
+        for _ in range(_MAX_PASSES):
+            for rule in rules:
+                if rule.name not in settled or settled[rule.name][0] is not self.project:
+                    left = self._exhaust(rule)
+                    settled[rule.name] = (self.project, left)
+        return [diagnostic for _, left in settled.values() for diagnostic in left]
+
+    def _exhaust(self, rule: Rule) -> list[Diagnostic]:
+        current = self._round(rule, self.project)
+        for _ in range(_MAX_ROUNDS):
+            if not current.changed:
+                break
+            current = self._stage(current)
+        return current.diagnostics()
+
+    def _round(self, rule: Rule, project: Project) -> Round:
+        return run_round(rule, project, self.declined.get(rule.name, frozenset()))
+
+    def _stage(self, current: Round) -> Round:
+        """Commit all the rounds of one stage together, and return the round after them."""
+        rule, project = current.rule, self.project
+        rounds: list[Round] = []
+        while current.changed and len(rounds) < _MAX_ROUNDS:
+            if rounds and _stage_of(current) != _stage_of(rounds[0]):
+                break
+            rounds.append(current)
+            project = project.with_modules(current.changed)
+            current = self._round(rule, project)
+        kept: dict[str, Module] = {}
+        commits = list(_commits(rounds, self.project, project))
+        for commit in commits:
+            if not self.approve or self.approve(commit):
+                self.commits.append(commit)
+                kept |= {path: project.modules[path] for path in commit.after}
+            else:
+                self.declined[rule.name] = self.declined.get(rule.name, frozenset()) | {
+                    *commit.after
+                }
+        if len(kept) < sum(len(commit.after) for commit in commits):
+            project = self.project.with_modules(kept)
+            current = self._round(rule, project)
+        self.project = project
+        return current
+
+
+def _stage_of(current: Round) -> int:
+    return next(iter(current.taken)).stage
+
+
+def _commits(rounds: list[Round], old: Project, new: Project) -> Iterator[Commit]:
+    """One for each file, or for each set of files that fixes tie together."""
+    rule = rounds[0].rule
+    taken = [(each, fix, paths) for each in rounds for fix, paths in each.taken.items()]
+    groups: list[set[str]] = []
+    for _, _, paths in taken:
+        tied = [group for group in groups if rule.one_commit or group & paths]
+        groups = [*(group for group in groups if group not in tied), paths.union(*tied)]
+    for group in sorted(groups, key=sorted):
+        edited = sorted(
+            p for p in group if old.modules[p].source.data != new.modules[p].source.data
+        )
+        fixes = [(each, fix) for each, fix, paths in taken if paths & group]
+        if edited:
+            yield Commit(
+                rule.name,
+                subject_for(fixes[0][1].subject or rule.subject, edited),
+                tuple(Change(fix.description, tuple(each.diagnostics(fix))) for each, fix in fixes),
+                {path: old.modules[path].source.data for path in edited},
+                {path: new.modules[path].source.data for path in edited},
+            )

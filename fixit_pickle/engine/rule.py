@@ -1,0 +1,52 @@
+"""What a rule is, and what it returns."""
+
+import ast
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from ..analysis.project import Project
+from ..analysis.values import Step
+from ..editing.editor import Editor
+
+
+@dataclass(frozen=True, eq=False)
+class Fix:
+    """Taken whole or not at all. Findings that must be fixed together share one Fix."""
+
+    # One or two sentences for the commit message: what changes.
+    description: str
+    # May raise `editing.text.Unsafe`, which withdraws the fix.
+    edit: Callable[[Editor], None]
+    # A rule's fixes of a later stage get commits of their own, after the earlier ones.
+    stage: int = 0
+    # The commit's subject, if not the rule's.
+    subject: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    node: ast.AST
+    message: str
+    evidence: Sequence[Step] = ()
+    fix: Fix | None = None
+    # Why there is no fix, and what a person can do.
+    advice: str | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Registered in the entry-point group `fixit_pickle.rules`. It does no I/O."""
+
+    name: str
+    summary: str
+    check: Callable[[Project], Iterable[Finding]]
+    # How a commit's subject begins; the file's name follows.
+    subject: str = "Make objects picklable"
+    # Rules run from low to high.
+    order: int = 50
+    # The errors that it cures, as Python prints them.
+    errors: tuple[str, ...] = ()
+    # One file, and what this rule alone makes of it. A test holds them to that.
+    before: str = ""
+    after: str = ""
+    one_commit: bool = False

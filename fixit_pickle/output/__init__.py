@@ -1,0 +1,1 @@
+"""Reports and plans, written for people and for programs."""

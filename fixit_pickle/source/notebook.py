@@ -1,0 +1,79 @@
+"""Read a notebook's code cells as one Python module."""
+
+import json
+import re
+
+from .file import SourceFile, Unreadable, parse, split_lines
+
+_ESCAPE = re.compile(r"(\s*)(?:([\w, ]+?)\s*=\s*)?[%!?]|(\s*)[\w.]+\?{1,2}\s*$")
+_TIMED_LINE = re.compile(r"^(\s*)%time\s+")
+_PYTHON_CELL_MAGICS = ("%%time", "%%timeit", "%%capture", "%%prun")
+_BARE_MAGIC = re.compile(r"(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv)\b")
+
+
+def read_notebook(path: str, data: bytes) -> SourceFile:
+    lines: list[str] = []
+    cells: list[tuple[int, int]] = []
+    for number, source in _code_cells(data):
+        python = _as_python(source, number)
+        lines += python
+        cells += [(number, line) for line in range(1, len(python) + 1)]
+    return SourceFile(path, data, "".join(lines), "utf-8", cells)
+
+
+def _code_cells(data: bytes) -> list[tuple[int, str]]:
+    try:
+        notebook = json.loads(data)
+        language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
+        if not language.lower().startswith("python"):
+            return []
+        cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
+        return [
+            (number, "".join(cell.get("source") or cell.get("input") or ""))
+            for number, cell in enumerate(cells, 1)
+            if cell["cell_type"] == "code"
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise Unreadable(f"not a valid notebook ({error})") from error
+
+
+def _as_python(source: str, number: int) -> list[str]:
+    lines = [line.rstrip("\r\n") + "\n" for line in split_lines(source)]
+    first = next((line for line in lines if line.strip()), "")
+    if first.startswith("%%") and not first.startswith(_PYTHON_CELL_MAGICS):
+        return []
+    # IPython removes the first line's indent from the whole cell.
+    indent = first[: len(first) - len(first.lstrip())]
+    lines = [line.removeprefix(indent) for line in lines]
+    # Only lines that Python rejects are magics: `% n` may also continue an expression.
+    while error := _syntax_error("".join(lines)):
+        index = min(error.lineno or 1, len(lines)) - 1
+        if not _replace_magic(lines, index):
+            raise Unreadable(f"{error.msg} in cell {number}, line {index + 1}")
+    return lines
+
+
+def _replace_magic(lines: list[str], index: int) -> bool:
+    line = lines[index]
+    if _TIMED_LINE.match(line):
+        lines[index] = _TIMED_LINE.sub(r"\1", line)
+        return True
+    match = _ESCAPE.match(line)
+    if not match and not _BARE_MAGIC.match(line):
+        return False
+    indent = line[: len(line) - len(line.lstrip())]
+    lines[index] = f"{indent}{match[2]} = ...\n" if match and match[2] else f"{indent}pass\n"
+    while line.rstrip().endswith("\\") and index + 1 < len(lines):
+        index += 1
+        line, lines[index] = lines[index], "\n"
+    return True
+
+
+def _syntax_error(text: str) -> SyntaxError | None:
+    try:
+        parse(text, "<cell>")
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise Unreadable(f"Python cannot parse it: {error}") from error
+    return None

@@ -1,0 +1,1 @@
+"""Writing a plan: commits on a review branch, or files in place."""
