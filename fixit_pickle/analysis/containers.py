@@ -107,7 +107,7 @@ class Containers(Part):
         if not holders or not isinstance(call, ast.Call):
             return NOTHING
         known = self.project.flow.key(call.args[0], invocation.frame) if call.args else None
-        keys: list[Key] = [*(known or [None])]
+        keys: list[Key] = [*known] if known else [None]
         found = [self.item(holders, key) for key in keys]
         return merge([*found, calls.argument(invocation, Slot(1, None)).flow])
 

@@ -33,6 +33,8 @@ from .values import (
 )
 
 _MAX_DEPTH = 14
+# In how many calling contexts the objects made by one expression are looked into.
+_MAX_CONTEXTS = 8
 _LOADER_OPTIONS_NOT_KEPT = ("sampler", "batch_sampler")
 
 
@@ -98,7 +100,7 @@ class Pickling(Part):
         A local function's captures are included: once it is hoisted, they are pickled.
         """
         found: list[Pickled] = []
-        seen: set[object] = set()
+        seen: dict[object, set[Value]] = {}
         shipments = self.project.crossings.shipments
         for is_assumed in (False, True):
             level = [
@@ -115,11 +117,13 @@ class Pickling(Part):
     def to_workers(self) -> list[Pickled]:
         return [each for each in self.all if each.shipment.kind in (Kind.LOADER, Kind.PROCESS)]
 
-    def _children(self, pickled: Pickled, seen: set[object]) -> Iterator[Pickled]:
-        key = (pickled.value, pickled.shipment.kind)
-        if key in seen:
+    def _children(self, pickled: Pickled, seen: dict[object, set[Value]]) -> Iterator[Pickled]:
+        made = pickled.value
+        source = made.cls.scope if isinstance(made, Instance) else None
+        contexts = seen.setdefault((origin(made), source, pickled.shipment.kind), set())
+        if made in contexts or len(contexts) >= _MAX_CONTEXTS:
             return
-        seen.add(key)
+        contexts.add(made)
         as_dataset = pickled.shipment.is_dataset and pickled.held is Held.SENT
         for part in self.parts(pickled.value, as_dataset):
             for value, step in part.flow.items():

@@ -16,7 +16,7 @@ class Sides(Part):
     def only_in_workers(self, node: ast.AST) -> bool:
         """For the code of an object that is sent: whether it runs only after the sending."""
         function = scope_of(node).function
-        return bool(function) and self._only_in_workers(function)
+        return function is not None and self._only_in_workers(function)
 
     @query(True, False)
     def _only_in_workers(self, function: Scope) -> bool:

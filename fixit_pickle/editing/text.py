@@ -31,7 +31,7 @@ def span(source: SourceFile, node: ast.AST) -> tuple[int, int]:
 
 def first_line(statement: ast.stmt) -> int:
     decorators: list[ast.expr] = getattr(statement, "decorator_list", [])
-    return min(node.lineno for node in (statement, *decorators))
+    return decorators[0].lineno if decorators else statement.lineno
 
 
 def last_line(statement: ast.stmt) -> int:

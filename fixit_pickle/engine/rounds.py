@@ -23,7 +23,9 @@ class Round:
 
     def diagnostics(self, only: Fix | None = None) -> list[Diagnostic]:
         return [
-            describe(self.rule.name, finding, finding.fix and self.withdrawn.get(finding.fix))
+            describe(
+                self.rule.name, finding, self.withdrawn.get(finding.fix) if finding.fix else None
+            )
             for finding in self.findings
             if only is None or finding.fix is only
         ]

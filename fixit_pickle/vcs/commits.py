@@ -19,7 +19,7 @@ def build_commits(git: Git, commits: Sequence[Commit], base: str, prefix: str = 
         scratch = Path(folder, "scratch")
 
         def run(*args: str) -> str:
-            return str(git.execute(["git", "-c", "core.splitIndex=false", *args], env=env))  # type: ignore[call-overload]
+            return str(git.execute(["git", "-c", "core.splitIndex=false", *args], env=env))
 
         run("read-tree", base)
         signs = run("config", "--type=bool", "--default=false", "commit.gpgsign") == "true"

@@ -1,0 +1,53 @@
+"""The installed command, and real git."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .trees import write_files
+
+COMMAND = shutil.which("fixit-pickle", path=Path(sys.executable).parent) or "fixit-pickle"
+GIT_ENV = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_NAME": "Test",
+    "GIT_AUTHOR_EMAIL": "test@example.com",
+    "GIT_COMMITTER_NAME": "Test",
+    "GIT_COMMITTER_EMAIL": "test@example.com",
+}
+
+
+def tool(*args, cwd=None, env=None, input=None):
+    """Never lets a traceback pass. In `env`, None removes a variable."""
+    merged = {k: v for k, v in {**os.environ, **GIT_ENV, **(env or {})}.items() if v is not None}
+    done = subprocess.run(
+        [COMMAND, *map(str, args)],
+        cwd=cwd,
+        env=merged,
+        input=(input or "").encode(),
+        capture_output=True,
+        timeout=600,
+    )
+    done.stdout, done.stderr = (
+        s.decode(errors="surrogateescape") for s in (done.stdout, done.stderr)
+    )
+    assert "fixit_pickle/cli/__init__.py" not in done.stderr, done.stderr
+    return done
+
+
+def git(repo, *args):
+    done = subprocess.run(
+        ["git", *map(str, args)], cwd=repo, env={**os.environ, **GIT_ENV}, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode(errors="surrogateescape").strip()
+
+
+def make_repo(root, files):
+    write_files(root, files)
+    git(root, "init", "-q", "-b", "main")
+    git(root, "add", "-A")
+    git(root, "commit", "-q", "-m", "Original")
+    return root
