@@ -29,9 +29,10 @@ TrustCheckpoints = Annotated[
 def settings_for(
     root: Path, select: list[str] | None, ignore: list[str] | None, trust_checkpoints: bool = False
 ) -> Settings:
-    from ..source.settings import Settings
+    """The folder's own settings, under the flags."""
+    from ..source.settings import load_settings
 
-    return Settings(_names(select), _names(ignore), trust_checkpoints=trust_checkpoints)
+    return load_settings(root).with_flags(_names(select), _names(ignore), trust_checkpoints)
 
 
 def _names(values: list[str] | None) -> tuple[str, ...]:

@@ -1,11 +1,9 @@
 """Finding the installed rules, ours and an organisation's own alike."""
 
-import difflib
-from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import entry_points
 
-from ..errors import Refusal
+from ..errors import Refusal, suggestion
 from ..source.settings import Settings
 from .rule import Rule
 
@@ -35,12 +33,6 @@ def rule_named(name: str) -> Rule:
     if name not in rules:
         raise Refusal(f"unknown rule {name!r}; {suggestion(name, rules)}")
     return rules[name]
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    names = sorted(known)
-    nearest = difflib.get_close_matches(name, names, n=1)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
 
 
 def selected_rules(settings: Settings) -> list[Rule]:

@@ -1,13 +1,31 @@
-"""What a user can configure."""
+"""What a user can configure, and reading it from `[tool.fixit-pickle]`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import codecs
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from ..errors import Refusal, suggestion
+
+_TABLE = "fixit-pickle"
+_OUR_NAME = r"fixit[-_. ]?pickle"
+# Tells our table from a mere mention, such as a dependency, without parsing the file.
+_OUR_KEY = re.compile(
+    rf"""\btool["']?\s*\.\s*["']?{_OUR_NAME}|(?:^|[{{,])\s*["']?{_OUR_NAME}["']?\s*(?:\.|=\s*\{{)""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_DOTTED_NAME = re.compile(r"\w+(\(\))?(\.\w+(\(\))?)*\.\w+")
 
 
 @dataclass(frozen=True)
 class Settings:
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    # Patterns as in .gitignore. These and the import roots are relative to the analysed folder.
     exclude: tuple[str, ...] = ()
     import_roots: tuple[str, ...] = ()
     workers_variable: str = "DATALOADER_NUM_WORKERS"
@@ -16,3 +34,182 @@ class Settings:
     # Dotted names of library callables whose result cannot be pickled.
     handles: tuple[str, ...] = ()
     trust_checkpoints: bool = False
+
+    def with_flags(
+        self, select: Sequence[str], ignore: Sequence[str], trust_checkpoints: bool = False
+    ) -> "Settings":
+        """As in ruff: `--select` replaces the file's choice of rules, and `--ignore` narrows it."""
+        return replace(
+            self,
+            select=tuple(select or self.select),
+            ignore=(*(() if select else self.ignore), *ignore),
+            trust_checkpoints=trust_checkpoints,
+        )
+
+
+def load_settings(root: Path) -> Settings:
+    """The settings for a folder, from the nearest pyproject.toml of its repository that has any."""
+    root = Path(os.path.realpath(root))
+    file = settings_file(root)
+    if not file:
+        return Settings()
+    values = {}
+    for key, value in (_our_table(file) or {}).items():
+        if key == "trust-checkpoints":
+            raise Refusal(f"{file}: a repository cannot vouch for itself; pass --trust-checkpoints")
+        if key not in _READERS:
+            raise Refusal(f"{file}: unknown setting {key!r}; {suggestion(key, _READERS)}")
+        try:
+            values[key.replace("-", "_")] = _READERS[key](value)
+        except ValueError as error:
+            raise Refusal(f"{file}: `{key}` {error}") from error
+    return _seen_from(root, file.parent, Settings(**values))
+
+
+def settings_file(folder: Path) -> Path | None:
+    files = (each / "pyproject.toml" for each in up_to_repository(folder))
+    return next((file for file in files if _our_table(file) is not None), None)
+
+
+def up_to_repository(folder: Path) -> Iterator[Path]:
+    """An absolute folder and its parents, as far as the top of its git repository."""
+    for each in (folder, *folder.parents):
+        yield each
+        if os.path.exists(each / ".git"):
+            return
+
+
+def _our_table(file: Path) -> dict[str, Any] | None:
+    if not os.path.isfile(file):
+        return None
+    try:
+        text = _decode(file.read_bytes())
+    except OSError as error:
+        raise Refusal(f"{file} cannot be read: {error.strerror}") from error
+    # A file that is broken, but holds nothing of ours, is no reason to stop.
+    if not _OUR_KEY.search(text):
+        return None
+    import tomllib
+
+    try:
+        tools = tomllib.loads(text).get("tool")
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Refusal(f"{file} is not valid TOML: {error}") from error
+    if not isinstance(tools, dict):
+        return None
+    for name in tools:
+        if name != _TABLE and re.fullmatch(_OUR_NAME, name, re.IGNORECASE):
+            raise Refusal(f"{file}: rename [tool.{name}] to [tool.{_TABLE}]")
+    table = tools.get(_TABLE)
+    if not isinstance(table, dict | None):
+        raise Refusal(f"{file}: write the settings as one table, [tool.{_TABLE}]")
+    return table
+
+
+def _decode(data: bytes) -> str:
+    """TOML is UTF-8, but Notepad adds a mark and PowerShell writes UTF-16."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+def _strings(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise ValueError(f'must be a list of strings, such as ["a", "b"], not {value!r}')
+    for item in value:
+        if not item.strip():
+            raise ValueError("holds an empty string")
+        if "\N{REPLACEMENT CHARACTER}" in item:
+            raise ValueError(f"holds {item!r}, which is not UTF-8; save the file as UTF-8")
+        if re.search(r"[\0-\x1f]", item.strip()):
+            raise ValueError(f"holds {item!r}, with a control character; write / in paths")
+    return tuple(item.strip() for item in value)
+
+
+def _paths(value: object) -> tuple[str, ...]:
+    # Before punctuation, a backslash is an escape of .gitignore's; elsewhere it is Windows's slash.
+    slashed = (re.sub(r"\\(?![\[\]#! ?])", "/", item) for item in _strings(value))
+    return tuple(re.sub(r"^(!?)\./", r"\1/", path) for path in slashed)
+
+
+def _folders(value: object) -> tuple[str, ...]:
+    return tuple(item.replace("\\", "/") for item in _strings(value))
+
+
+def _variable(value: object) -> str:
+    if not isinstance(value, str) or not (value.isascii() and value.isidentifier()):
+        raise ValueError(f'must name an environment variable, such as "NUM_WORKERS", not {value!r}')
+    return value
+
+
+def _dotted_names(value: object) -> tuple[str, ...]:
+    names = _strings(value)
+    for name in names:
+        if not _DOTTED_NAME.fullmatch(name):
+            raise ValueError(f'needs full dotted names, such as "package.function", not {name!r}')
+    return names
+
+
+def _boundaries(value: object, prefix: str = "") -> dict[str, tuple[int | str, ...]]:
+    if not isinstance(value, dict):
+        raise ValueError(f'must be a table, such as {{ "jobs.submit" = [0, "fn"] }}, not {value!r}')
+    found: dict[str, tuple[int | str, ...]] = {}
+    for key, places in value.items():
+        name = prefix + key
+        # TOML reads a dotted key without quotes as nested tables.
+        if isinstance(places, dict):
+            found |= _boundaries(places, f"{name}.")
+        elif isinstance(places, list) and places and all(map(_is_argument, places)):
+            found[name] = tuple(places)
+        else:
+            raise ValueError(
+                f'must give {name} a list of positions and keywords, such as [0, "fn"], '
+                f"not {places!r}"
+            )
+    _dotted_names(list(found))
+    return found
+
+
+def _is_argument(place: object) -> bool:
+    return place.isidentifier() if isinstance(place, str) else type(place) is int and place >= 0
+
+
+_READERS: dict[str, Callable[[object], Any]] = {
+    "select": _strings,
+    "ignore": _strings,
+    "exclude": _paths,
+    "import-roots": _folders,
+    "workers-variable": _variable,
+    "boundaries": _boundaries,
+    "handles": _dotted_names,
+}
+
+
+def _seen_from(root: Path, home: Path, settings: Settings) -> Settings:
+    """Paths are written relative to the settings file's folder, and used relative to `root`."""
+    roots = []
+    for name in settings.import_roots:
+        folder = Path(os.path.normpath(home / name))
+        if not os.path.isdir(folder) or not folder.is_relative_to(home):
+            raise Refusal(
+                f"{home / 'pyproject.toml'}: `import-roots` holds {name!r}, "
+                "which is not a folder of the project"
+            )
+        if folder.is_relative_to(root):
+            roots.append("/".join(folder.relative_to(root).parts))
+    below = root.relative_to(home).parts
+    exclude = [moved for pattern in settings.exclude for moved in _pattern_below(pattern, below)]
+    return replace(settings, exclude=tuple(exclude), import_roots=tuple(roots))
+
+
+def _pattern_below(pattern: str, folders: tuple[str, ...]) -> Iterator[str]:
+    """What is left of a pattern inside a subfolder. One that covers it all is dropped."""
+    sign, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+    if not folders or "/" not in body.rstrip("/"):
+        yield pattern
+        return
+    head, _, rest = body.lstrip("/").partition("/")
+    if head == "**" and rest:
+        yield from _pattern_below(f"{sign}/{rest}", folders)
+        yield from _pattern_below(pattern, folders[1:])
+    elif rest.strip("*") and fnmatchcase(folders[0], head):
+        yield from _pattern_below(f"{sign}/{rest}", folders[1:])
