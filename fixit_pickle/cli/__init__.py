@@ -1,17 +1,21 @@
 """The command line. Each subcommand imports what it needs late, so that `--help` is quick."""
 
+import os
 import sys
+from typing import Annotated
 
 import typer
 
-from ..errors import Refusal
+from ..errors import Refusal, summary_of
 from . import apply, check, diff, rules
+from .console import harden_streams, wants_colour
+from .options import Quiet
 
 app = typer.Typer(
-    help='Repair "can\'t pickle" failures in training code that was written for fork.',
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("check")(check.check)
 app.command("diff")(diff.diff)
@@ -19,9 +23,57 @@ app.command("apply")(apply.apply)
 app.command("rules")(rules.rules)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"fixit-pickle {version('fixit-pickle')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    context: typer.Context,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", "-V", callback=_print_version, is_eager=True, help="Show the version."
+        ),
+    ] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Repair "can't pickle" failures in training code that was written for fork.
+
+    \b
+    Examples:
+      fixit-pickle check ./repo    see what fails under spawn
+      fixit-pickle diff ./repo     see the rewrites
+      fixit-pickle apply ./repo    commit them on a review branch
+    """
+    context.color = wants_colour()
+    if quiet and context.invoked_subcommand:
+        context.default_map = {context.invoked_subcommand: {"quiet": True}}
+
+
 def main() -> None:
+    harden_streams()
     try:
         app(prog_name="fixit-pickle")
-    except Refusal as refusal:
-        typer.echo(f"error: {refusal}", err=True)
+    except Exception as error:
+        if os.environ.get("FIXIT_PICKLE_DEBUG"):
+            import traceback
+
+            traceback.print_exc()
+        typer.echo(f"error: {_message(error)}", err=True)
         sys.exit(2)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, Refusal):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return (
+        f"internal error: {summary_of(error)}. This is a fault in fixit-pickle; "
+        "set FIXIT_PICKLE_DEBUG=1 to get the details for a bug report"
+    )

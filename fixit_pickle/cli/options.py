@@ -12,11 +12,25 @@ if TYPE_CHECKING:
     from ..source.file import Skipped
     from ..source.settings import Settings
 
+
+def complete_rule(incomplete: str) -> list[str]:
+    from ..engine.registry import installed_rules
+
+    done, comma, _ = incomplete.rpartition(",")
+    choices = (done + comma + rule.name for rule in installed_rules())
+    return [choice for choice in choices if choice.startswith(incomplete)]
+
+
 Root = Annotated[Path, typer.Argument(metavar="PATH", help="The repository, or a folder in it.")]
-Select = Annotated[list[str] | None, typer.Option(metavar="RULE,...", help="Run only these rules.")]
-Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="RULE,...", help="Leave these rules out.")
+Select = Annotated[
+    list[str] | None,
+    typer.Option(metavar="RULE,...", help="Run only these rules.", autocompletion=complete_rule),
 ]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="RULE,...", help="Leave these rules out.", autocompletion=complete_rule),
+]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
 TrustCheckpoints = Annotated[
     bool,
     typer.Option(

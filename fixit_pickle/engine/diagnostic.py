@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..analysis.scopes import module_of
 from ..analysis.syntax import start
+from ..source.file import SourceFile
 from .rule import Finding
 
 _MAX_EVIDENCE = 12
@@ -42,9 +43,13 @@ def place_of(node: ast.AST, note: str = "") -> Place:
     source = module_of(node).source
     line, offset = start(node)
     line = max(line, 1)
+    return place_at(source, line, source.column(line, offset), note)
+
+
+def place_at(source: SourceFile, line: int, characters_before: int, note: str = "") -> Place:
     cell, shown = source.cells[line - 1] if source.cells else (None, line)
-    text = source.lines[line - 1].rstrip()
-    return Place(source.path, shown, source.column(line, offset) + 1, text, note, cell)
+    text = source.lines[line - 1].rstrip() if source.lines else ""
+    return Place(source.path, shown, characters_before + 1, text, note, cell)
 
 
 def describe(rule: str, finding: Finding, withdrawn: str | None = None) -> Diagnostic:

@@ -7,9 +7,11 @@ from ..analysis.scopes import Module, module_of
 from ..analysis.syntax import start
 from ..editing.editor import Editor, Overlap
 from ..editing.text import Unsafe
-from .diagnostic import Diagnostic, describe
+from ..errors import Refusal, summary_of
+from .diagnostic import Diagnostic, Place, describe
 from .gate import checked_result
 from .rule import Finding, Fix, Rule
+from .suppression import Suppressions
 
 
 @dataclass
@@ -33,14 +35,56 @@ class Round:
 
 def run_round(rule: Rule, project: Project, frozen: frozenset[str] = frozenset()) -> Round:
     """Takes the fixes of the earliest stage that has any. No fix may edit a frozen file."""
+    suppressions = Suppressions(rule.name, project)
+    try:
+        return _run(rule, project, suppressions, frozen)
+    except Refusal:
+        raise
+    except Exception as error:
+        raise Refusal(
+            f"the rule {rule.name} failed: {summary_of(error)}. Nothing was changed; "
+            f"run the others with `--ignore {rule.name}`"
+        ) from error
+
+
+def _run(rule: Rule, project: Project, suppressions: Suppressions, frozen: frozenset[str]) -> Round:
     findings = sorted(rule.check(project), key=lambda f: (module_of(f.node).path, start(f.node)))
     result = Round(rule, findings)
-    fixes = list(dict.fromkeys(finding.fix for finding in findings if finding.fix))
+    if suppressions:
+        _suppress(result, suppressions)
+    fixes = [fix for fix in _fixes_of(result) if fix not in result.withdrawn]
     for stage in sorted({fix.stage for fix in fixes}):
         _take(result, [fix for fix in fixes if fix.stage == stage], frozen)
         if result.taken:
             break
     return result
+
+
+def _fixes_of(result: Round) -> list[Fix]:
+    return list(dict.fromkeys(finding.fix for finding in result.findings if finding.fix))
+
+
+def _suppress(result: Round, suppressions: Suppressions) -> None:
+    """Drop the hidden findings. A fix goes whole if any part of it is suppressed."""
+    hidden = [(finding, suppressions.hiding(finding.node)) for finding in result.findings]
+    result.findings = [finding for finding, comment in hidden if not comment]
+    answering = {finding.fix: comment for finding, comment in hidden if comment}
+    for fix in _fixes_of(result):
+        if comment := answering.get(fix) or _comment_against(fix, suppressions):
+            result.withdrawn[fix] = (
+                f"Not rewritten: the comment at {comment} suppresses part of the fix, which is "
+                "made whole or not at all. Remove that comment, or suppress this finding too."
+            )
+
+
+def _comment_against(fix: Fix, suppressions: Suppressions) -> Place | None:
+    editor = Editor()
+    try:
+        fix.edit(editor)
+        return next(filter(None, map(suppressions.forbidding, editor.files())), None)
+    except (Overlap, Unsafe):
+        # It fails again when it is tried, and is reported for that reason.
+        return None
 
 
 def _take(result: Round, fixes: list[Fix], frozen: frozenset[str]) -> None:
