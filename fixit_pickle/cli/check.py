@@ -4,29 +4,53 @@ from typing import Annotated
 
 import typer
 
-from .options import Ignore, Root, Select, settings_for, warn_skipped
+from .options import Ignore, Quiet, Select, rule_names, warn_skipped
 
 
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
+    SARIF = "sarif"
+    GITHUB = "github"
 
 
 def check(
-    path: Root = Path(),
-    output: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.TEXT,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="PATH", help="Files and folders; the current folder if none."),
+    ] = None,
+    output: Annotated[
+        Format, typer.Option("--format", "--output-format", help="How to print.")
+    ] = Format.TEXT,
     select: Select = None,
     ignore: Ignore = None,
+    quiet: Quiet = False,
 ) -> None:
-    """List what fails under spawn. Exits 1 if there is any."""
-    import json
+    """List what fails under spawn. Exits 1 if there is any.
 
-    from ..engine import plan
-    from ..output.json_report import report_data
-    from ..output.text import report_text
+    The whole project is analysed, whichever of its files are named.
 
-    report = plan.check(path, settings_for(path, select, ignore))
-    warn_skipped(report.skipped)
-    is_json = output is Format.JSON
-    typer.echo(json.dumps(report_data(report), indent=2) if is_json else report_text(report))
+    \b
+    Examples:
+      fixit-pickle check ./repo
+      fixit-pickle check data/lsun.py --select lazy-handle
+      fixit-pickle check --format sarif > findings.sarif
+    """
+    from ..engine.targets import check_paths
+    from ..output import formats, text
+
+    report = check_paths(paths or [Path()], rule_names(select), rule_names(ignore))
+    shown = formats.for_terminal(report)
+    warn_skipped(shown.skipped)
+    match output:
+        case Format.TEXT:
+            printed = text.findings_text(shown.findings) if quiet else text.report_text(shown)
+        case Format.JSON:
+            printed = formats.as_json(report)
+        case Format.SARIF:
+            printed = formats.as_sarif(report)
+        case Format.GITHUB:
+            printed = formats.as_github(report)
+    if printed:
+        typer.echo(printed)
     raise typer.Exit(1 if report.findings else 0)

@@ -46,10 +46,10 @@ def settings_for(
     """The folder's own settings, under the flags."""
     from ..source.settings import load_settings
 
-    return load_settings(root).with_flags(_names(select), _names(ignore), trust_checkpoints)
+    return load_settings(root).with_flags(rule_names(select), rule_names(ignore), trust_checkpoints)
 
 
-def _names(values: list[str] | None) -> tuple[str, ...]:
+def rule_names(values: list[str] | None) -> tuple[str, ...]:
     return tuple(
         name.strip() for value in values or () for name in value.split(",") if name.strip()
     )

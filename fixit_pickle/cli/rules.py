@@ -2,17 +2,25 @@ from typing import Annotated
 
 import typer
 
+from .options import complete_rule
+
 
 def rules(
-    name: Annotated[str | None, typer.Argument(help="Show this rule's before and after.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="NAME", help="Show this rule's before and after.", autocompletion=complete_rule
+        ),
+    ] = None,
 ) -> None:
-    """List the rules, or show one."""
-    from ..engine.registry import installed_rules, rule_named
-    from ..output.text import rule_text
+    """List the rules, or show one.
 
-    if name:
-        typer.echo(rule_text(rule_named(name)))
-        return
-    width = max(len(rule.name) for rule in installed_rules())
-    for rule in installed_rules():
-        typer.echo(f"{typer.style(rule.name.ljust(width), bold=True)}  {rule.summary}")
+    \b
+    Examples:
+      fixit-pickle rules
+      fixit-pickle rules lazy-handle
+    """
+    from ..engine.registry import installed_rules, rule_named
+    from ..output.text import rule_text, rules_text
+
+    typer.echo(rule_text(rule_named(name)) if name else rules_text(installed_rules()))

@@ -1,7 +1,7 @@
 """`check --format json`."""
 
 from ..engine.diagnostic import Diagnostic, Place
-from ..engine.plan import Report
+from ..engine.targets import Report
 
 VERSION = 1
 

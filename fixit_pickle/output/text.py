@@ -1,32 +1,43 @@
 """Findings and summaries for a terminal."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import typer
 
-from ..engine.diagnostic import Diagnostic
-from ..engine.plan import Plan, Report
+from ..engine.diagnostic import Diagnostic, Place
+from ..engine.plan import Plan
 from ..engine.rule import Rule
+from ..engine.targets import Report
 
 _MAX_SOURCE_WIDTH = 160
+_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def remedy(finding: Diagnostic) -> str:
+    """What to do about a finding, without colour."""
+    fixable = "Fixable by `fixit-pickle apply`." if finding.fixable else ""
+    return " ".join(filter(None, [fixable, finding.advice]))
+
+
 def finding_text(finding: Diagnostic) -> str:
     place = finding.place
     gutter = " " * len(str(place.line))
-    source = place.source.replace("\t", " ")
-    hidden = max(len(source) - len(source.lstrip()), place.column - _MAX_SOURCE_WIDTH // 2)
+    source, caret = _excerpt(place)
     lines = [
-        f"{typer.style(f'{place}:{place.column}', bold=True)}: "
-        f"{typer.style(finding.rule, fg='red', bold=True)} {finding.message}",
-        f"  {typer.style(f'{place.line} |', fg='blue')} {source[hidden:][:_MAX_SOURCE_WIDTH]}",
-        f"  {typer.style(f'{gutter} |', fg='blue')} {' ' * (place.column - 1 - hidden)}"
+        f"{typer.style(_printable(f'{place}:{place.column}'), bold=True)}: "
+        f"{typer.style(finding.rule, fg='red', bold=True)} {_printable(finding.message)}",
+        f"  {typer.style(f'{place.line} |', fg='blue')} {source}",
+        f"  {typer.style(f'{gutter} |', fg='blue')} {' ' * caret}"
         f"{typer.style('^', fg='red', bold=True)}",
-        *(f"  {typer.style(f'-> {step}', fg='cyan')}: {step.note}" for step in finding.evidence),
+        *(
+            f"  {typer.style(_printable(f'-> {step}'), fg='cyan')}: {_printable(step.note)}"
+            for step in finding.evidence
+        ),
     ]
     if finding.fixable:
         lines.append(f"  {typer.style('fixable', fg='green')} by `fixit-pickle apply`")
@@ -35,15 +46,39 @@ def finding_text(finding: Diagnostic) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _excerpt(place: Place) -> tuple[str, int]:
+    """The part of the source line to show, and how many terminal cells precede the column."""
+    source = _printable(place.source)
+    start = len(source) - len(source.lstrip())
+    if len(source) - start > _MAX_SOURCE_WIDTH:
+        start = max(start, place.column - _MAX_SOURCE_WIDTH // 2)
+    caret = sum(map(_width, source[start : place.column - 1]))
+    return source[start : start + _MAX_SOURCE_WIDTH], caret
+
+
+def _width(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def _printable(text: str) -> str:
+    """A repository's text must not move the cursor or set a colour."""
+    return text.translate(_CONTROLS)
+
+
+def findings_text(findings: Sequence[Diagnostic]) -> str:
+    return "\n".join(map(finding_text, findings)).removesuffix("\n")
+
+
 def report_text(report: Report) -> str:
-    return "\n".join([*map(finding_text, report.findings), _tally(report.findings)])
-
-
-def _tally(findings: Sequence[Diagnostic]) -> str:
-    if not findings:
-        return "No findings."
-    fixable = sum(finding.fixable for finding in findings)
-    return f"{counted(len(findings), 'finding')}, {fixable} fixable."
+    tally = "No findings."
+    if report.findings:
+        fixable = sum(finding.fixable for finding in report.findings)
+        tally = f"{counted(len(report.findings), 'finding')}, {fixable} fixable."
+    if report.skipped:
+        tally += f" {counted(len(report.skipped), 'file')} skipped."
+    return "\n".join([*map(finding_text, report.findings), tally])
 
 
 def plan_summary(plan: Plan, verb: str) -> str:
@@ -68,6 +103,13 @@ def _summary_lines(plan: Plan, verb: str) -> Iterator[str]:
                 yield f"      {finding.advice}"
     if plan.skipped:
         yield f"\nNot analysed: {counted(len(plan.skipped), 'file')}, named above."
+
+
+def rules_text(rules: Sequence[Rule]) -> str:
+    width = max(len(rule.name) for rule in rules)
+    return "\n".join(
+        f"{typer.style(rule.name.ljust(width), bold=True)}  {rule.summary}" for rule in rules
+    )
 
 
 def rule_text(rule: Rule) -> str:

@@ -1,0 +1,116 @@
+"""`check` for any files and folders: analyse the projects that hold them, report on them alone."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..errors import Refusal
+from ..source.file import Skipped
+from ..source.project_root import is_catch_all, project_root
+from ..source.settings import Settings, load_settings
+from ..source.tree import read_tree
+from . import plan
+from .diagnostic import Diagnostic, Place
+
+_SUFFIXES = (".py", ".ipynb")
+_NOT_READ = "excluded by the settings, ignored by git, or not part of the project"
+
+
+@dataclass(frozen=True)
+class Report:
+    """Every path in it is POSIX, and relative to `root`."""
+
+    root: Path
+    findings: tuple[Diagnostic, ...]
+    skipped: tuple[Skipped, ...]
+
+    def relative_to(self, root: Path) -> "Report":
+        """The same report, with its paths as they are seen from another folder."""
+        if root == self.root:
+            return self
+
+        def moved(path: str) -> str:
+            return Path(os.path.relpath(self.root / path, root)).as_posix()
+
+        def place(old: Place) -> Place:
+            return replace(old, path=moved(old.path))
+
+        findings = (
+            replace(each, place=place(each.place), evidence=tuple(map(place, each.evidence)))
+            for each in self.findings
+        )
+        skipped = (each._replace(path=moved(each.path)) for each in self.skipped)
+        return Report(root, tuple(findings), tuple(skipped))
+
+
+def check_paths(paths: Sequence[Path], select: Sequence[str], ignore: Sequence[str]) -> Report:
+    """The report's root is the one folder that was named, or else that of the whole project."""
+    targets = list(dict.fromkeys(map(_located, paths)))
+    if not any(target.is_dir() or target.suffix in _SUFFIXES for target in targets):
+        raise Refusal(f"{paths[0]} is not a folder, a Python file or a notebook")
+    by_project: dict[Path, list[Path]] = {}
+    for target in targets:
+        by_project.setdefault(_analysed_root(target), []).append(target)
+    is_one_folder = len(targets) == 1 and targets[0].is_dir()
+    base = targets[0] if is_one_folder else _shared_folder(list(by_project))
+    reports = [
+        _check(root, inside, load_settings(root).with_flags(select, ignore)).relative_to(base)
+        for root, inside in by_project.items()
+    ]
+    findings = dict.fromkeys(finding for report in reports for finding in report.findings)
+    skipped = {each.path: each for report in reports for each in report.skipped}
+    return Report(base, tuple(sorted(findings, key=Diagnostic.sort_key)), tuple(skipped.values()))
+
+
+def _located(path: Path) -> Path:
+    if not path.exists():
+        raise Refusal(f"{path} does not exist")
+    # A file that is a link belongs to the project that holds the link.
+    return path.resolve() if path.is_dir() else path.absolute().parent.resolve() / path.name
+
+
+def _shared_folder(folders: list[Path]) -> Path:
+    try:
+        return Path(os.path.commonpath(folders))
+    except ValueError as error:
+        raise Refusal("the paths are on different drives; check one drive at a time") from error
+
+
+def _analysed_root(target: Path) -> Path:
+    if not target.is_dir():
+        return project_root(target.parent)
+    root = project_root(target)
+    if root == target:
+        return root
+    # A folder that its project leaves out is still checked when it is named, by itself.
+    prefix = target.relative_to(root).as_posix() + "/"
+    return root if any(p.startswith(prefix) for p in _read(root, load_settings(root))) else target
+
+
+def _read(root: Path, settings: Settings) -> Iterator[str]:
+    tree = read_tree(root, settings)
+    return iter([f.path for f in tree.files] + [s.path for s in tree.skipped])
+
+
+def _check(root: Path, targets: list[Path], settings: Settings) -> Report:
+    if root not in targets and is_catch_all(root):
+        settings = replace(settings, exclude=(*settings.exclude, "/*/"))
+    whole = plan.check(root, settings)
+    if root in targets:
+        return Report(root, whole.findings, whole.skipped)
+    named = {target.relative_to(root) for target in targets}
+
+    def is_named(path: str) -> bool:
+        return not named.isdisjoint([Path(path), *Path(path).parents])
+
+    skipped = [each for each in whole.skipped if is_named(each.path)]
+    if files := [t.relative_to(root).as_posix() for t in targets if not t.is_dir()]:
+        known = {*_read(root, settings), *(each.path for each in skipped)}
+        skipped += [
+            Skipped(path, _NOT_READ if path.endswith(_SUFFIXES) else "not a Python file")
+            for path in files
+            if path not in known
+        ]
+    findings = (finding for finding in whole.findings if is_named(finding.place.path))
+    return Report(root, tuple(findings), tuple(skipped))

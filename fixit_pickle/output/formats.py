@@ -1,0 +1,42 @@
+"""A report in each of `check`'s formats, with paths from where that format's reader stands."""
+
+from ..engine.registry import installed_rules
+from ..engine.targets import Report
+from ..source.project_root import repository_top, working_folder
+
+
+def for_terminal(report: Report) -> Report:
+    """Paths that an editor can open from here, unless the project is somewhere else altogether."""
+    here = working_folder()
+    if report.root.is_relative_to(here) or here.is_relative_to(report.root):
+        return report.relative_to(here)
+    return report
+
+
+def as_json(report: Report) -> str:
+    import json
+
+    from .json_report import report_data
+
+    return json.dumps(report_data(report), indent=2)
+
+
+def as_sarif(report: Report) -> str:
+    import json
+    from importlib.metadata import version
+
+    from .sarif import sarif_log
+
+    log = sarif_log(_for_host(report), installed_rules(), version("fixit-pickle"))
+    return json.dumps(log, indent=2)
+
+
+def as_github(report: Report) -> str:
+    from .annotations import annotations
+
+    return "\n".join(annotations(_for_host(report)))
+
+
+def _for_host(report: Report) -> Report:
+    """A code host finds a file by its path in the repository."""
+    return report.relative_to(repository_top(report.root) or report.root)
