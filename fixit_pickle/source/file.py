@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import ast
-import io
-import re
-import tokenize
 import warnings
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+from .causes import Unreadable as Unreadable
+from .causes import cause_of
+from .decoding import decode, encode
+from .decoding import split_lines as split_lines
+from .limits import MAX_DEPTH, too_deep_at
 
-
-class Unreadable(Exception):
-    """A file cannot be analysed; the message says why."""
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 
 class Skipped(NamedTuple):
@@ -25,15 +24,18 @@ class Skipped(NamedTuple):
     text: str = ""
 
 
-def split_lines(text: str) -> list[str]:
-    """Split as Python's tokenizer does; str.splitlines also breaks at form feeds."""
-    return _LINE.findall(text)
-
-
 def parse(text: str, path: str) -> ast.Module:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return ast.parse(text, path)
+    """Raises SyntaxError, or Unreadable if Python gives up for another reason."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(text, path)
+    except RecursionError as error:
+        raise Unreadable(_TOO_DEEP) from error
+    except MemoryError as error:
+        raise Unreadable("too large or too deeply nested for Python to parse") from error
+    except ValueError as error:
+        raise Unreadable(f"Python cannot parse it: {error}") from error
 
 
 class SourceFile:
@@ -56,18 +58,15 @@ class SourceFile:
         try:
             self.tree = parse(text, path)
         except SyntaxError as error:
-            raise Unreadable(f"{error.msg} on line {error.lineno}") from error
-        except (ValueError, RecursionError, MemoryError) as error:
-            raise Unreadable(f"Python cannot parse it: {error}") from error
+            line = min(error.lineno or 1, len(self.lines))
+            cause = cause_of(error, text, self.lines[line - 1], self._where(line))
+            raise Unreadable(cause) from error
+        if deep_line := too_deep_at(self.tree, text.encode(errors="replace")):
+            raise Unreadable(f"{_TOO_DEEP} {self._where(deep_line)}")
 
     @classmethod
     def decode(cls, path: str, data: bytes) -> SourceFile:
-        try:
-            encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-            text = data.decode(encoding)
-        except (SyntaxError, UnicodeError, LookupError) as error:
-            raise Unreadable(f"cannot be decoded: {error}") from error
-        return cls(path, data, text, encoding)
+        return cls(path, data, *decode(data))
 
     @property
     def is_notebook(self) -> bool:
@@ -92,13 +91,11 @@ class SourceFile:
         return self.line_starts[line - 1] + self.column(line, utf8_offset)
 
     def with_text(self, text: str) -> SourceFile:
-        return SourceFile(self.path, self._encode(text), text, self.encoding)
+        data = encode(text, self.encoding, self.text, self.data)
+        return SourceFile(self.path, data, text, self.encoding)
 
-    def _encode(self, text: str) -> bytes:
-        if self.text.encode(self.encoding) == self.data:
-            return text.encode(self.encoding)
-        # cp932 and big5 spell some characters in two ways: reuse the bytes of unchanged lines.
-        original = dict(zip(self.lines, self.data.splitlines(keepends=True), strict=False))
-        return b"".join(
-            original.get(line) or line.encode(self.encoding) for line in split_lines(text)
-        )
+    def _where(self, line: int) -> str:
+        if not self.cells:
+            return f"on line {line}"
+        cell, line_in_cell = self.cells[min(line, len(self.cells)) - 1]
+        return f"in cell {cell}, line {line_in_cell}"

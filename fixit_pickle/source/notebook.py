@@ -3,7 +3,10 @@
 import json
 import re
 
-from .file import SourceFile, Unreadable, parse, split_lines
+from .causes import Unreadable, cause_of
+from .decoding import split_lines
+from .file import SourceFile, parse
+from .limits import MAX_SOURCE_BYTES
 
 _ESCAPE = re.compile(r"(\s*)(?:([\w, ]+?)\s*=\s*)?[%!?]|(\s*)[\w.]+\?{1,2}\s*$")
 _TIMED_LINE = re.compile(r"^(\s*)%time\s+")
@@ -14,7 +17,10 @@ _BARE_MAGIC = re.compile(r"(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv)\b")
 def read_notebook(path: str, data: bytes) -> SourceFile:
     lines: list[str] = []
     cells: list[tuple[int, int]] = []
-    for number, source in _code_cells(data):
+    sources = _code_cells(data)
+    if sum(len(source) for _, source in sources) > MAX_SOURCE_BYTES:
+        raise Unreadable(f"its code is over the limit of {MAX_SOURCE_BYTES // 10**6} MB")
+    for number, source in sources:
         python = _as_python(source, number)
         lines += python
         cells += [(number, line) for line in range(1, len(python) + 1)]
@@ -22,6 +28,8 @@ def read_notebook(path: str, data: bytes) -> SourceFile:
 
 
 def _code_cells(data: bytes) -> list[tuple[int, str]]:
+    if data.startswith(b"version https://git-lfs"):
+        raise Unreadable("a Git LFS pointer; fetch the notebook with `git lfs pull`")
     try:
         notebook = json.loads(data)
         language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
@@ -49,7 +57,8 @@ def _as_python(source: str, number: int) -> list[str]:
     while error := _syntax_error("".join(lines)):
         index = min(error.lineno or 1, len(lines)) - 1
         if not _replace_magic(lines, index):
-            raise Unreadable(f"{error.msg} in cell {number}, line {index + 1}")
+            where = f"in cell {number}, line {index + 1}"
+            raise Unreadable(cause_of(error, source, lines[index], where))
     return lines
 
 
@@ -74,6 +83,4 @@ def _syntax_error(text: str) -> SyntaxError | None:
         parse(text, "<cell>")
     except SyntaxError as error:
         return error
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise Unreadable(f"Python cannot parse it: {error}") from error
     return None

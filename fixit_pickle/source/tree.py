@@ -1,16 +1,19 @@
 """Read every Python file and notebook below a folder."""
 
 import os
+import re
+import stat
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ..errors import Refusal
-from .file import Skipped, SourceFile, Unreadable
+from .causes import Unreadable
+from .file import Skipped, SourceFile
+from .limits import max_bytes
 from .notebook import read_notebook
 from .settings import Settings
-
-_NEVER_SOURCE = {".git", "__pycache__", ".ipynb_checkpoints", "site-packages", "node_modules"}
+from .walk import find_sources
 
 
 class SourceTree(NamedTuple):
@@ -20,32 +23,54 @@ class SourceTree(NamedTuple):
 
 
 def read_tree(root: Path, settings: Settings) -> SourceTree:
-    if not root.is_dir():
-        raise Refusal(f"{root} is not a folder" if root.exists() else f"{root} does not exist")
-    tree = SourceTree(root, [], [])
-    for path in _source_paths(root):
+    if not os.path.isdir(root):
+        raise Refusal(f"{root} {'is not a folder' if os.path.exists(root) else 'does not exist'}")
+    if not os.access(root, os.R_OK | os.X_OK):
+        raise Refusal(f"{root} cannot be read: Permission denied")
+    listing = find_sources(root, settings)
+    files, skipped = [], listing.skipped
+    for path in listing.paths:
         data = b""
         try:
-            data = (root / path).read_bytes()
-            tree.files.append(read_file(path, data))
+            data = _read_bytes(root, path)
+            files.append(read_file(path, data))
         except OSError as error:
-            tree.skipped.append(Skipped(path, f"cannot be read: {error.strerror}"))
+            skipped.append(Skipped(path, f"cannot be read: {error.strerror}"))
+        except MemoryError:
+            skipped.append(Skipped(path, "there is not enough memory to read it"))
         except Unreadable as error:
-            tree.skipped.append(Skipped(path, str(error), data.decode(errors="replace")))
-    return tree
+            skipped.append(Skipped(path, str(error), data.decode(errors="replace")))
+    skipped += _ignored_yet_imported(root, listing.presumed_ignored, files)
+    return SourceTree(root, files, sorted(skipped))
 
 
 def read_file(path: str, data: bytes) -> SourceFile:
     return read_notebook(path, data) if path.endswith(".ipynb") else SourceFile.decode(path, data)
 
 
-def _source_paths(root: Path) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(root):
-        if "pyvenv.cfg" in names:
-            subfolders.clear()
-            continue
-        subfolders[:] = sorted(set(subfolders) - _NEVER_SOURCE)
-        for name in sorted(names):
-            path = Path(folder, name)
-            if name.endswith((".py", ".ipynb")) and not path.is_symlink():
-                yield path.relative_to(root).as_posix()
+def _read_bytes(root: Path, path: str) -> bytes:
+    file = root / path
+    status, limit = file.stat(), max_bytes(path)
+    # Reading a pipe would wait for ever.
+    if not stat.S_ISREG(status.st_mode):
+        raise Unreadable("not a regular file")
+    if status.st_size > limit:
+        raise Unreadable(f"{status.st_size:,} bytes is over the limit of {limit // 10**6} MB")
+    return file.read_bytes()
+
+
+def _ignored_yet_imported(
+    root: Path, ignored: list[str], files: list[SourceFile]
+) -> Iterator[Skipped]:
+    """A ZIP download holds what was committed in spite of .gitignore, often `data/*.py`."""
+    for path in ignored:
+        name = PurePosixPath(path).stem
+        holds_code = path.endswith(".py") or any((root / path).glob("*.py"))
+        if holds_code and name.isidentifier():
+            imports = re.compile(rf"^\s*(?:from\s+\.*(?:\w+\.)*|import\s+){name}\b", re.MULTILINE)
+            if user := next((f for f in files if name in f.text and imports.search(f.text)), None):
+                yield Skipped(
+                    path.rstrip("/"),
+                    f".gitignore leaves it out, though {user.path} imports it; "
+                    "to have it analysed, take its pattern out of .gitignore",
+                )

@@ -1,0 +1,116 @@
+"""Find the Python files and notebooks below a folder, without reading them."""
+
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from .file import Skipped
+from .ignored import Patterns, ignored_by_git
+from .settings import Settings
+from .worktree import git_folder
+
+SUFFIXES = (".py", ".ipynb")
+_NEVER_SOURCE = frozenset(
+    ".git .hg .fixit-pickle .ipynb_checkpoints .tox .nox .eggs __pycache__ __MACOSX "
+    "site-packages dist-packages node_modules".split()
+)
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+# Windows's junctions, which lead anywhere but do not count as symbolic links.
+_JUNCTION = 0xA0000003
+
+
+class Listing(NamedTuple):
+    paths: list[str]
+    # What may hold source, but is not entered.
+    skipped: list[Skipped]
+    # What a .gitignore leaves out, where there is no git to say whether it was tracked even so.
+    presumed_ignored: list[str]
+
+
+def find_sources(root: Path, settings: Settings) -> Listing:
+    """Paths are relative and POSIX, a folder's files before its subfolders."""
+    root = root.resolve()
+    listing = Listing([], [], [])
+    excluded = Patterns().within("", settings.exclude)
+    by_git = ignored_by_git(root)
+    pending = [("", Patterns())]
+    while pending:
+        folder, patterns = pending.pop()
+        entries = _entries(root, folder, listing.skipped)
+        if by_git is None and ".gitignore" in entries:
+            patterns = patterns.within(folder, _lines_of(entries[".gitignore"]))
+        subfolders = []
+        for name, entry in _candidates(entries):
+            path = folder + name
+            if excluded.match(path) or (by_git and (path in by_git or path.rstrip("/") in by_git)):
+                continue
+            if patterns.match(path):
+                listing.presumed_ignored.append(path)
+            elif _is_link(entry):
+                # Inside the tree, the target is found under its own name.
+                if reason := _fault_of_link(root, entry):
+                    listing.skipped.append(Skipped(path.rstrip("/"), reason))
+            elif name.endswith("/"):
+                subfolders.append((path, patterns))
+            else:
+                listing.paths.append(path)
+        pending += reversed(subfolders)
+    return listing
+
+
+def _entries(root: Path, folder: str, skipped: list[Skipped]) -> dict[str, os.DirEntry[str]]:
+    """Nothing, for a folder that is not part of the project."""
+    name = folder.rstrip("/") or "."
+    try:
+        with os.scandir(root / folder) as scan:
+            entries = {entry.name: entry for entry in scan}
+    except OSError as error:
+        skipped.append(Skipped(name, f"cannot be listed: {error.strerror}"))
+        return {}
+    if folder and any(mark in entries for mark in _ENVIRONMENT_MARKS):
+        return {}
+    if folder and ".git" in entries and git_folder(root / folder):
+        skipped.append(Skipped(name, "a submodule or nested repository; give it as PATH by itself"))
+        return {}
+    return entries
+
+
+def _candidates(entries: dict[str, os.DirEntry[str]]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Source files, and folders with a closing slash. A data folder may hold a million others."""
+    folders = {name for name, entry in entries.items() if _is_folder(entry)}
+    for name in sorted(folders.union(name for name in entries if name.endswith(SUFFIXES))):
+        if name not in _NEVER_SOURCE:
+            yield f"{name}/" if name in folders else name, entries[name]
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
+
+
+def _is_link(entry: os.DirEntry[str]) -> bool:
+    if os.name == "nt":
+        if getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == _JUNCTION:
+            return True
+    return entry.is_symlink()
+
+
+def _fault_of_link(root: Path, entry: os.DirEntry[str]) -> str | None:
+    if not os.path.exists(entry):
+        return "a link that leads nowhere"
+    if not Path(os.path.realpath(entry)).is_relative_to(root):
+        return "a link out of the tree, which is never followed"
+    return None
+
+
+def _lines_of(gitignore: os.DirEntry[str]) -> list[str]:
+    try:
+        if stat.S_ISREG(gitignore.stat(follow_symlinks=False).st_mode):
+            return Path(gitignore).read_text("utf-8-sig", errors="surrogateescape").splitlines()
+    except OSError:
+        pass
+    return []
