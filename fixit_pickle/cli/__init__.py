@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..errors import Refusal, summary_of
-from . import apply, check, diff, rules
+from . import apply, check, diff, rules, undo
 from .console import harden_streams, wants_colour
 from .options import Quiet
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command("check")(check.check)
 app.command("diff")(diff.diff)
 app.command("apply")(apply.apply)
+app.command("undo")(undo.undo)
 app.command("rules")(rules.rules)
 
 

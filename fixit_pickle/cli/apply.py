@@ -3,29 +3,58 @@ from typing import Annotated
 
 import typer
 
-from .diff import diff
-from .options import Ignore, Root, Select, TrustCheckpoints, settings_for, warn_skipped
+from .diff import Target, print_patch
+from .options import Ignore, Quiet, Select, TrustCheckpoints, rule_names, warn_skipped
 
 
 def apply(
-    path: Root = Path(),
-    branch: Annotated[str, typer.Option(help="The review branch.")] = "fixit-pickle/rewrites",
+    path: Target = Path(),
+    branch: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The review branch, if not fixit-pickle/rewrites."),
+    ] = None,
+    no_commit: Annotated[
+        bool, typer.Option("--no-commit", help="Rewrite the files in place; save the originals.")
+    ] = False,
+    interactive: Annotated[
+        bool, typer.Option("--interactive", "-i", help="Show each rewrite, and ask.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="The same as `diff`.")] = False,
     select: Select = None,
     ignore: Ignore = None,
     trust_checkpoints: TrustCheckpoints = False,
+    quiet: Quiet = False,
 ) -> None:
-    """Commit each rewrite on a review branch. Exits 1 if findings are left for a person."""
-    if dry_run:
-        diff(path, select, ignore, trust_checkpoints)
-    from ..engine.plan import make_plan
-    from ..output.text import plan_summary
-    from ..vcs.apply import apply_plan
+    """Commit each rewrite on a review branch. Exits 1 if findings are left for a person.
 
-    plan = make_plan(path, settings_for(path, select, ignore, trust_checkpoints))
+    A folder that git does not manage is rewritten in place. `undo` takes either back.
+
+    \b
+    Examples:
+      fixit-pickle apply ./repo
+      fixit-pickle apply ./repo --interactive --branch spawn-safe
+      fixit-pickle apply data/lsun.py --no-commit
+    """
+    from ..engine.plan import Approve
+    from ..engine.selection import folder_of, plan_path
+    from ..output.applied import next_steps
+    from ..output.prompt import Prompt
+    from ..output.text import plan_summary
+    from ..vcs.apply import apply_plan, checking_first, recover
+
+    folder = folder_of(path)
+    approve: Approve | None = Prompt() if interactive else None
+    if not dry_run:
+        if recover(folder):
+            typer.echo("warning: an earlier run was interrupted; starting it afresh", err=True)
+        approve = approve and checking_first(approve, folder, branch, commit=not no_commit)
+    plan = plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints, approve)
+    if dry_run:
+        print_patch(plan, quiet)
     warn_skipped(plan.skipped)
-    applied = apply_plan(plan, branch) if plan.commits else None
-    typer.echo(plan_summary(plan, "Rewrote"))
-    if applied:
-        typer.echo(f"\nReview: git log -p {applied.base[:12]}..{applied.branch}")
+    applied = apply_plan(plan, branch, commit=not no_commit)
+    if not quiet:
+        typer.echo(plan_summary(plan, "Rewrote"))
+        if applied:
+            typer.echo(f"\n{next_steps(applied, path)}")
     raise typer.Exit(1 if plan.left else 0)

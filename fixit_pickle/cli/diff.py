@@ -1,25 +1,51 @@
+from __future__ import annotations
+
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from .options import Ignore, Root, Select, TrustCheckpoints, settings_for, warn_skipped
+from .options import Ignore, Quiet, Select, TrustCheckpoints, rule_names, warn_skipped
+
+if TYPE_CHECKING:
+    from ..engine.plan import Plan
+
+Target = Annotated[
+    Path, typer.Argument(metavar="PATH", help="The repository, or a folder or file in it.")
+]
 
 
 def diff(
-    path: Root = Path(),
+    path: Target = Path(),
     select: Select = None,
     ignore: Ignore = None,
     trust_checkpoints: TrustCheckpoints = False,
+    quiet: Quiet = False,
 ) -> None:
-    """Print the patch that `apply` would commit. Exits 1 unless it is empty."""
-    from ..engine.plan import make_plan
+    """Print the patch that `apply` would commit. Exits 1 unless it is empty.
+
+    \b
+    Examples:
+      fixit-pickle diff ./repo
+      fixit-pickle diff --select main-guard > guard.patch
+    """
+    from ..engine.selection import plan_path
+
+    print_patch(plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints), quiet)
+
+
+def print_patch(plan: Plan, quiet: bool) -> NoReturn:
     from ..output.patch import unified_diff
     from ..output.text import plan_summary
+    from ..source.worktree import prefix_of
+    from ..vcs.record import unfinished_records
 
-    plan = make_plan(path, settings_for(path, select, ignore, trust_checkpoints))
     warn_skipped(plan.skipped)
-    sys.stdout.buffer.write(unified_diff(plan.before, plan.after))
+    if unfinished_records(plan.root):
+        typer.echo("warning: an earlier run was interrupted; run `apply` or `undo`", err=True)
+    sys.stdout.buffer.write(unified_diff(plan.before, plan.after, prefix_of(plan.root)))
     sys.stdout.buffer.flush()
-    typer.echo(plan_summary(plan, "Would rewrite"), err=True)
+    if not quiet:
+        typer.echo(plan_summary(plan, "Would rewrite"), err=True)
     raise typer.Exit(1 if plan.commits else 0)

@@ -5,9 +5,14 @@ import io
 from collections.abc import Iterator, Mapping
 
 
-def unified_diff(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> bytes:
+def unified_diff(
+    before: Mapping[str, bytes], after: Mapping[str, bytes], prefix: str = ""
+) -> bytes:
+    """git takes paths from the top of the work tree, and `prefix` leads from there to these."""
     return b"".join(
-        line for path in sorted(after) for line in _file_diff(path, before[path], after[path])
+        line
+        for path in sorted(after)
+        for line in _file_diff(prefix + path, before[path], after[path])
     )
 
 

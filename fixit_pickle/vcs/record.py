@@ -1,0 +1,202 @@
+"""The undo record: what one `apply` replaced. docs/guarantees.md describes the format."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, astuple, dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import Refusal
+from ..source.worktree import git_folder, top_of
+from .files import digest, write_durably
+
+VERSION = 1
+_SCRAP = ".tmp"
+_ORIGINALS = "originals"
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
+
+
+class Step(StrEnum):
+    """An empty file of this name marks the record while the step is under way."""
+
+    APPLYING = "applying"
+    UNDOING = "undoing"
+
+
+@dataclass(frozen=True)
+class BranchMove:
+    branch: str
+    # Where the branch was; None if it is new.
+    old_tip: str | None
+    tip: str
+    # Where HEAD was; the branch is None if it was detached.
+    base: str
+    base_branch: str | None
+
+
+class Digests(NamedTuple):
+    before: str
+    after: str
+
+
+class Store(NamedTuple):
+    folder: Path
+    # The paths in its records start here.
+    root: Path
+
+    @classmethod
+    def in_place(cls, root: Path) -> Store:
+        return cls(root / ".fixit-pickle", root)
+
+    @classmethod
+    def in_git(cls, top: Path) -> Store:
+        return cls((git_folder(top) or top / ".git") / "fixit-pickle", top)
+
+    def record_folders(self) -> list[Path]:
+        if self.folder.is_symlink():
+            raise Refusal(f"{self.folder} is a link, and must be a folder; remove it")
+        folders = self.folder.iterdir() if self.folder.is_dir() else ()
+        return [each for each in folders if each.name.isdecimal() and not each.is_symlink()]
+
+    def tidy(self) -> None:
+        """Remove what a killed run left half written, and the folder once it holds no record."""
+        records = self.record_folders()
+        for scrap in self.folder.glob(f"[0-9]*{_SCRAP}"):
+            shutil.rmtree(scrap)
+        if not records and self.folder.is_dir():
+            (self.folder / ".gitignore").unlink(missing_ok=True)
+            if not any(self.folder.iterdir()):
+                self.folder.rmdir()
+
+
+@dataclass(frozen=True)
+class Record:
+    store: Store
+    folder: Path
+    files: Mapping[str, Digests]
+    # None for files that were rewritten in place.
+    move: BranchMove | None
+
+    @property
+    def originals(self) -> Path:
+        return self.folder / _ORIGINALS
+
+    @property
+    def unfinished(self) -> Step | None:
+        return next((step for step in reversed(Step) if (self.folder / step).exists()), None)
+
+    def concerns(self, target: Path) -> bool:
+        return any((self.store.root / path).is_relative_to(target) for path in self.files)
+
+    def begin(self, step: Step) -> None:
+        (self.folder / step).touch()
+
+    def end(self, step: Step) -> None:
+        (self.folder / step).unlink()
+
+    def original(self, path: str) -> bytes:
+        file = _original(self.folder, path)
+        data = file.read_bytes() if file.is_file() else None
+        if data is None or digest(data) != self.files[path].before:
+            raise _damaged(self.folder, f"its copy of {path} is missing or altered")
+        return data
+
+    def discard(self) -> None:
+        self.store.tidy()
+        self.folder.rename(self.folder.with_suffix(_SCRAP))
+        self.store.tidy()
+
+
+def records_around(root: Path) -> list[Record]:
+    """Those of a folder and of its work tree. The newest is last."""
+    records = (_load(store, folder) for store, folder in _folders_around(root))
+    return sorted(records, key=lambda record: int(record.folder.name))
+
+
+def unfinished_records(root: Path) -> list[Record]:
+    """The newest is first. A damaged record of a finished run is in nobody's way."""
+    folders = sorted(_folders_around(root), key=lambda each: -int(each[1].name))
+    return [_load(store, f) for store, f in folders if any((f / step).exists() for step in Step)]
+
+
+def _folders_around(root: Path) -> list[tuple[Store, Path]]:
+    top = top_of(root)
+    stores = [Store.in_place(root.resolve()), *([Store.in_git(top)] if top else [])]
+    return [(store, folder) for store in stores for folder in store.record_folders()]
+
+
+def save_record(
+    store: Store,
+    root: Path,
+    before: Mapping[str, bytes],
+    after: Mapping[str, bytes],
+    move: BranchMove | None = None,
+) -> Record:
+    """It appears whole or not at all, and marked as `applying`."""
+    taken = [int(folder.name) for _, folder in _folders_around(root)]
+    folder = store.folder / f"{max(taken, default=0) + 1:04}"
+    files = {path: Digests(digest(before[path]), digest(after[path])) for path in sorted(after)}
+    content = {
+        "version": VERSION,
+        "files": {path: digests._asdict() for path, digests in files.items()},
+        "git": asdict(move) if move else None,
+    }
+    draft = folder.with_suffix(_SCRAP)
+    store.tidy()
+    try:
+        draft.mkdir(parents=True)
+        (store.folder / ".gitignore").write_bytes(b"*\n")
+        for path in files:
+            _original(draft, path).parent.mkdir(parents=True, exist_ok=True)
+            write_durably(_original(draft, path), before[path], like=store.root / path)
+        write_durably(draft / "record.json", json.dumps(content, indent=2).encode() + b"\n")
+        (draft / Step.APPLYING).touch()
+        draft.rename(folder)
+    finally:
+        store.tidy()
+    return Record(store, folder, files, move)
+
+
+def _original(folder: Path, path: str) -> Path:
+    # The suffix keeps linters and test runners away from it.
+    return folder / _ORIGINALS / f"{path}.orig"
+
+
+def _load(store: Store, folder: Path) -> Record:
+    try:
+        content = json.loads((folder / "record.json").read_bytes())
+        if content["version"] != VERSION:
+            raise Refusal(
+                f"the undo record {folder} has format version {content['version']}, and this "
+                f"fixit-pickle reads version {VERSION}; upgrade it, or delete that folder"
+            )
+        files = {path: Digests(d["before"], d["after"]) for path, d in content["files"].items()}
+        move = BranchMove(**content["git"]) if content["git"] else None
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise _damaged(folder, f"record.json cannot be read: {error}") from error
+    # A record can arrive with a download, so it must not steer a write out of its own folder.
+    for path in files:
+        if Path(path).anchor or ".." in Path(path).parts or not path.endswith(".py"):
+            raise _damaged(folder, f"it names {path}")
+    if move and not _is_sound(move, store):
+        raise _damaged(folder, "its `git` entry is not valid")
+    return Record(store, folder, files, move)
+
+
+def _is_sound(move: BranchMove, store: Store) -> bool:
+    commits = (move.base, move.tip, move.old_tip or move.base)
+    return (
+        store == Store.in_git(store.root)
+        and all(isinstance(value, str | None) for value in astuple(move))
+        and all(commit and _COMMIT.fullmatch(commit) for commit in commits)
+        and bool(move.branch)
+    )
+
+
+def _damaged(folder: Path, how: str) -> Refusal:
+    return Refusal(f"the undo record {folder} is damaged ({how}); delete that folder to go on")

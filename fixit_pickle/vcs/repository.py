@@ -1,0 +1,205 @@
+"""Running git, and the questions that `apply` and `undo` put to it."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..errors import Refusal
+from ..source.worktree import REDIRECTING_VARIABLES, RUN_NO_HOOKS
+
+if TYPE_CHECKING:
+    from git import Git
+
+HEADS = "refs/heads/"
+# Windows allows 32,767 characters in a command line.
+_PATHS_PER_CALL = 100
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply/applying": "am",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick",
+}
+
+
+class Entry(NamedTuple):
+    """A file as a commit or the index has it."""
+
+    mode: str
+    blob: str
+
+
+def run(
+    git: Git,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    may_say_no: bool = False,
+) -> str:
+    """What git prints. With `may_say_no`, exit status 1 is an answer and not a failure."""
+    # A file, not a pipe: git reads all of its input even if we are killed.
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        status, out, err = git.execute(
+            [git.GIT_PYTHON_GIT_EXECUTABLE, *RUN_NO_HOOKS, *args],
+            istream=source,
+            env={"GIT_LITERAL_PATHSPECS": "1", **(env or {})},
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+        )
+    if status != 0 and not (may_say_no and status == 1):
+        command = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
+        raise Refusal(f"git {command} failed: {err.strip() or f'exit status {status}'}")
+    return os.fsdecode(out)
+
+
+def in_batches(paths: Iterable[str]) -> Iterator[list[str]]:
+    ordered = sorted(paths)
+    for start in range(0, len(ordered), _PATHS_PER_CALL):
+        yield ordered[start : start + _PATHS_PER_CALL]
+
+
+def listed(output: str) -> Iterator[tuple[str, list[str]]]:
+    """Each path of `ls-files -z` or `ls-tree -z`, with the words before it."""
+    for line in output.split("\0")[:-1]:
+        words, _, path = line.partition("\t")
+        yield path, words.split()
+
+
+def index_info(entries: Mapping[str, Entry]) -> bytes:
+    """The input of `update-index -z --index-info`."""
+    return os.fsencode("".join(f"{e.mode} {e.blob}\t{path}\0" for path, e in entries.items()))
+
+
+class Repository:
+    """One work tree. Paths are relative to its top."""
+
+    def __init__(self, top: Path) -> None:
+        for name in REDIRECTING_VARIABLES:
+            if os.environ.get(name):
+                raise Refusal(f"{name} is set, so git may act on another repository; unset it")
+        try:
+            from git import Git
+        except ImportError as error:
+            raise Refusal(
+                f"{top} is a git repository, but git is not installed; "
+                "install it, or rewrite the files in place with `apply --no-commit`"
+            ) from error
+        self.top = top
+        self.git = Git(top)
+        own, common = self.run("rev-parse", "--git-dir", "--git-common-dir").split("\n")
+        self.folder, self.common_folder = top / own, top / common
+
+    def run(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> str:
+        return run(self.git, *args, stdin=stdin, may_say_no=may_say_no)
+
+    def resolve(self, name: str) -> str | None:
+        return self.run("rev-parse", "--quiet", "--verify", name, may_say_no=True) or None
+
+    def current_branch(self) -> str | None:
+        ref = self.run("symbolic-ref", "--quiet", "HEAD", may_say_no=True)
+        return ref.removeprefix(HEADS) or None
+
+    def contains(self, descendant: str, commit: str) -> bool:
+        if not self.resolve(f"{commit}^{{commit}}"):
+            return False
+        return self.run("merge-base", commit, descendant, may_say_no=True) == commit
+
+    def committed(self, commit: str, paths: Iterable[str]) -> dict[str, Entry]:
+        return {
+            path: Entry(words[0], words[2])
+            for batch in in_batches(paths)
+            for path, words in listed(self.run("ls-tree", "-z", commit, "--", *batch))
+        }
+
+    def staged(self, paths: Iterable[str]) -> dict[str, Entry]:
+        """A file in conflict has no blob."""
+        return {
+            path: Entry(words[0], words[1] if words[2] == "0" else "")
+            for batch in in_batches(paths)
+            for path, words in listed(self.run("ls-files", "-z", "--stage", "--", *batch))
+        }
+
+    def differing(self, entries: Mapping[str, Entry]) -> list[str]:
+        """The files on disk that differ. Unlike `git status`, it trusts no flag or timestamp."""
+        missing = {path for path in entries if not (self.top / path).is_file()}
+        suspects = entries.keys() - missing
+        # A file that was committed with CRLF matches only without the filters.
+        for flags in ((), ("--no-filters",)):
+            for batch in in_batches(suspects):
+                blobs = self.run("hash-object", *flags, "--", *batch).split()
+                suspects -= {p for p, b in zip(batch, blobs, strict=True) if b == entries[p].blob}
+        return sorted(missing | suspects)
+
+    def ignores_all(self, paths: Iterable[str]) -> bool:
+        # check-ignore has no literal mode, but `./` stops a leading colon from being magic.
+        names = [f"./{path}\0" for path in paths]
+        stdin, env = os.fsencode("".join(names)), {"GIT_LITERAL_PATHSPECS": "0"}
+        found = run(
+            self.git, "check-ignore", "-z", "--stdin", stdin=stdin, env=env, may_say_no=True
+        )
+        return found.count("\0") == len(names)
+
+    def stage(self, entries: Mapping[str, Entry]) -> None:
+        """Set these entries of the index in one step, keeping their flags."""
+        tags = {
+            line[2:]: line[0]
+            for batch in in_batches(entries)
+            for line in self.run("ls-files", "-z", "-v", "--", *batch).split("\0")[:-1]
+        }
+        self.run("update-index", "-z", "--index-info", stdin=index_info(entries))
+        # Without fresh timestamps, git's plumbing would take the files for edited.
+        self.run("update-index", "-q", "--unmerged", "--refresh", may_say_no=True)
+        for flag, paths in (
+            ("--assume-unchanged", [path for path, tag in tags.items() if tag.islower()]),
+            ("--skip-worktree", [path for path, tag in tags.items() if tag in "Ss"]),
+        ):
+            for batch in in_batches(paths):
+                self.run("update-index", flag, "--", *batch)
+
+    def move_branch(self, branch: str, old: str | None, new: str | None, reason: str) -> None:
+        """One step, which fails unless the branch is at `old`. None stands for no branch."""
+        change = (HEADS + branch, new) if new else ("-d", HEADS + branch)
+        self.run("update-ref", "-m", reason, *change, old or "")
+
+    def move_head(self, branch: str | None, commit: str) -> None:
+        """Only HEAD itself. The wording is git's own, which `git switch -` looks for."""
+        leaving = self.current_branch() or self.resolve("HEAD")
+        reason = f"checkout: moving from {leaving} to {branch or commit}"
+        if branch:
+            self.run("symbolic-ref", "-m", reason, "HEAD", HEADS + branch)
+        else:
+            self.run("update-ref", "-m", reason, "--no-deref", "HEAD", commit)
+
+    def require_idle(self, branch: str) -> None:
+        for name, operation in _OPERATIONS.items():
+            if (self.folder / name).exists():
+                raise Refusal(
+                    f"a {operation} is under way; finish it with `git {operation} --continue`, "
+                    f"or drop it with `git {operation} --abort`"
+                )
+        if (self.folder / "BISECT_LOG").exists():
+            raise Refusal("a bisect is under way; end it with `git bisect reset`")
+        own = [self.folder / "index.lock", self.folder / "HEAD.lock"]
+        shared = [self.common_folder / f"{name}.lock" for name in (HEADS + branch, "packed-refs")]
+        if locks := [str(lock) for lock in own + shared if lock.exists()]:
+            raise Refusal(
+                "git is busy here, or was killed; "
+                f"once no git is running, delete {' and '.join(locks)} and run this again"
+            )
+
+    def require_not_checked_out(self, branch: str) -> None:
+        """For a branch that is not the current one."""
+        for block in self.run("worktree", "list", "--porcelain").split("\n\n"):
+            lines = block.split("\n")
+            if f"branch {HEADS}{branch}" in lines:
+                where = lines[0].removeprefix("worktree ")
+                raise Refusal(f"{branch} is checked out in {where}; switch away from it there")
