@@ -1,3 +1,62 @@
-from fixit_pickle.engine.rule import Rule
+"""Hoist the lambdas, nested functions and local classes that get pickled."""
 
-RULE = Rule(name="local-callable", summary="", check=lambda project: (), order=30)
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Finding, Fix, Rule
+
+from .hoist import Hoister
+from .rewrite import rewrite
+from .targets import describe, unpicklable_definitions, unreachable_by_name
+
+
+def check(project: Project) -> Iterator[Finding]:
+    hoister = Hoister(project)
+    for scope, pickled in unpicklable_definitions(project).items():
+        message, evidence = describe(scope, pickled), pickled.steps()
+        try:
+            hoist = hoister.plan(scope)
+        except Unsafe as reason:
+            yield Finding(scope.node, message, evidence, advice=str(reason))
+        else:
+            fix = Fix(hoist.description, partial(rewrite, project, hoist))
+            yield Finding(scope.node, message, evidence, fix)
+    yield from unreachable_by_name(project)
+
+
+RULE = Rule(
+    name="local-callable",
+    summary="Move a lambda, nested function or local class that gets pickled to module level.",
+    subject="Hoist local callables",
+    order=30,
+    check=check,
+    errors=(
+        "AttributeError: Can't pickle local object 'get_transform.<locals>.<lambda>'",
+        "AttributeError: Can't get local object 'get_transform.<locals>.<lambda>'",
+        "_pickle.PicklingError: Can't pickle <function <lambda> at 0x7f00>: attribute lookup "
+        "<lambda> on __main__ failed",
+        "AttributeError: Can't get attribute 'collate' on <module '__mp_main__' from 'train.py'>",
+    ),
+    before="""\
+from torch.utils.data import DataLoader
+
+
+def make_loader(rows, width, workers):
+    return DataLoader(rows, num_workers=workers, collate_fn=lambda batch: batch[:width])
+""",
+    after="""\
+from functools import partial
+
+from torch.utils.data import DataLoader
+
+
+def _collate_fn(width, batch):
+    return batch[:width]
+
+
+def make_loader(rows, width, workers):
+    return DataLoader(rows, num_workers=workers, collate_fn=partial(_collate_fn, width))
+""",
+)

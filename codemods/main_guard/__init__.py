@@ -1,3 +1,68 @@
-from fixit_pickle.engine.rule import Rule
+"""Put the work of a script under `if __name__ == "__main__":`."""
 
-RULE = Rule(name="main-guard", summary="", check=lambda project: (), order=90)
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.values import Step, route
+from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Finding, Fix, Rule
+
+from .faults import find_fault
+from .partition import guarded_statements
+from .rewrite import add_guards
+
+_DESCRIPTION = (
+    'The work now runs under `if __name__ == "__main__":`, in the same order. Imports, '
+    "definitions and what workers or importers read stay outside. Review it with `git show -w`."
+)
+
+
+def check(project: Project) -> Iterator[Finding]:
+    for module in project.startup.by_module:
+        fault = find_fault(project, module)
+        if not fault:
+            continue
+        evidence: list[Step] = route(fault.step)
+        try:
+            statements = guarded_statements(fault)
+        except Unsafe as reason:
+            yield Finding(fault.node, fault.message, evidence, advice=str(reason))
+        else:
+            fix = Fix(_DESCRIPTION, partial(add_guards, module, statements))
+            yield Finding(fault.node, fault.message, evidence, fix)
+
+
+RULE = Rule(
+    name="main-guard",
+    summary="Guard a script that starts processes while it is being imported.",
+    subject="Add a main guard",
+    order=90,
+    check=check,
+    errors=(
+        "RuntimeError: An attempt has been made to start a new process before the current process "
+        "has finished its bootstrapping phase.",
+        "RuntimeError: context has already been set",
+        "RuntimeError: DataLoader worker (pid(s) 1234) exited unexpectedly",
+        "BrokenPipeError: [Errno 32] Broken pipe",
+    ),
+    before="""\
+from torch.utils.data import DataLoader
+
+BATCH_SIZE = 2
+
+loader = DataLoader(range(8), batch_size=BATCH_SIZE, num_workers=2)
+for batch in loader:
+    print(batch)
+""",
+    after="""\
+from torch.utils.data import DataLoader
+
+BATCH_SIZE = 2
+
+if __name__ == "__main__":
+    loader = DataLoader(range(8), batch_size=BATCH_SIZE, num_workers=2)
+    for batch in loader:
+        print(batch)
+""",
+)

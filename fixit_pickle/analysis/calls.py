@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from .library.boundaries import Slot
-from .library.objects import RETURNS_ARGUMENT
+from .library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT
 from .memo import Part, query
 from .scopes import Scope, module_of, scope_of
 from .syntax import defaults, positional_parameters
@@ -120,6 +120,8 @@ class Calls(Part):
             return self.apply(Function(method, callee.cls.closure, callee), invocation)
         if isinstance(callee, Made) and callee.name == "functools.partial":
             return self._apply_partial(callee.invocation, invocation)
+        if isinstance(callee, Made) and callee.name in CLASS_FACTORIES:
+            return {Made(f"{callee.name}()", invocation): None}
         return {Made(UNKNOWN.name, invocation): None}
 
     def _apply_partial(self, partial: Invocation, invocation: Invocation) -> Flow:

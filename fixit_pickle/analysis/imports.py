@@ -155,3 +155,13 @@ class Imports(Part):
             for alias in other.index.aliases
             if module in self.imported_by(alias)
         ]
+
+    def is_loaded_by(self, module: Module, script: Module) -> bool:
+        """Whether a script may import a module. One that nothing names may be loaded at run time."""
+        pending = [module]
+        for each in pending:
+            found = dict.fromkeys(map(module_of, self.importers(each)))
+            if each is script or not (found or each.mentions("__main__")):
+                return True
+            pending += [importer for importer in found if importer not in pending]
+        return False

@@ -13,7 +13,7 @@ from .containers import is_container
 from .crossings import Shipment
 from .getstate import pickled_state
 from .library.boundaries import Kind
-from .library.objects import is_dataset, keeps_arguments
+from .library.objects import CLASS_FACTORIES, is_dataset, keeps_arguments
 from .memo import Part, query
 from .scopes import Scope, method_of_self, scope_of
 from .syntax import assigned_expression, block_of, is_none, last_name, parent, statement_of
@@ -141,6 +141,10 @@ class Pickling(Part):
         if is_container(value):
             parts.append(_Part(Held.ITEM, origin(value), self._items(value)))
         if isinstance(value, Made):
+            if value.name.removesuffix("()") in CLASS_FACTORIES and value.name.endswith("()"):
+                assert isinstance(value.node, ast.Call)
+                classes = self.project.flow.values(value.node.func, value.invocation.frame)
+                parts.append(_Part(Held.CLASS, value.node, classes))
             # A registry or an unlisted library built the dataset: it keeps its transforms.
             if keeps_arguments(value.name) or (as_dataset and _may_be_constructor(value)):
                 parts += self._kept(value.invocation)

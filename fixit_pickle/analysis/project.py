@@ -12,15 +12,19 @@ from .calls import Calls
 from .classes import Classes
 from .containers import Containers
 from .crossings import Crossings
+from .effects import SideEffects
 from .flow import ValueFlow
 from .imports import Imports
 from .library import Library
 from .memo import Memo
+from .mutations import Mutations
 from .pickling import Pickling
 from .references import References
 from .scopes import Module
 from .sides import Sides
+from .startup import Startup
 from .uses import Uses
+from .worker_code import WorkerCode
 
 
 class Project:
@@ -53,6 +57,10 @@ class Project:
         self.crossings = Crossings(self)
         self.sides = Sides(self)
         self.pickling = Pickling(self)
+        self.startup = Startup(self)
+        self.worker_code = WorkerCode(self)
+        self.effects = SideEffects(self)
+        self.mutations = Mutations(self)
 
     def mentioning(self, word: str) -> list[Module]:
         """The modules whose text has this word. Most questions never open the others."""

@@ -179,3 +179,17 @@ def brief(node: ast.AST, limit: int = 48) -> str:
     """The node's code, short enough for a message."""
     text = " ".join(ast.unparse(node).split())
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def evaluated_nodes(root: ast.AST) -> list[ast.AST]:
+    """The nodes that running this code evaluates: not the bodies of the functions it defines."""
+    nodes = [root]
+    for node in nodes:
+        children = ast.iter_child_nodes(node)
+        if isinstance(node, ast.Lambda):
+            nodes.append(node.args)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            nodes += (child for child in children if not isinstance(child, ast.stmt))
+        else:
+            nodes += children
+    return nodes

@@ -173,6 +173,12 @@ class FileEditor:
         self._new_names.add(name)
         return name
 
+    def shared_name(self, key: str, *preferred: str) -> str:
+        """A free name, and the same one each time that `key` is given."""
+        if key not in self._helpers:
+            self._helpers[key] = self.free_name(*preferred)
+        return self._helpers[key]
+
     def import_module(self, name: str, at: ast.AST, for_helper: bool = False) -> str:
         """Make a module usable at a node, and return its spelling.
 
@@ -183,11 +189,11 @@ class FileEditor:
         top = name.partition(".")[0]
         owner = self.module.scope.owner_of(top) if for_helper else scope_of(at).owner_of(top)
         if not owner or (owner is self.module.scope and self._only_imports(top)):
-            self._add_import(f"import {name}", at)
+            self.add_import(f"import {name}", at)
             return name
         if name not in self._helpers:
             self._helpers[name] = self.free_name("_" + name.replace(".", "_"))
-        self._add_import(f"import {name} as {self._helpers[name]}", at)
+        self.add_import(f"import {name} as {self._helpers[name]}", at)
         return self._helpers[name]
 
     def import_name(self, module: str, name: str, at: ast.AST, for_helper: bool = False) -> str:
@@ -198,7 +204,7 @@ class FileEditor:
         if code not in self._imports and not self.is_free(name):
             return f"{self.import_module(module, at, for_helper)}.{name}"
         self._new_names.add(name)
-        self._add_import(code, at)
+        self.add_import(code, at)
         return name
 
     def _only_imports(self, name: str) -> bool:
@@ -207,7 +213,7 @@ class FileEditor:
             for b in self.module.scope.bindings[name]
         )
 
-    def _add_import(self, code: str, at: ast.AST) -> None:
+    def add_import(self, code: str, at: ast.AST) -> None:
         statement = top_statement(at)
         self._imports[code] = min(self._imports.get(code, statement), statement, key=first_line)
 

@@ -113,3 +113,17 @@ LOCAL_CALLBACKS: dict[str, Callback] = {
     "fire.Fire": Callback(Slot(0, "component"), leading=16),
     "typer.run": Callback(Slot(0, "function"), leading=16),
 }
+
+# Where a start method is named.
+START_METHOD_CHOICES = {
+    "multiprocessing.set_start_method": Slot(0, "method"),
+    "multiprocessing.get_context": Slot(0, "method"),
+    "multiprocessing.spawn": Slot(5, "start_method"),
+    DATALOADER: Slot(11, "multiprocessing_context"),
+}
+# These run a file as a module of any name. The slot is the file's path.
+PATH_LOADERS = {
+    "importlib.util.spec_from_file_location": Slot(1, "location"),
+    "importlib.machinery.SourceFileLoader": Slot(1, "path"),
+    "imp.load_source": Slot(1, "pathname"),
+}

@@ -34,12 +34,17 @@ WRAPPERS = {
     "torch.utils.data.DataLoader": "dataset",
     "torch.utils.data.Subset": "dataset",
 }
+# These make a class at run time. Calling that class gives a value named `name()`.
+CLASS_FACTORIES = frozenset(
+    {"collections.namedtuple", "typing.NamedTuple", "dataclasses.make_dataclass", "builtins.type"}
+)
 
 _KEEPERS = frozenset(
     {"functools.partial", "collections.defaultdict", "torch.utils.data.random_split"}
     | {"torch.nn.Sequential", "torch.utils.data.ConcatDataset", "torch.utils.data.ChainDataset"}
     | {"torch.utils.data.StackDataset", "numpy.vectorize"}
     | {"builtins.map", "builtins.filter", "builtins.zip", "builtins.enumerate"}
+    | {f"{name}()" for name in CLASS_FACTORIES}
     | NAMESPACES
     | WRAPPERS.keys()
 )
@@ -67,6 +72,10 @@ _DATASET_CLASSES = frozenset(
 )
 # A file that subclasses or builds one of those has one of these words.
 DATASET_WORDS = frozenset({"datasets", *(name.rpartition(".")[2] for name in _DATASET_CLASSES)})
+# These take loaders from a model or a data module, and iterate them.
+TRAINER_METHODS = tuple(
+    f"pytorch_lightning.Trainer().{name}" for name in ("fit", "validate", "test", "predict")
+)
 # Methods that a loader or a Process calls only inside the worker.
 WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__setstate__"})
 

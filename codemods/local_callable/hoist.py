@@ -1,0 +1,146 @@
+"""Decide whether a definition can move to module level, and what must go with it."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+
+from fixit_pickle.analysis.prerequisites import Script
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, inner_scope, owner_of
+from fixit_pickle.analysis.syntax import DEFINITIONS, contains, start, under_main_guard
+from fixit_pickle.editing.text import Unsafe
+
+from .obstacles import check_movable, check_partial, pinned_defaults
+from .stability import instability
+
+
+@dataclass
+class Hoist:
+    scope: Scope
+    # Variables that become leading parameters.
+    captures: list[str] = field(default_factory=list)
+    # Defaults that must still be evaluated in the old place.
+    pinned: dict[ast.arg, ast.expr] = field(default_factory=dict)
+    # Imports of the enclosing function, which the hoisted code repeats.
+    imports: list[ast.alias] = field(default_factory=list)
+    # Neighbours that it uses and that capture nothing. They move along.
+    companions: list[Hoist] = field(default_factory=list)
+    is_recursive: bool = False
+
+    @property
+    def needs_partial(self) -> bool:
+        return bool(self.captures or self.pinned)
+
+    @property
+    def description(self) -> str:
+        if self.needs_partial:
+            return "It is now a module-level function; functools.partial binds what it captured."
+        return "It is now defined at module level, where pickle finds it by name."
+
+
+class Hoister:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._plans: dict[Scope, Hoist | Unsafe] = {}
+
+    def plan(self, scope: Scope) -> Hoist:
+        """Raises Unsafe, with advice."""
+        if scope not in self._plans:
+            hoist = self._plans[scope] = Hoist(scope)
+            try:
+                self._fill(hoist)
+            except Unsafe as reason:
+                self._plans[scope] = reason
+        plan = self._plans[scope]
+        if isinstance(plan, Unsafe):
+            raise plan
+        return plan
+
+    def _fill(self, hoist: Hoist) -> None:
+        scope = hoist.scope
+        check_movable(self.project, scope)
+        for name, owner in self._outer_variables(scope).items():
+            bindings = owner.bindings[name]
+            only = bindings[0] if len(bindings) == 1 else None
+            if only is scope.node:
+                hoist.is_recursive = True
+            elif isinstance(only, ast.alias):
+                hoist.imports.append(only)
+            elif isinstance(only, DEFINITIONS) and self._is_closed(inner_scope(only), set()):
+                hoist.companions.append(self._plan_neighbour(name, inner_scope(only)))
+            else:
+                self._capture(hoist, name, owner)
+        if scope.is_function:
+            hoist.pinned = pinned_defaults(scope)
+        if hoist.needs_partial:
+            check_partial(self.project, scope, hoist.captures, hoist.pinned)
+
+    def _plan_neighbour(self, name: str, neighbour: Scope) -> Hoist:
+        try:
+            return self.plan(neighbour)
+        except Unsafe as reason:
+            line = start(neighbour.node)[0]
+            raise Unsafe(f"It uses `{name}` (line {line}), which must be moved first.") from reason
+
+    def _capture(self, hoist: Hoist, name: str, owner: Scope) -> None:
+        scope = hoist.scope
+        if scope.is_class:
+            raise Unsafe(
+                f"It uses the local variable `{name}`. Define the class at module level, and pass "
+                "that value to its __init__."
+            )
+        problem = instability(self.project, scope, name, owner)
+        if not problem:
+            hoist.captures.append(name)
+            for binding in owner.bindings[name]:
+                if isinstance(binding, DEFINITIONS):
+                    self._plan_neighbour(name, inner_scope(binding))
+        elif owner.outer or all(map(under_main_guard, owner.bindings[name])):
+            raise Unsafe(
+                f"It captures `{name}`, which {problem}; binding it now could change results. "
+                "Write a module-level function or callable class, and give it the value you mean."
+            )
+
+    def _outer_variables(self, scope: Scope) -> dict[str, Scope]:
+        """What it reads that module-level code in a worker would not see, in order of use."""
+        reads = scope.free_reads()
+        if isinstance(scope.node, ast.ClassDef):
+            header = (*scope.node.bases, *scope.node.keywords, *scope.node.decorator_list)
+            reads += [n for part in header for n in ast.walk(part) if isinstance(n, ast.Name)]
+        return {
+            read.id: owner
+            for read in sorted(reads, key=start)
+            if (owner := owner_of(read)) and (owner.outer or self._is_parent_only(scope, read.id))
+        }
+
+    def _is_parent_only(self, scope: Scope, name: str) -> bool:
+        """For a global that script-level code reads: whether it is part of the script's work."""
+        module = scope.module
+        bindings = module.scope.bindings[name]
+        if scope.is_local:
+            return False
+        if under_main_guard(scope.node):
+            return all(map(under_main_guard, bindings))
+        if any(isinstance(b, (ast.alias, *DEFINITIONS)) for b in bindings):
+            return False
+        if module not in self.project.startup.by_module:
+            return False
+        script = Script(self.project, module)
+        return not all(map(script.is_cheap, script.closure(list(script.writers(name, {None})))))
+
+    def _is_closed(self, scope: Scope, visiting: set[Scope]) -> bool:
+        """Whether it needs nothing from around it but imports and others like itself."""
+        if scope in visiting:
+            return True
+        visiting.add(scope)
+        if scope.is_function and pinned_defaults(scope):
+            return False
+        for name, owner in self._outer_variables(scope).items():
+            only, *others = owner.bindings[name]
+            if others or not isinstance(only, (ast.alias, *DEFINITIONS)):
+                return False
+            if isinstance(only, DEFINITIONS) and not contains(only, scope.node):
+                if not self._is_closed(inner_scope(only), visiting):
+                    return False
+        return True

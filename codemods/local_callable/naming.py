@@ -1,0 +1,119 @@
+"""Telling names for hoisted code."""
+
+import ast
+import re
+
+from fixit_pickle.analysis.scopes import Scope
+from fixit_pickle.analysis.syntax import (
+    ancestors,
+    call_taking,
+    constant_key,
+    last_name,
+    parent,
+    positional_parameters,
+)
+
+_SAYS_NOTHING = {"", "f", "fn", "func", "function", "target", "lambd", "default", "image", "args"}
+_WRAPPING_CALLS = {"list", "tuple", "int", "float", "array", "asarray", "tensor", "Tensor", "str"}
+_OPERATORS = {
+    ast.Mult: "scale",
+    ast.Div: "scale",
+    ast.Add: "shift",
+    ast.Sub: "shift",
+    ast.Pow: "power",
+}
+
+
+def names_for_lambda(scope: Scope) -> list[str]:
+    """In order of preference."""
+    node = scope.node
+    assert isinstance(node, ast.Lambda)
+    parameters = [parameter.arg for parameter in positional_parameters(node)]
+    role, action = _role(node), _action(node.body, parameters)
+    subject = _word(parameters[0]) if parameters and len(parameters[0]) > 1 else ""
+    home = _word(_enclosing(scope))
+    if action == "identity":
+        words = [action, f"{action}_{role or home}"]
+    elif role:
+        words = [role, f"{role}_{action}" if action else f"{home}_{role}", f"{home}_{role}"]
+    elif action:
+        words = (
+            [f"{action}_{subject}", f"apply_{action}"] if subject else [action, f"apply_{action}"]
+        )
+    else:
+        words = [f"transform_{subject}" if parameters else f"{home}_value"]
+    return [f"_{_word(word)}" for word in words]
+
+
+def names_for_definition(scope: Scope) -> list[str]:
+    name, home = scope.name.lstrip("_"), _word(_enclosing(scope))
+    if scope.is_class:
+        return [f"_{home.title().replace('_', '')}{name}"]
+    return [f"_{name}", f"_{home}_{name}" if home else f"_{name}"]
+
+
+def _word(text: str) -> str:
+    snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", text).lower()
+    return re.sub(r"[^a-z0-9]+", "_", snake).strip("_")[:40]
+
+
+def _enclosing(scope: Scope) -> str:
+    outer = scope.outer
+    while outer and (not outer.name.isidentifier() or outer.name.startswith("__")):
+        outer = outer.outer
+    return outer.name if outer else ""
+
+
+def _role(node: ast.expr) -> str:
+    """What the code around it calls it: a keyword, a variable or a dict key."""
+    call = call_taking(node)
+    if call and last_name(call.func) == "defaultdict":
+        targets = (_target(a) for a in ancestors(node) if isinstance(a, ast.Assign))
+        return f"default_{next(targets, '') or 'value'}"
+    owner = parent(node)
+    if call and last_name(call.func) == "Lambda":
+        return _role(call)
+    if isinstance(owner, ast.IfExp | ast.BoolOp):
+        return _role(owner)
+    role = ""
+    if isinstance(owner, ast.keyword):
+        role = owner.arg or ""
+    elif isinstance(owner, ast.Assign):
+        role = _target(owner)
+    elif isinstance(owner, ast.Dict) and node in owner.values:
+        role = str(constant_key(owner.keys[owner.values.index(node)]) or "")
+    return "" if _word(role) in _SAYS_NOTHING or len(role) < 2 else _word(role)
+
+
+def _target(assignment: ast.Assign) -> str:
+    target = assignment.targets[0]
+    return (
+        str(constant_key(target.slice) or "")
+        if isinstance(target, ast.Subscript)
+        else last_name(target)
+    )
+
+
+def _action(body: ast.expr, parameters: list[str]) -> str:
+    """What it does, as far as its outermost operation tells."""
+    match body:
+        case ast.Name(name) if parameters == [name]:
+            return "identity"
+        case ast.Call(func, [ast.Call() | ast.ListComp() as inner]) if (
+            last_name(func) in _WRAPPING_CALLS
+        ):
+            return _action(inner, parameters) or _word(last_name(func))
+        case ast.Call(ast.Call() as maker):
+            return _action(maker, parameters)
+        case ast.Call(func, [ast.ListComp(ast.Call() as inner), *_]):
+            return _action(inner, parameters)
+        case ast.Call(func):
+            return _word(last_name(func))
+        case ast.ListComp(element) | ast.IfExp(body=element) | ast.Tuple([element, *_]):
+            action = _action(element, parameters)
+            return "" if action == "identity" else action
+        case ast.BinOp(op=operator):
+            return _OPERATORS.get(type(operator), "")
+        case ast.Subscript():
+            return "select"
+    return ""

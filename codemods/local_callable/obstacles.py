@@ -1,0 +1,187 @@
+"""What would behave differently at module level, or as a partial. Each check raises Unsafe."""
+
+import ast
+
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.reaching import bindings_of
+from fixit_pickle.analysis.scopes import Scope, method_of_self, owner_of, scope_of
+from fixit_pickle.analysis.syntax import (
+    DEFINITIONS,
+    brief,
+    call_taking,
+    defaults,
+    evaluated_nodes,
+    is_docstring,
+    last_name,
+    parent,
+    positional_parameters,
+    start,
+    top_statement,
+    under_main_guard,
+)
+from fixit_pickle.analysis.values import Class, Passing
+from fixit_pickle.editing.text import Unsafe
+
+_BY_HAND = "Write a module-level function or callable class by hand."
+_INSPECTING = {"wraps", "update_wrapper", "MethodType", "signature", "getsource", "isfunction"}
+
+
+def check_movable(project: Project, scope: Scope) -> None:
+    names = {read.id for read in scope.free_reads()}
+    if tied := names & {"locals", "eval", "exec"} or (
+        scope.is_function and names & {"super", "__class__"}
+    ):
+        raise Unsafe(f"It uses `{min(tied)}`, which depends on where it stands. {_BY_HAND}")
+    inside = list(scope.walk())
+    for each in inside:
+        for name, declaration in each.declared.items():
+            if isinstance(declaration, ast.Nonlocal) and each.owner_of(name) not in inside:
+                raise Unsafe(
+                    f"It shares `{name}` with its enclosing function through `nonlocal`. Keep "
+                    "that state on an instance of a module-level class."
+                )
+    if isinstance(scope.node, ast.ClassDef):
+        _check_class(scope.node)
+    for decorator in getattr(scope.node, "decorator_list", ()):
+        callee = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if last_name(callee) not in ("dataclass", "no_grad", "inference_mode"):
+            raise Unsafe(f"Its decorator `{brief(callee)}` would run at import instead. {_BY_HAND}")
+    for use in project.uses.of(scope.node).uses if scope.is_local else ():
+        member = parent(use.node)
+        if (
+            not use.inside
+            and isinstance(member, ast.Attribute)
+            and isinstance(member.ctx, ast.Store)
+        ):
+            raise Unsafe(
+                f"Line {member.lineno} sets `{member.attr}` on it, which every call of the "
+                "enclosing function would share once it is hoisted. Keep it on an instance."
+            )
+
+
+def _check_class(definition: ast.ClassDef) -> None:
+    for base in definition.bases:
+        names = [node for node in ast.walk(base) if isinstance(node, ast.Name)]
+        variable = [
+            b
+            for n in names
+            for b in bindings_of(n)
+            if scope_of(b).function and not isinstance(b, (ast.alias, ast.ClassDef))
+        ]
+        if variable:
+            raise Unsafe(
+                f"Its base `{brief(base)}` is chosen at run time. Define a module-level class for "
+                "each choice, or give this one a __reduce__ that calls a module-level factory."
+            )
+    for statement in definition.body:
+        if isinstance(statement, (*DEFINITIONS, ast.Pass)) or is_docstring(statement):
+            continue
+        value = getattr(statement, "value", None)
+        is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign)
+        if not is_assignment or (value and not _is_immutable(value)):
+            raise Unsafe(
+                f"Line {statement.lineno} runs each time that the class is defined, and would run "
+                "only once at module level. Move it into __init__, then move the class."
+            )
+
+
+def _is_immutable(value: ast.expr) -> bool:
+    plain = (ast.Constant, ast.Name, ast.Attribute, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.Lambda)
+    return all(isinstance(n, plain) for n in evaluated_nodes(value) if isinstance(n, ast.expr))
+
+
+def pinned_defaults(function: Scope) -> dict[ast.arg, ast.expr]:
+    """The defaults whose value could differ if they were evaluated once, at import."""
+    found = defaults(function.definition).items()
+    return {p: d for p, d in sorted(found, key=lambda item: start(item[0])) if not _is_fixed(d)}
+
+
+def _is_fixed(default: ast.expr) -> bool:
+    names = [node for node in evaluated_nodes(default) if isinstance(node, ast.Name)]
+    return _is_immutable(default) and all(map(_is_set_once_above, names))
+
+
+def _is_set_once_above(name: ast.Name) -> bool:
+    owner = owner_of(name)
+    if not owner:
+        return True
+    only, *others = owner.bindings[name.id]
+    if others or owner.outer or under_main_guard(only) or scope_of(only).function:
+        return False
+    is_whole = isinstance(only, ast.alias) or not isinstance(parent(name), ast.Attribute)
+    return is_whole and top_statement(only).lineno < top_statement(name).lineno
+
+
+def check_partial(
+    project: Project, function: Scope, captures: list[str], pinned: dict[ast.arg, ast.expr]
+) -> None:
+    if getattr(function.node, "decorator_list", None):
+        raise Unsafe(f"It has both a decorator and captured variables. {_BY_HAND}")
+    for use in project.uses.of(function.node).uses:
+        member, call = parent(use.node), call_taking(use.node)
+        inspected = isinstance(member, ast.Attribute) and member.attr != "__call__"
+        if not use.inside and (inspected or (call and last_name(call.func) in _INSPECTING)):
+            raise Unsafe(f"Line {use.node.lineno} needs a real function, not a partial. {_BY_HAND}")
+    if _becomes_method(project, function):
+        raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {_BY_HAND}")
+    _check_pinned(project, function, pinned)
+    _check_copies(project, function, captures)
+
+
+def _becomes_method(project: Project, function: Scope) -> bool:
+    for node in project.references.of_definition(function):
+        if isinstance(assignment := parent(node), ast.Assign):
+            if scope_of(assignment).is_class:
+                return True
+            holders = [t.value for t in assignment.targets if isinstance(t, ast.Attribute)]
+            if any(isinstance(v, Class) for h in holders for v in project.flow.values(h)):
+                return True
+    return False
+
+
+def _check_pinned(project: Project, function: Scope, pinned: dict[ast.arg, ast.expr]) -> None:
+    """A partial binds them by keyword, which clashes with a positional argument."""
+    signature = function.definition.args
+    positional = positional_parameters(function.definition)
+    first = next((index for index, p in enumerate(positional) if p in pinned), None)
+    if first is None:
+        return
+    sites = project.callers.of(function)
+    clashes = (
+        signature.vararg
+        or signature.posonlyargs
+        or (first == 0 and not _takes_nothing(function, bool(sites)))
+    )
+    for site in sites:
+        given = [a for a in site.invocation.arguments if not a.is_named]
+        counts = [
+            len(a.node.elts) if isinstance(a.node, ast.Tuple | ast.List) else len(positional)
+            for a in given
+            if a.passing is Passing.STAR
+        ]
+        clashes = clashes or len(given) - len(counts) + sum(counts) > first
+    if clashes:
+        raise Unsafe(
+            f"Its default for `{positional[first].arg}` is computed in place, and a caller may "
+            f"pass that argument by position. {_BY_HAND}"
+        )
+
+
+def _takes_nothing(function: Scope, has_callers: bool) -> bool:
+    call = call_taking(function.node)
+    return has_callers or bool(call and last_name(call.func) == "defaultdict")
+
+
+def _check_copies(project: Project, function: Scope, captures: list[str]) -> None:
+    """deepcopy shares a closure's `self`, but would copy a partial's."""
+    methods = {method_of_self(read) for read in function.free_reads() if read.id in captures}
+    for cls in {method.owner_class for method in methods if method and method.owner_class}:
+        for each in (cls, *project.classes.subclasses(cls)):
+            for invocation in project.callers.constructions(each):
+                for use in project.uses.of(invocation.node).uses:
+                    if (call := call_taking(use.node)) and last_name(call.func) == "deepcopy":
+                        raise Unsafe(
+                            f"Line {call.lineno} deep-copies its object, and the copy's function "
+                            "still reads the original today. If it should read the copy, make it "
+                            "a method."
+                        )

@@ -1,0 +1,96 @@
+"""The functions and classes that get pickled, but that pickle cannot find by name."""
+
+import ast
+from collections.abc import Iterator
+
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
+from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, scope_of
+from fixit_pickle.analysis.syntax import constant_key, last_name, parent, under_main_guard
+from fixit_pickle.analysis.values import Class, Function, Made
+from fixit_pickle.engine.rule import Finding
+
+_DESTINATIONS = {
+    Kind.LOADER: "is sent to DataLoader workers",
+    Kind.PROCESS: "is sent to another process",
+    Kind.PICKLE: "is pickled",
+    Kind.CHECKPOINT: "is saved by torch.save",
+}
+
+
+def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
+    found: dict[Scope, Pickled] = {}
+    for pickled in project.pickling.all:
+        value = pickled.value
+        if not isinstance(value, Function | Class) or _is_inside_iterator(pickled):
+            continue
+        scope = value.scope
+        if isinstance(scope.node, ast.Lambda):
+            if not (isinstance(value, Function) and value.receiver):
+                found.setdefault(scope, pickled)
+            continue
+        while scope.outer and scope.outer.is_class:
+            scope = scope.outer
+        to_workers = pickled.shipment.kind in (Kind.LOADER, Kind.PROCESS)
+        if scope.is_local or (to_workers and under_main_guard(scope.node)):
+            found.setdefault(scope, pickled)
+    return found
+
+
+def _is_inside_iterator(pickled: Pickled) -> bool:
+    """`stored-value` turns a stored map or filter into a list, which drops the function."""
+    holder = pickled.holder.value if pickled.holder else None
+    return isinstance(holder, Made) and holder.name in ("builtins.map", "builtins.filter")
+
+
+def describe(scope: Scope, pickled: Pickled) -> str:
+    fate = _DESTINATIONS[pickled.shipment.kind]
+    if isinstance(scope.node, ast.Lambda):
+        return f"This lambda {fate}, but a lambda cannot be pickled."
+    kind = "class" if scope.is_class else "function"
+    subject = "An instance of the class" if pickled.held is Held.CLASS else f"The {kind}"
+    if not scope.is_local:
+        return f"{subject} `{scope.name}` {fate}, but exists only under the main guard."
+    return f"{subject} `{scope.name}` {fate}, but a local {kind} cannot be pickled."
+
+
+def unreachable_by_name(project: Project) -> Iterator[Finding]:
+    """Kinds that only a person can move."""
+    seen: set[ast.AST] = set()
+    for pickled in project.pickling.all:
+        value, fate = pickled.value, _DESTINATIONS[pickled.shipment.kind]
+        if isinstance(value, Made) and value.name in CLASS_FACTORIES and value.node not in seen:
+            if _is_anonymous(value.node):
+                seen.add(value.node)
+                yield Finding(
+                    value.node,
+                    f"An instance of this run-time class {fate}, but pickle cannot look it up.",
+                    pickled.steps(),
+                    advice="Assign the class at module level, to a variable with the class's own "
+                    "name. If its fields vary, use types.SimpleNamespace instead.",
+                )
+        elif isinstance(value, Function) and value.receiver and value.scope.node not in seen:
+            name = value.scope.name
+            if name.startswith("__") and not name.endswith("__"):
+                seen.add(value.scope.node)
+                yield Finding(
+                    value.scope.node,
+                    f"The bound method `{name}` {fate}, but its mangled name fails to unpickle.",
+                    pickled.steps(),
+                    advice=f"Rename it to `{name[1:]}`.",
+                )
+
+
+def _is_anonymous(call: ast.expr) -> bool:
+    if not isinstance(call, ast.Call) or len(call.args) + len(call.keywords) < 2:
+        return False
+    owner = parent(call)
+    if isinstance(owner, ast.ClassDef):
+        return False
+    if not isinstance(owner, ast.Assign) or not call.args:
+        return True
+    name = constant_key(call.args[0])
+    is_global = scope_of(call).owner_of(last_name(owner.targets[0])) is scope_of(call).module.scope
+    return not is_global or (name is not None and name != last_name(owner.targets[0]))

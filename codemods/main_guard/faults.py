@@ -1,0 +1,96 @@
+"""What goes wrong when a worker imports this script again."""
+
+import ast
+from typing import NamedTuple
+
+from fixit_pickle.analysis.library.effects import Effect
+from fixit_pickle.analysis.prerequisites import Script
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Module, scope_of
+from fixit_pickle.analysis.syntax import (
+    ancestors,
+    brief,
+    evaluated_nodes,
+    last_name,
+    start,
+    under_main_guard,
+)
+from fixit_pickle.analysis.values import Step
+
+_PARENT_TESTS = {"__name__", "current_process", "parent_process", "get_worker_info"}
+
+
+class Fault(NamedTuple):
+    script: Script
+    node: ast.AST
+    message: str
+    step: Step | None
+    # The statements to guard, if not all of the work.
+    only: list[ast.stmt] | None = None
+
+
+def find_fault(project: Project, module: Module) -> Fault | None:
+    # Workers import neither a notebook nor the `__main__.py` of a package.
+    if module.source.is_notebook or module.path.rpartition("/")[2] == "__main__.py":
+        return None
+    starts = project.startup.by_module[module]
+    script = Script(project, module)
+    exposed = [
+        entry for entry in starts if not any(map(runs_only_in_parent, _chain(entry, starts[entry])))
+    ]
+    if exposed:
+        first = min(exposed, key=start)
+        message = "This starts processes at import time, and each of them imports this file again."
+        return Fault(script, first, message, starts[first])
+    outside = [s for s in script.statements if not under_main_guard(s)]
+    step = starts[min(starts, key=start)]
+    for statement in outside:
+        cause = project.effects.of(statement).get(Effect.CLOBBERS)
+        if cause and not runs_only_in_parent(cause):
+            message = f"Each worker imports this file, and so runs `{brief(cause.func)}` again."
+            return Fault(script, statement, message, step)
+    setters = [s for s in outside if _sets_start_method(s)]
+    if setters:
+        message = "Each worker imports this file, where setting the start method again raises."
+        return Fault(script, setters[0], message, step, setters)
+    return None
+
+
+def _chain(entry: ast.AST, step: Step | None) -> list[ast.AST]:
+    nodes = [entry]
+    while step:
+        nodes.append(step.node)
+        step = step.earlier
+    return nodes
+
+
+def runs_only_in_parent(node: ast.AST) -> bool:
+    """Under a main guard in any spelling, such as the `else` of its negation."""
+    for owner in ancestors(node):
+        if isinstance(owner, ast.If) and _asks_for_parent(owner.test):
+            return True
+        if owner is scope_of(node).node:
+            break
+    exits = (s for s in getattr(scope_of(node).node, "body", []) if isinstance(s, ast.If))
+    return not isinstance(scope_of(node).node, ast.Lambda) and any(
+        start(s) < start(node) and isinstance(s.body[-1], ast.Return) and _asks_for_parent(s.test)
+        for s in exits
+    )
+
+
+def _asks_for_parent(test: ast.expr) -> bool:
+    return any(last_name(node) in _PARENT_TESTS for node in ast.walk(test))
+
+
+def _sets_start_method(statement: ast.stmt) -> bool:
+    return not isinstance(statement, ast.Try) and any(
+        isinstance(call, ast.Call)
+        and last_name(call.func) == "set_start_method"
+        and len(call.args) + len(call.keywords) == 1
+        and not runs_only_in_parent(call)
+        and not any(
+            isinstance(a, ast.If) and "get_start_method" in brief(a.test, 200)
+            for a in ancestors(call)
+        )
+        for call in evaluated_nodes(statement)
+    )

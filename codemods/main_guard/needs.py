@@ -1,0 +1,100 @@
+"""The globals of a script that workers and importers read."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fixit_pickle.analysis.prerequisites import Script, key_read
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Module, Scope, module_of, owner_of, scope_of
+from fixit_pickle.analysis.syntax import Key, bound_name, call_of, constant_key, parent
+from fixit_pickle.analysis.values import Class, Function
+from fixit_pickle.analysis.worker_code import Reachable
+
+
+class Need(NamedTuple):
+    # Another module's global counts too, since the script may set it.
+    home: Module
+    name: str
+    keys: set[Key]
+    # Who reads it, for the advice.
+    reader: str
+    by_workers: bool
+
+
+def worker_needs(script: Script) -> Iterator[Need]:
+    project, module = script.project, script.module
+    yield from _read_by(project.worker_code.reachable, module, "workers read", True)
+    for sent in project.pickling.to_workers():
+        if isinstance(sent.value, Function | Class) and sent.value.scope.outer is module.scope:
+            if sent.value.scope.name in module.scope.bindings:
+                yield Need(module, sent.value.scope.name, {None}, "workers read", True)
+
+
+def possible_worker_needs(script: Script) -> Iterator[Need]:
+    """Those of the callables that are handed to code that the analysis cannot see into."""
+    project, top = script.project, script.module.scope
+    handed_on = [
+        scope
+        for scope in top.children
+        if {"__call__", "__getitem__"} & scope.bindings.keys()
+        or (scope.is_function and not all(map(call_of, project.references.of_definition(scope))))
+    ]
+    return _read_by(Reachable(project, handed_on, ()), script.module, "workers may read", True)
+
+
+def importer_needs(script: Script) -> Iterator[Need]:
+    project, module = script.project, script.module
+    if not project.imports.importers(module):
+        return
+    for name in module.scope.bindings:
+        reader = next(_importers_of(project, module, name), None)
+        if reader:
+            who = f"{module_of(reader).path} imports"
+            yield Need(module, name, {None}, who, False)
+            yield from _read_by(
+                Reachable(project, _definitions(script, name), ()), module, who, False
+            )
+
+
+def _importers_of(project: Project, module: Module, name: str) -> Iterator[ast.AST]:
+    references = project.references
+    yield from (n for n in references.imported_as(module, name) if getattr(n, "name", "") != "*")
+    yield from references.imported_reads(module, name)
+
+
+def _definitions(script: Script, name: str) -> list[Scope]:
+    values = script.project.flow.exported(script.module, name)
+    scopes = [v.scope for v in values if isinstance(v, Function | Class)]
+    return [each for scope in scopes for each in (scope, *scope.children)]
+
+
+def _read_by(code: Reachable, module: Module, reader: str, by_workers: bool) -> Iterator[Need]:
+    for (home, name), reads in code.globals.items():
+        if home is module or by_workers:
+            yield Need(home, name, set(map(key_read, reads)), reader, by_workers)
+
+
+def imported_to_run(script: Script) -> ast.AST | None:
+    """An import that takes nothing from the script, and so is there for its effect."""
+    project, module = script.project, script.module
+    for alias in project.imports.importers(module):
+        importer = module_of(alias)
+        if alias.name == "*":
+            reads = (
+                n for name in module.scope.bindings for n in importer.index.names.get(name, ())
+            )
+            if all(map(owner_of, reads)):
+                return alias
+        elif project.flow.bound(alias).keys() & {project.imports.value_of(module)} or isinstance(
+            parent(alias), ast.Import
+        ):
+            if not project.references.reads(alias) and scope_of(alias).owner_of(bound_name(alias)):
+                return alias
+    stem = module.path.rpartition("/")[2].removesuffix(".py")
+    for name in ("importlib.import_module", "builtins.__import__", "runpy.run_module"):
+        for invocation in project.callers.of_library(name):
+            given = constant_key(invocation.arguments[0].node) if invocation.arguments else None
+            if str(given).rpartition(".")[2] == stem:
+                return invocation.node
+    return None

@@ -1,0 +1,230 @@
+"""Decide which top-level statements go under the guard."""
+
+import ast
+from collections.abc import Iterable
+
+from fixit_pickle.analysis.library.effects import Effect
+from fixit_pickle.analysis.prerequisites import Script
+from fixit_pickle.analysis.reaching import bindings_of
+from fixit_pickle.analysis.scopes import module_of
+from fixit_pickle.analysis.syntax import (
+    DEFINITIONS,
+    IMPORTS,
+    dotted,
+    evaluated_nodes,
+    is_docstring,
+    last_name,
+    root_name,
+    under_main_guard,
+)
+from fixit_pickle.analysis.values import Class
+from fixit_pickle.editing.text import Unsafe
+
+from .faults import Fault
+from .needs import Need, imported_to_run, importer_needs, possible_worker_needs, worker_needs
+
+# A worker inherits the environment, and has no use for the rest.
+_NOT_FOR_WORKERS = ("os.environ", "torch.backends", "cudnn", "sys.std", "plt.", "mpl.")
+
+
+def guarded_statements(fault: Fault) -> list[ast.stmt]:
+    """Raises Unsafe, with advice, if no division of the script is right."""
+    script = fault.script
+    if fault.only:
+        return fault.only
+    if script.module.path.endswith("__init__.py"):
+        raise Unsafe(
+            "A package's __init__.py is only ever imported. Move this work into a function."
+        )
+    if runner := imported_to_run(script):
+        raise Unsafe(
+            f"{module_of(runner).path} imports this file in order to run it, which a guard would "
+            "stop. Move the work into a main() function, and call that from there under a guard."
+        )
+    return _Partition(script).guarded()
+
+
+class _Partition:
+    def __init__(self, script: Script) -> None:
+        self.script = script
+        self.outside: set[ast.stmt] = set()
+        # What would leave a worker with a later value of a global than it saw under fork.
+        self.too_late: set[ast.stmt] = set()
+        # Prints within a statement that stays outside. Each gets a guard of its own.
+        self.nested: list[ast.stmt] = []
+        self.last_start = max(map(script.position.__getitem__, script.starts), default=0)
+
+    def guarded(self) -> list[ast.stmt]:
+        script = self.script
+        for need in (*importer_needs(script), *worker_needs(script)):
+            self._require(need)
+        for need in possible_worker_needs(script):
+            self._keep_if(self._writers(need), cheap_only=True)
+        for statement in script.statements:
+            if _is_declaration(statement) or self._configures(statement):
+                self._keep_if([statement], cheap_only=isinstance(statement, DEFINITIONS))
+        if clash := self.outside & self.too_late:
+            line = min(statement.lineno for statement in clash)
+            raise Unsafe(
+                f"Line {line} changes a global after workers have read it, but cannot go under a "
+                "guard. Pass that value to the workers as an argument, then add the guard."
+            )
+        return [*self._work(), *self.nested]
+
+    def _writers(self, need: Need) -> list[ast.stmt]:
+        writers = self.script.writers(need.name, need.keys, need.home)
+        return [s for s in writers if not under_main_guard(s) and s not in self.too_late]
+
+    def _require(self, need: Need) -> None:
+        script, position = self.script, self.script.position
+        writers = self._writers(need)
+        if need.by_workers and writers:
+            late = [
+                s for s in writers[need.home is script.module :] if position[s] > self.last_start
+            ]
+            self.too_late.update(late)
+            writers = [s for s in writers if s not in late]
+            first = position[writers[0]] if need.home is script.module else -1
+            if writers and any(first < position[s] <= position[writers[-1]] for s in script.starts):
+                raise Unsafe(
+                    f"Workers read `{need.name}`, which line {writers[-1].lineno} changes between "
+                    "their starts. With a guard alone they would silently see another value. Keep "
+                    "it on the dataset or pass it as an argument, then add the guard."
+                )
+        for statement in script.closure(writers):
+            if under_main_guard(statement) or statement in self.outside:
+                continue
+            obstacle = script.obstacle(statement)
+            if obstacle and not self._guard_prints_inside(statement):
+                reader = (
+                    need.reader[0].upper() + need.reader[1:] if need.by_workers else need.reader
+                )
+                cure = (
+                    "Pass it to them as an argument"
+                    if need.by_workers
+                    else "Compute it in a function"
+                )
+                raise Unsafe(
+                    f"{reader} `{need.name}`, so line {statement.lineno} would have to stay "
+                    f"outside the guard, but it {obstacle.reason}. {cure}, then add the guard."
+                )
+            self.outside.add(statement)
+
+    def _guard_prints_inside(self, statement: ast.stmt) -> bool:
+        """For `if debug: n = 1; print(...)`, where only the print stands in the way."""
+        script = self.script
+        effects = script.project.effects
+        if statement in script.starts or not effects.of(statement).keys() <= {
+            Effect.PRINTS,
+            Effect.WORKS,
+        }:
+            return False
+        nodes = evaluated_nodes(statement)
+        prints = [
+            node
+            for node in nodes
+            if isinstance(node, ast.Expr)
+            and isinstance(node.value, ast.Call)
+            and dotted(node.value.func) == "print"
+        ]
+        covered = {inner for node in prints for inner in ast.walk(node)}
+        calls = [n for n in nodes if isinstance(n, ast.Call) and n not in covered]
+        if statement in prints or any(Effect.PRINTS in effects.of(call) for call in calls):
+            return False
+        self.nested += prints
+        return True
+
+    def _keep_if(self, statements: Iterable[ast.stmt], cheap_only: bool) -> None:
+        """Keep statements outside, unless what they depend on must not be repeated."""
+        script, wanted = self.script, list(statements)
+        closure = [s for s in script.closure(wanted) if s not in self.outside]
+        for statement in closure:
+            if under_main_guard(statement) or statement in self.too_late:
+                return
+            if _is_declaration(statement) and statement not in script.starts:
+                continue
+            if script.obstacle(statement) or (cheap_only and not script.is_cheap(statement)):
+                return
+        self.outside.update(closure)
+
+    def _configures(self, statement: ast.stmt) -> bool:
+        """Whether it changes a module or a class in a way that forked workers inherited."""
+        script = self.script
+        if script.position[statement] > self.last_start:
+            return False
+        effects = script.project.effects.of(statement)
+        if Effect.CONFIGURES in effects and Effect.WORKS not in effects:
+            return True
+        if Effect.SEEDS in effects and self._workers_inherit_seed():
+            return True
+        nodes = evaluated_nodes(statement)
+        if any(isinstance(n, ast.Attribute) and dotted(n) == "sys.path" for n in nodes):
+            return True
+        return any(map(self._changes_import, nodes))
+
+    def _workers_inherit_seed(self) -> bool:
+        # A DataLoader seeds its workers itself.
+        return any("loader" not in step.note for step in self.script.starts.values())
+
+    @staticmethod
+    def _changes_import(node: ast.AST) -> bool:
+        if not isinstance(node, ast.Attribute | ast.Subscript) or isinstance(node.ctx, ast.Load):
+            return False
+        root = root_name(node)
+        if not root or (dotted(node) or dotted(node.value) or "").startswith(_NOT_FOR_WORKERS):
+            return False
+        return any(isinstance(b, ast.alias | ast.ClassDef) for b in bindings_of(root))
+
+    def _work(self) -> list[ast.stmt]:
+        """Harmless statements stay as they are, except between two pieces of work and at the end."""
+        inside: dict[ast.stmt, None] = {}
+        between: list[ast.stmt] | None = None
+        for statement in self.script.statements:
+            if statement in self.outside:
+                between = None
+            elif under_main_guard(statement) or not self._is_harmless(statement, inside):
+                inside |= dict.fromkeys([*(between or ()), statement])
+                between = []
+            elif between is not None:
+                between.append(statement)
+        return [s for s in (*inside, *(between or ())) if not under_main_guard(s)]
+
+    def _is_harmless(self, statement: ast.stmt, inside: dict[ast.stmt, None]) -> bool:
+        script = self.script
+        if statement in self.too_late or not script.is_cheap(statement):
+            return False
+        for call in (node for node in evaluated_nodes(statement) if isinstance(node, ast.Call)):
+            builds = any(isinstance(v, Class) for v in script.project.flow.values(call.func))
+            if builds or last_name(call.func) == "set_start_method":
+                return False
+        return inside.keys().isdisjoint(script.closure([statement]))
+
+
+def _is_declaration(statement: ast.stmt) -> bool:
+    """An import or definition, or an `if` or `try` that only chooses among those."""
+    if isinstance(statement, (*IMPORTS, *DEFINITIONS)):
+        return True
+    if is_docstring(statement):
+        return statement.lineno == 1 or statement is module_of(statement).source.tree.body[0]
+    if not isinstance(statement, ast.If | ast.Try):
+        return False
+    inner = [node for node in _own_statements(statement) if not isinstance(node, ast.If | ast.Try)]
+    declarations = [node for node in inner if _is_declaration(node)]
+    fallbacks = [
+        n for n in inner if isinstance(n, ast.Pass | ast.Raise) or _is_simple(n, statement)
+    ]
+    return bool(declarations) and len(declarations) + len(fallbacks) == len(inner)
+
+
+def _own_statements(statement: ast.AST) -> Iterable[ast.stmt]:
+    for child in ast.iter_child_nodes(statement):
+        if isinstance(child, ast.stmt):
+            yield child
+        if isinstance(child, ast.If | ast.Try | ast.ExceptHandler):
+            yield from _own_statements(child)
+
+
+def _is_simple(node: ast.stmt, owner: ast.stmt) -> bool:
+    if isinstance(node, ast.Assign):
+        return not any(isinstance(each, ast.Call) for each in ast.walk(node))
+    return isinstance(owner, ast.Try) and isinstance(node, ast.Expr) and not is_docstring(node)

@@ -1,0 +1,83 @@
+"""What changes because a spawned worker gets a copy of an object, and not the object."""
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import method_of_self, module_of
+from fixit_pickle.analysis.syntax import constant_key
+from fixit_pickle.analysis.values import Made, constants
+from fixit_pickle.editing.editor import Editor
+from fixit_pickle.editing.text import without_strings_and_comments
+from fixit_pickle.engine.rule import Finding, Fix
+
+_IS_LITERAL = re.compile(r""" is (?:not )?['"]""")
+_OPERATOR = re.compile(r"is([\s\\]+not)?")
+
+
+def memory_maps(project: Project) -> Iterator[Finding]:
+    seen: set[ast.AST] = set()
+    for pickled in project.pickling.to_workers():
+        value = pickled.value
+        if isinstance(value, Made) and value.node not in seen and _is_memory_map(project, value):
+            seen.add(value.node)
+            yield Finding(
+                value.node,
+                "This memory map is pickled as a plain array, so each worker gets a whole copy.",
+                pickled.steps(),
+                advice="Keep the path on the object, open the map on first use, and leave it out "
+                "of the state in __getstate__.",
+            )
+
+
+def _is_memory_map(project: Project, made: Made) -> bool:
+    if made.name == "numpy.load":
+        modes = project.calls.argument(made.invocation, Slot(1, "mmap_mode")).flow
+        return bool(modes) and list(constants(modes)) != [None] * len(modes)
+    return made.name in ("numpy.memmap", "numpy.lib.format.open_memmap")
+
+
+def identity_tests(project: Project) -> Iterator[Finding]:
+    """`self.split is "train"` holds for an interned literal, but not for its unpickled copy."""
+    for function in project.worker_code.reachable.functions:
+        if not function.owner_class or not function.module.matches(_IS_LITERAL):
+            continue
+        for test in filter(_is_identity_test, ast.walk(function.node)):
+            assert isinstance(test, ast.Compare)
+            message = (
+                "`is` compares with a string, and is false for the copy that a worker unpickles."
+            )
+            flow = project.flow.values(test.left)
+            literals = list(constants(flow))
+            if literals and len(literals) == len(flow):
+                yield Finding(
+                    test, message, fix=Fix("It now compares by value.", partial(_by_value, test))
+                )
+            else:
+                yield Finding(
+                    test, message, advice="Use == or !=, after checking which branch runs today."
+                )
+
+
+def _is_identity_test(node: ast.AST) -> bool:
+    match node:
+        case ast.Compare(ast.Attribute(holder), [ast.Is() | ast.IsNot()], [literal]):
+            text = constant_key(literal)
+            return (
+                bool(method_of_self(holder))
+                and isinstance(text, str)
+                and len(text) > 1
+                and text.isidentifier()
+            )
+    return False
+
+
+def _by_value(test: ast.Compare, editor: Editor) -> None:
+    file = editor.file(module_of(test))
+    start, end = file.span(test.left)[1], file.span(test.comparators[0])[0]
+    operator = _OPERATOR.search(without_strings_and_comments(file.source.text[start:end]))
+    assert operator
+    file.splice(start + operator.start(), start + operator.end(), "!=" if operator[1] else "==")

@@ -1,0 +1,144 @@
+"""Globals that the parent sets after import. A spawned worker has only what the import leaves."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from fixit_pickle.analysis.mutations import Mutation
+from fixit_pickle.analysis.prerequisites import Script, key_read
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Module, method_of_self, module_of, scope_of
+from fixit_pickle.analysis.syntax import DEFINITIONS, keys_match, parent, start, under_main_guard
+from fixit_pickle.analysis.values import Step
+from fixit_pickle.engine.rule import Finding, Fix
+
+from .unguard import movable_statements, move_above_guard
+
+_DESCRIPTION = "These assignments now come before the main guard, so workers run them too."
+_ADVICE = (
+    "Keep the value on the dataset, or pass it to the worker as an argument "
+    "(functools.partial, or a Pool's initializer)."
+)
+
+
+class _Stale(NamedTuple):
+    script: Script
+    name: str
+    change: Mutation
+    read: ast.AST
+    is_missing: bool
+
+
+def stale_globals(project: Project) -> Iterator[Finding]:
+    if not any(map(under_main_guard, _all_starts(project))):
+        return
+    by_script: dict[Module, list[_Stale]] = {}
+    for stale in _Search(project).run():
+        by_script.setdefault(stale.script.module, []).append(stale)
+    for found in by_script.values():
+        script = found[0].script
+        plans = {
+            each: movable_statements(script, each.name, module_of(each.read))
+            for each in found
+            if "." not in each.name
+        }
+        statements = [statement for plan in plans.values() for statement in plan]
+        fix = Fix(_DESCRIPTION, partial(move_above_guard, script, statements))
+        for each in found:
+            yield _finding(each, fix if plans.get(each) else None)
+
+
+def _all_starts(project: Project) -> Iterator[ast.AST]:
+    for entries in project.startup.by_module.values():
+        yield from entries
+
+
+def _finding(stale: _Stale, fix: Fix | None) -> Finding:
+    outcome = "does not exist there" if stale.is_missing else "silently keeps its import-time value"
+    message = f"Workers read `{stale.name}`, but only the parent runs this, so it {outcome}."
+    evidence = [Step(stale.read, "read in a worker"), *list(stale.script.starts.values())[:1]]
+    return Finding(stale.change.node, message, evidence, fix, None if fix else _ADVICE)
+
+
+class _Search:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.code = project.worker_code.reachable
+        self.scripts: dict[Module, Script] = {}
+
+    def run(self) -> Iterator[_Stale]:
+        seen = set()
+        for stale in (*self._variables(), *self._class_attributes()):
+            if stale.change.node not in seen:
+                seen.add(stale.change.node)
+                yield stale
+
+    def _variables(self) -> Iterator[_Stale]:
+        for (home, name), reads in self.code.globals.items():
+            changes = self.project.mutations.of_global(home, name)
+            # A worker that sets it for itself, in an initializer or as a cache, needs no more.
+            own = [c for c in changes if scope_of(c.node) in self.code.functions]
+            bindings = [c.node for c in changes if c.is_binding]
+            is_missing = all(under_main_guard(b) or scope_of(b).function for b in bindings)
+            for change in sorted(changes, key=lambda change: start(change.node)):
+                if any(keys_match(change.key, each.key) for each in own):
+                    continue
+                if isinstance(change.node, DEFINITIONS) and self._is_sent(change.node):
+                    continue
+                read = next((r for r in reads if keys_match(change.key, key_read(r))), None)
+                if read and (script := self._parent_only(change.node, read)):
+                    yield _Stale(script, name, change, read, is_missing)
+                    break
+
+    def _is_sent(self, definition: ast.AST) -> bool:
+        """Then `local-callable` moves it."""
+        sent = self.project.pickling.to_workers()
+        return any(
+            getattr(getattr(p.value, "scope", None), "node", None) is definition for p in sent
+        )
+
+    def _class_attributes(self) -> Iterator[_Stale]:
+        """`Dataset.size = n` is not pickled with an instance."""
+        project = self.project
+        for cls in self.code.classes:
+            holders = list(project.references.of_definition(cls))
+            for method in cls.children:
+                if "classmethod" in method.decorators and method.receiver_parameter:
+                    holders += project.references.reads(method.receiver_parameter)
+            for store in filter(None, map(_store_on, holders)):
+                if store.attr in project.classes.self_stores(cls) and not method_of_self(
+                    store.value
+                ):
+                    continue
+                if scope_of(store) in self.code.functions:
+                    continue
+                reads = project.references.member_reads(cls, store.attr)
+                read = next((r for r in reads if scope_of(r) in self.code.functions), None)
+                if read and (script := self._parent_only(store, read)):
+                    is_missing = not project.classes.lookup(cls, store.attr)
+                    yield _Stale(
+                        script, f"{cls.name}.{store.attr}", Mutation(store), read, is_missing
+                    )
+
+    def _parent_only(self, change: ast.AST, read: ast.AST) -> Script | None:
+        """A script that makes the change under its guard, before it has started its last worker."""
+        for entry in self.project.startup.entries(change):
+            module = module_of(entry)
+            if not under_main_guard(entry) or module not in self.project.startup.by_module:
+                continue
+            if module not in self.scripts:
+                self.scripts[module] = Script(self.project, module)
+            script = self.scripts[module]
+            statement = script.statement_at(entry)
+            if statement and any(
+                script.position[s] >= script.position[statement] for s in script.starts
+            ):
+                if self.project.imports.is_loaded_by(module_of(read), module):
+                    return script
+        return None
+
+
+def _store_on(node: ast.expr) -> ast.Attribute | None:
+    owner = parent(node)
+    return owner if isinstance(owner, ast.Attribute) and isinstance(owner.ctx, ast.Store) else None

@@ -1,0 +1,107 @@
+"""Move cheap assignments out from under the main guard."""
+
+import ast
+
+from fixit_pickle.analysis.prerequisites import Script
+from fixit_pickle.analysis.scopes import Module, scope_of
+from fixit_pickle.analysis.syntax import (
+    DEFINITIONS,
+    IMPORTS,
+    block_of,
+    evaluated_nodes,
+    last_name,
+    parent,
+    under_main_guard,
+)
+from fixit_pickle.editing.editor import Editor
+from fixit_pickle.editing.text import Unsafe, last_line, reindent, stands_alone
+
+# What a moved statement may read, and one that stays may change.
+_PROCESS_STATE = {"argv", "environ", "getenv", "chdir", "getcwd", "abspath", "parse_args", "path"}
+
+
+def movable_statements(script: Script, name: str, home: Module) -> list[ast.stmt]:
+    """All that must move for workers to see a global; nothing if that is not safe."""
+    last_start = max(script.position[statement] for statement in script.starts)
+    writers = [s for s in script.writers(name, {None}, home) if script.position[s] <= last_start]
+    moving = [s for s in script.closure(writers) if under_main_guard(s)]
+    if not moving or not all(script.is_cheap(s) or _is_declaration(s) for s in moving):
+        return []
+    guard = parent(moving[0])
+    assert isinstance(guard, ast.If)
+    if not isinstance(guard.test, ast.Compare) or any(parent(s) is not guard for s in moving):
+        return []
+    passed = [s for s in guard.body[: guard.body.index(moving[-1])] if s not in moving]
+    if _would_reorder(script, moving, passed) or _would_reach_importers(script, moving):
+        return []
+    return moving
+
+
+def _is_declaration(statement: ast.stmt) -> bool:
+    return isinstance(statement, IMPORTS) or (
+        isinstance(statement, DEFINITIONS) and not statement.decorator_list
+    )
+
+
+def _would_reorder(script: Script, moving: list[ast.stmt], passed: list[ast.stmt]) -> bool:
+    """Whether a statement that they jump over could notice, or matter to them."""
+    for statement in passed:
+        later = {s for s in moving if script.position[s] > script.position[statement]}
+        if any(later & script.writers(read.id, {None}).keys() for read in script.reads(statement)):
+            return True
+        changes_state = any(
+            last_name(node) == "chdir"
+            or (isinstance(node, ast.Attribute) and node.attr in ("argv", "environ"))
+            or (
+                isinstance(node, ast.Attribute)
+                and node.attr == "path"
+                and last_name(node.value) == "sys"
+            )
+            for node in evaluated_nodes(statement)
+        )
+        words = {last_name(node) for each in later for node in evaluated_nodes(each)}
+        if changes_state and (words & _PROCESS_STATE or any(isinstance(s, IMPORTS) for s in later)):
+            return True
+        if any(_binds(statement) & _binds(each) for each in later):
+            return True
+    return False
+
+
+def _binds(statement: ast.stmt) -> set[str]:
+    names = (n for n in evaluated_nodes(statement) if isinstance(n, ast.Name))
+    return {n.id for n in names if isinstance(n.ctx, ast.Store) and not scope_of(n).outer}
+
+
+def _would_reach_importers(script: Script, moving: list[ast.stmt]) -> bool:
+    """An importer would now parse its own command line, or get other values than before."""
+    if not script.project.imports.importers(script.module):
+        return False
+    top = script.module.scope
+    for statement in moving:
+        nodes = evaluated_nodes(statement)
+        if any(isinstance(n, ast.Call | ast.Attribute | ast.Subscript) for n in nodes):
+            return True
+        if any(not under_main_guard(b) for name in _binds(statement) for b in top.bindings[name]):
+            return True
+    return False
+
+
+def move_above_guard(script: Script, statements: list[ast.stmt], editor: Editor) -> None:
+    file = editor.file(script.module)
+    moved: dict[ast.AST, list[str]] = {}
+    for statement in sorted(set(statements), key=script.position.__getitem__):
+        if not stands_alone(file.source, statement):
+            raise Unsafe(f"give the statement on line {statement.lineno} a line of its own")
+        top, bottom = file.first_line_with_comments(statement), last_line(statement)
+        text = "".join(file.source.lines[top - 1 : bottom])
+        moved.setdefault(parent(statement), []).append(reindent(text, file.indent(statement), ""))
+        block = block_of(statement)
+        if all(each in statements for each in block[: block.index(statement)]):
+            while bottom < len(file.source.lines) and not file.source.lines[bottom].strip():
+                moved[parent(statement)].append("\n")
+                bottom += 1
+        file.splice(file.line_start(top), file.line_start(bottom + 1), "")
+    for guard, texts in moved.items():
+        assert isinstance(guard, ast.If)
+        offset = file.line_start(file.first_line_with_comments(guard))
+        file.splice(offset, offset, "".join(texts).rstrip() + "\n\n")

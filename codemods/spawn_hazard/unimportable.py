@@ -1,0 +1,78 @@
+"""Code that pickles by name, in a file that a worker cannot import under that name."""
+
+import ast
+from collections.abc import Iterator
+
+from fixit_pickle.analysis.library.boundaries import PATH_LOADERS
+from fixit_pickle.analysis.pickling import Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Module, Scope, module_of
+from fixit_pickle.analysis.syntax import constant_key, parent, under_main_guard
+from fixit_pickle.analysis.values import Class, Function, Invocation, Step, constants
+from fixit_pickle.engine.rule import Finding
+
+_MOVE_IT = "Move it into a .py module that workers can import, and import it from there."
+
+
+def unimportable_code(project: Project) -> Iterator[Finding]:
+    sent: dict[Scope, Pickled] = {}
+    for pickled in project.pickling.to_workers():
+        if isinstance(pickled.value, Function | Class) and not pickled.value.scope.owner_class:
+            sent.setdefault(pickled.value.scope, pickled)
+    for scope, pickled in sent.items():
+        module, steps = scope.module, pickled.steps()
+        title = f"`{scope.name}`" if scope.name.isidentifier() else "This lambda"
+        if module.source.is_notebook:
+            # `local-callable` reports lambdas, and a dataset counts only next to a loader.
+            has_loader = any(module_of(c.node) is module for c in project.crossings.active)
+            if scope.name.isidentifier() and not scope.is_local and has_loader:
+                message = f"{title} is defined in a notebook cell, which workers cannot import."
+                yield Finding(scope.node, message, steps, advice=_MOVE_IT)
+        elif module.path.endswith("/__main__.py") and not pickled.shipment.is_assumed:
+            message = f"{title} is defined in a package's __main__.py, which workers do not import."
+            yield Finding(scope.node, message, steps, advice=_MOVE_IT)
+        elif loader := _loaded_by_path(project, module):
+            message = f"{title} is in a file that is loaded by path, which workers cannot import."
+            evidence = [*steps, Step(loader, "the file is loaded by path here")]
+            yield Finding(scope.node, message, evidence, advice=_MOVE_IT)
+
+
+def _loaded_by_path(project: Project, module: Module) -> ast.expr | None:
+    if project.imports.importers(module) or module.path.endswith("__init__.py"):
+        return None
+    for name, slot in PATH_LOADERS.items():
+        for invocation in project.callers.of_library(name):
+            # A worker runs the script's top level again, and so repeats a load that stands there.
+            entries = project.startup.entries(invocation.node)
+            if entries and not any(map(under_main_guard, entries)):
+                continue
+            paths = _file_names(project, invocation, slot.position or 0)
+            if any(module.path.endswith(path) for path in paths):
+                return invocation.node
+            if not paths and _has_members_used(project, module):
+                return invocation.node
+    return None
+
+
+def _file_names(project: Project, invocation: Invocation, position: int) -> list[str]:
+    names: list[object] = []
+    for argument in invocation.arguments[position:]:
+        names += constants(project.flow.values(argument.node))
+        names += map(constant_key, ast.walk(argument.node))
+    paths = [name for name in names if isinstance(name, str) and len(name) > 3]
+    return [path.rpartition("/")[2] for path in paths if path.endswith(".py")]
+
+
+def _has_members_used(project: Project, module: Module) -> bool:
+    """With a path from the command line: whether this file has what is taken from the result."""
+    if module.mentions("__main__"):
+        return False
+    members = {
+        member.attr
+        for name in ("importlib.util.module_from_spec", "imp.load_source")
+        for invocation in project.callers.of_library(name)
+        for use in project.uses.of(invocation.node).uses
+        if isinstance(member := parent(use.node), ast.Attribute)
+        and not member.attr.startswith("__")
+    }
+    return bool(members) and members <= module.scope.bindings.keys()

@@ -1,0 +1,3 @@
+from tokenize_corpus import VOCAB_SIZE as V
+
+print('output units:', V)

@@ -1,0 +1,68 @@
+"""What running a piece of code does, and so whether a worker may run it again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from .calls import direct_argument
+from .library.boundaries import Slot
+from .library.effects import OPENERS, SEEDABLE, Effect, effect_of
+from .memo import Part, query
+from .scopes import Scope
+from .syntax import ancestors, constant_key, evaluated_nodes, statement_of
+from .values import Class, External, Value, invocation_of
+
+Effects = dict[Effect, ast.Call]
+"""Each effect, with a call that has it."""
+
+
+class SideEffects(Part):
+    @query({})
+    def of(self, node: ast.AST) -> Effects:
+        """Of a statement or an expression, including the repository's functions that it calls."""
+        return self._of_calls([n for n in evaluated_nodes(node) if isinstance(n, ast.Call)])
+
+    def _of_calls(self, calls: list[ast.Call]) -> Effects:
+        found: Effects = {}
+        for call in calls:
+            for callee in self.project.flow.values(call.func) or [External("?")]:
+                for effect, cause in self._of_callee(callee, call):
+                    found.setdefault(effect, cause)
+        return found
+
+    def _of_callee(self, callee: Value, call: ast.Call) -> Iterator[tuple[Effect, ast.Call]]:
+        if target := self.project.calls.target_of(callee):
+            yield from self._of_function(target[0]).items()
+        if isinstance(callee, External):
+            yield from ((effect, call) for effect in library_effect(callee.name, call))
+        elif not target or (
+            isinstance(callee, Class) and self.project.classes.library_bases(callee.scope)
+        ):
+            yield Effect.WORKS, call
+
+    @query({})
+    def _of_function(self, function: Scope) -> Effects:
+        scopes = (scope for scope in function.walk() if scope.function is function)
+        return self._of_calls([call for scope in scopes for call in scope.calls])
+
+
+def library_effect(name: str, call: ast.Call) -> Effect:
+    keywords = {keyword.arg for keyword in call.keywords}
+    if name in OPENERS:
+        given = direct_argument(invocation_of(call), Slot(1, "mode"))
+        mode = str(constant_key(given.node) or "") if given else ""
+        if "w" in mode or "x" in mode:
+            return Effect.WRITES | Effect.CLOBBERS
+        return Effect.WRITES if "a" in mode or "+" in mode else Effect.WORKS
+    if name in ("os.makedirs", "os.mkdir") or name.endswith(").mkdir"):
+        is_checked = any(isinstance(a, ast.If | ast.Try) for a in ancestors(statement_of(call)))
+        return Effect.NONE if "exist_ok" in keywords or is_checked else effect_of("os.mkdir")
+    if name == "logging.basicConfig":
+        modes = [constant_key(k.value) for k in call.keywords if k.arg == "filemode"]
+        return Effect.WRITES | Effect.CLOBBERS if "w" in modes else Effect.CONFIGURES
+    if name.partition("()")[0] in SEEDABLE:
+        return Effect.NONE if "()" in name or call.args or keywords else Effect.VARIES
+    if "random_state" in keywords or "generator" in keywords:
+        return effect_of(name) & ~Effect.DRAWS | Effect.WORKS
+    return effect_of(name)

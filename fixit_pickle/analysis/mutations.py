@@ -1,0 +1,86 @@
+"""Where a global is rebound, or the object in it is changed."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .library.effects import MUTATING_FUNCTIONS, MUTATING_METHODS
+from .memo import Part, query
+from .scopes import Module, Scope, method_of_self
+from .syntax import Key, call_of, call_taking, constant_key, last_name, parent
+from .values import Function, RepoModule
+
+_MAX_NESTING = 3
+
+
+class Mutation(NamedTuple):
+    node: ast.AST
+    # The attribute or key that changes; None for the whole.
+    key: Key = None
+    is_binding: bool = False
+
+
+class Mutations(Part):
+    @query([])
+    def of_global(self, module: Module, name: str) -> list[Mutation]:
+        """In any file. For a name that is imported, those of the global that it stands for."""
+        project = self.project
+        found = []
+        for binding in module.scope.bindings.get(name, ()):
+            found.append(Mutation(binding, is_binding=True))
+            if isinstance(binding, ast.alias):
+                found += self._of_imported(binding, binding.name)
+            elif not isinstance(binding, ast.FunctionDef):
+                found += self._of_value(binding, 0)
+        if not found:
+            found += [m for alias in module.star_imports for m in self._of_imported(alias, name)]
+        for store in project.attributes.stores_named(project.imports.value_of(module), name):
+            found.append(Mutation(store.node, is_binding=True))
+        return list(dict.fromkeys(found))
+
+    def _of_imported(self, alias: ast.alias, name: str) -> list[Mutation]:
+        """Rebinding the original does not reach a copy that a from-import has made."""
+        source = self.project.imports.source_of(alias)
+        if isinstance(parent(alias), ast.Import) or not isinstance(source, RepoModule):
+            return []
+        changes = self.of_global(source.module, name) if source.module else []
+        return [change for change in changes if not change.is_binding]
+
+    def _of_value(self, source: ast.AST, depth: int) -> Iterator[Mutation]:
+        for use in self.project.uses.of(source).uses:
+            if not use.inside:
+                yield from self._through(use.node, depth)
+
+    def _through(self, node: ast.expr, depth: int) -> Iterator[Mutation]:
+        owner = parent(node)
+        if isinstance(owner, ast.Attribute) and (call := call_of(owner)):
+            if self._changes_receiver(owner):
+                yield Mutation(call)
+                if owner.attr.startswith("add_") and depth < _MAX_NESTING:
+                    yield from self._of_value(call, depth + 1)
+        elif isinstance(owner, ast.Attribute | ast.Subscript) and owner.value is node:
+            key = owner.attr if isinstance(owner, ast.Attribute) else constant_key(owner.slice)
+            if not isinstance(owner.ctx, ast.Load):
+                yield Mutation(owner, key)
+            elif depth < _MAX_NESTING:
+                yield from (m._replace(key=key) for m in self._through(owner, depth + 1))
+        elif (call := call_taking(node)) and call.args and call.args[0] is node:
+            if self.project.flow.names(call.func) & MUTATING_FUNCTIONS:
+                yield Mutation(call)
+            elif last_name(call.func) == "vars" and depth < _MAX_NESTING:
+                yield from self._of_value(call, depth + 1)
+
+    def _changes_receiver(self, method: ast.Attribute) -> bool:
+        own = [v.scope for v in self.project.flow.values(method) if isinstance(v, Function)]
+        if own:
+            return any(map(self._changes_self, own))
+        in_place = method.attr.endswith("_") and not method.attr.endswith("__")
+        return in_place or method.attr in MUTATING_METHODS
+
+    @query(False)
+    def _changes_self(self, method: Scope) -> bool:
+        reads = [read for scope in method.walk() for read in scope.reads]
+        selves = [read for read in reads if method_of_self(read) is method]
+        return any(next(self._through(read, 0), None) for read in selves)

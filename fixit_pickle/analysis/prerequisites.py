@@ -1,0 +1,200 @@
+"""Which statements of a script a worker or an importer must run to get some globals right."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from .library.effects import Effect
+from .mutations import Mutation
+from .reaching import bindings_of
+from .scopes import Module, inner_scope, module_of, owner_of, scope_of
+from .syntax import (
+    DEFINITIONS,
+    Key,
+    ancestors,
+    brief,
+    call_of,
+    constant_key,
+    evaluated_nodes,
+    is_main_guard,
+    keys_match,
+    parent,
+    start,
+)
+
+if TYPE_CHECKING:
+    from .project import Project
+
+_REASONS = {
+    Effect.WRITES: "has an effect that must happen once",
+    Effect.VARIES: "gives another result in each process",
+    Effect.PRINTS: "would print again in each worker",
+}
+
+
+class Obstacle(NamedTuple):
+    """A statement that is needed, but cannot run a second time."""
+
+    node: ast.AST
+    reason: str
+
+
+def key_read(read: ast.AST) -> Key:
+    """The one attribute or constant key of a variable that an expression looks at."""
+    owner = parent(read)
+    if isinstance(owner, ast.Attribute) and not call_of(owner):
+        return owner.attr
+    if isinstance(owner, ast.Subscript) and owner.value is read:
+        return constant_key(owner.slice)
+    return None
+
+
+class Script:
+    """A module's top level as a list of statements, with those under its main guards spliced in."""
+
+    def __init__(self, project: Project, module: Module) -> None:
+        self.project = project
+        self.module = module
+        self.statements = [
+            each
+            for statement in module.scope.node.body  # type: ignore[attr-defined]
+            for each in (statement.body if is_main_guard(statement) else [statement])
+        ]
+        self.position: dict[ast.AST, int] = {s: n for n, s in enumerate(self.statements)}
+        entries = project.startup.by_module.get(module, {})
+        self.starts = {s: step for e, step in entries.items() if (s := self.statement_at(e))}
+
+    def statement_at(self, node: ast.AST) -> ast.stmt | None:
+        found = next((n for n in (node, *ancestors(node)) if n in self.position), None)
+        return found if isinstance(found, ast.stmt) else None
+
+    def writers(
+        self, name: str, keys: set[Key], home: Module | None = None
+    ) -> dict[ast.stmt, Mutation]:
+        """The statements that set a global or change those parts of it, in order."""
+        found: dict[ast.stmt, Mutation] = {}
+        for change in self.project.mutations.of_global(home or self.module, name):
+            if not any(keys_match(change.key, key) for key in keys):
+                continue
+            for entry in self.project.startup.entries(change.node):
+                if module_of(entry) is self.module and (statement := self.statement_at(entry)):
+                    found.setdefault(statement, change)
+        return dict(sorted(found.items(), key=lambda item: self.position[item[0]]))
+
+    def reads(self, statement: ast.stmt) -> list[ast.Name]:
+        """The globals that running a statement reads, also through the file's functions."""
+        top = self.module.scope
+        found = [
+            node
+            for node in evaluated_nodes(statement)
+            if isinstance(node, ast.Name) and _is_read(node) and owner_of(node) is top
+        ]
+        called: set[ast.AST] = set()
+        for read in found:
+            if _may_run(read):
+                for binding in top.bindings[read.id]:
+                    if isinstance(binding, DEFINITIONS) and binding not in called:
+                        called.add(binding)
+                        found += [
+                            n for n in inner_scope(binding).free_reads() if owner_of(n) is top
+                        ]
+        return found
+
+    def closure(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        """These statements and all that they depend on, in order."""
+        found = dict.fromkeys(statements)
+        pending = list(found)
+        for statement in pending:
+            for earlier in self._dependencies(statement):
+                if earlier not in found:
+                    found[earlier] = None
+                    pending.append(earlier)
+        return sorted(found, key=self.position.__getitem__)
+
+    def _dependencies(self, statement: ast.stmt) -> Iterator[ast.stmt]:
+        limit = self.position[statement]
+        for read in self.reads(statement):
+            seen = bindings_of(read)
+            first = min(map(start, seen), default=(0, 0)) if not scope_of(read).function else (0, 0)
+            for writer, change in self.writers(read.id, {key_read(read)}).items():
+                is_overwritten = start(change.node) < first and not scope_of(change.node).function
+                if self.position[writer] < limit and not is_overwritten:
+                    yield writer
+        if Effect.DRAWS in self.project.effects.of(statement):
+            yield from self._seeding(statement)
+
+    def _seeding(self, draw: ast.stmt) -> list[ast.stmt]:
+        """The seeds before a random draw, and the draws since; none if there is no seed."""
+        effects = self.project.effects
+        found: list[ast.stmt] = []
+        for earlier in self.statements[: self.position[draw]]:
+            has = effects.of(earlier)
+            if Effect.SEEDS in has or (found and (Effect.DRAWS in has or earlier in self.starts)):
+                found.append(earlier)
+        return found
+
+    def obstacle(self, statement: ast.stmt) -> Obstacle | None:
+        if statement in self.starts:
+            return Obstacle(statement, "starts processes")
+        effects = self.project.effects.of(statement)
+        for effect, reason in _REASONS.items():
+            if cause := effects.get(effect):
+                return Obstacle(statement, f"{reason} (`{brief(cause.func)}`)")
+        if (cause := effects.get(Effect.DRAWS)) and not self._is_seeded(statement, cause):
+            return Obstacle(
+                statement, f"draws other random numbers each time (`{brief(cause.func)}`)"
+            )
+        if (cause := effects.get(Effect.OBSERVES)) and self._decides_what_is_written(statement):
+            return Obstacle(
+                statement, f"looks at files that the script changes (`{brief(cause.func)}`)"
+            )
+        return None
+
+    def _is_seeded(self, statement: ast.stmt, draw: ast.Call) -> bool:
+        flow, effects = self.project.flow, self.project.effects
+        libraries = {
+            name.partition(".")[0].removesuffix("vision") for name in flow.names(draw.func)
+        }
+        for earlier in (*self._seeding(statement), statement):
+            if Effect.SEEDS not in effects.of(earlier):
+                continue
+            seeder = scope_of(effects.of(earlier)[Effect.SEEDS])
+            calls = seeder.calls if seeder.function else evaluated_nodes(earlier)
+            for call in calls:
+                names = flow.names(call.func) if isinstance(call, ast.Call) and call.args else set()
+                for name in (name for name in names if "seed" in name):
+                    if name.endswith("everything") or name.partition(".")[0] in libraries:
+                        return True
+        return False
+
+    def _decides_what_is_written(self, observer: ast.stmt) -> bool:
+        """As in `run = len(listdir(root))`, followed by making that folder."""
+        for later in self.statements[self.position[observer] + 1 :]:
+            calls = [node for node in evaluated_nodes(later) if isinstance(node, ast.Call)]
+            makes = any("mkdir" in brief(c.func) or "makedirs" in brief(c.func) for c in calls)
+            if makes and later not in self.starts and observer in self.closure([later]):
+                return True
+        return False
+
+    def is_cheap(self, statement: ast.stmt) -> bool:
+        """Harmless to repeat, like flags, paths and tables."""
+        harmless = {Effect.CONFIGURES, Effect.SEEDS}
+        return (
+            statement not in self.starts and self.project.effects.of(statement).keys() <= harmless
+        )
+
+
+def _is_read(name: ast.Name) -> bool:
+    return not isinstance(name.ctx, ast.Store) or isinstance(parent(name), ast.AugAssign)
+
+
+def _may_run(read: ast.Name) -> bool:
+    """A base class's methods do not run when it is subclassed."""
+    owner = parent(read)
+    return not (isinstance(owner, ast.ClassDef) and read in owner.bases) and (
+        scope_of(read).function is not None
+        or isinstance(owner, (ast.Attribute, *DEFINITIONS))
+        or call_of(read) is not None
+    )
