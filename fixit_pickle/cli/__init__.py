@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..errors import Refusal, summary_of
-from . import apply, check, diff, rules, undo
+from . import apply, check, diff, rules, undo, verify
 from .console import harden_streams, wants_colour
 from .options import Quiet
 
@@ -22,6 +22,7 @@ app.command("diff")(diff.diff)
 app.command("apply")(apply.apply)
 app.command("undo")(undo.undo)
 app.command("rules")(rules.rules)
+app.command("verify", context_settings={"allow_interspersed_args": False})(verify.verify)
 
 
 def _print_version(asked: bool) -> None:

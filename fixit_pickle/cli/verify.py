@@ -1,0 +1,71 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ..errors import Refusal
+from .options import Quiet
+
+
+class StartMethod(StrEnum):
+    SPAWN = "spawn"
+    FORKSERVER = "forkserver"
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def verify(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="As you would type it yourself.")
+    ],
+    start_method: Annotated[
+        StartMethod, typer.Option(help="The default start method for this run.")
+    ] = StartMethod.SPAWN,
+    batches: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Stop once workers have sent N batches.")
+    ] = 4,
+    timeout: Annotated[
+        float, typer.Option(metavar="S", help="Give up on a run after S seconds.")
+    ] = 300,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Run under fork too, and compare the batches.")
+    ] = False,
+    output: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.TEXT,
+    quiet: Quiet = False,
+) -> None:
+    """Run your command under spawn, and name what fails.
+
+    This RUNS YOUR CODE, with everything that it does: it may write logs and checkpoints, and it
+    is killed after a few batches. Its output goes to stderr. Exits 0 if it works, and 1 if it
+    fails, times out or never starts a worker or saves.
+
+    \b
+    Examples:
+      fixit-pickle verify -- python train.py --workers 2
+      fixit-pickle verify --compare --format json -- python train.py
+    """
+    import json
+    import shlex
+
+    from ..diagnose import verification
+    from ..diagnose.run import Limits
+    from ..diagnose.verdict_output import verdict_data, verdict_text
+
+    def announce(method: str) -> None:
+        if not quiet:
+            typer.echo(f"Running under {method}: {shlex.join(command)}", err=True)
+
+    if not timeout > 0:
+        raise Refusal("--timeout must be more than 0 seconds")
+    limits = Limits(batches, timeout)
+    try:
+        verdict = verification.verify(command, start_method.value, limits, compare, announce)
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. The command and its workers have been ended.", err=True)
+        raise typer.Exit(130) from None
+    is_json = output is Format.JSON
+    typer.echo(json.dumps(verdict_data(verdict), indent=2) if is_json else verdict_text(verdict))
+    raise typer.Exit(0 if verdict.outcome is verification.Outcome.PASSED else 1)

@@ -1,0 +1,115 @@
+"""Which fault an error message points to, in the wordings of Python 3.5 to 3.14."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from . import faults
+from .faults import Fault
+
+
+class Symptom(NamedTuple):
+    fault: Fault
+    # What happened, in one sentence.
+    what: str
+    # The type, or the qualified name, that the message gives.
+    subject: str = ""
+    # The module in which that name was looked for.
+    module: str = ""
+
+
+_Reader = Callable[[re.Match[str]], Symptom]
+_CANT = r"(?:can't|cannot|could not)"
+_OBJECT = r"<\w+ '?(?P<name>[^\s']+)(?:'| at 0x\w+)>"
+
+
+def _of_type(name: str) -> Symptom:
+    what = f"An object that had to be pickled holds a value of type `{name}`."
+    return Symptom(faults.fault_of_type(name), what, name)
+
+
+def _of_name(name: str, module: str = "") -> Symptom:
+    return Symptom(faults.fault_of_name(name), f"`{name}` had to be pickled.", name, module)
+
+
+def _local(found: re.Match[str]) -> Symptom:
+    return _of_name(found["name"] or found["quoted"])
+
+
+def _lookup(found: re.Match[str]) -> Symptom:
+    name, reason = found["name"], found["reason"]
+    place = re.search(r" on ([\w.]+) failed|module(?: named)? '([\w.]+)'", reason)
+    module = (place[1] or place[2]) if place else ""
+    if spelt := re.search(rf"(?:found|object) as ([\w.]+)\.{re.escape(name)}", reason):
+        module = spelt[1]
+    # Up to 3.5, pickle tried a built-in type by name too.
+    is_builtin = module == "builtins" or faults.fault_of_type(name) is not faults.OTHER_OBJECT
+    if "<class" in found[0] and is_builtin:
+        return _of_type(name)
+    return _of_name(name.removeprefix(f"{module}.") if "<class" in found[0] else name, module)
+
+
+def _missing_definition(found: re.Match[str]) -> Symptom:
+    name, module = found["name"], found["module"]
+    what = f"Unpickling needed `{name}` from the module `{module}`."
+    return Symptom(faults.MISSING_DEFINITION, what, name, module)
+
+
+def _missing_module(found: re.Match[str]) -> Symptom:
+    what = f"Unpickling needed the module `{found['module']}`."
+    return Symptom(faults.MISSING_MODULE, what, module=found["module"])
+
+
+def _weights_only(found: re.Match[str]) -> Symptom:
+    named = re.search(r"GLOBAL ([\w.]+)|Unsupported class ([\w.]+)", found.string)
+    name = (named[1] or named[2]) if named else ""
+    what = f"torch.load refused a checkpoint{f' that holds `{name}`' if name else ''}."
+    return Symptom(faults.WEIGHTS_ONLY, what, name)
+
+
+def _always(fault: Fault, what: str) -> _Reader:
+    return lambda _: Symptom(fault, what)
+
+
+_ANYWHERE: dict[str, _Reader] = {
+    rf"{_CANT} (?:pickle|get) local (?:object|attribute) (?:{_OBJECT}|'(?P<quoted>[^']+)')": _local,
+    rf"{_CANT} pickle {_OBJECT}(?P<reason>:.*)": _lookup,
+    r"h5py objects cannot be pickled": lambda _: _of_type("h5py"),
+    rf"{_CANT} (?:pickle|serialize):? '?([\w.]+)'? (?:object|instances)": lambda m: _of_type(m[1]),
+    r"(\w+) objects should only be shared between processes through inheritance": (
+        lambda m: Symptom(faults.SHARED, f"A multiprocessing {m[1]} had to be pickled.", m[1])
+    ),
+    r"pool objects cannot be passed between processes": _always(
+        faults.SHARED, "A pool had to be pickled, probably as an attribute of `self`."
+    ),
+    r"(ctypes) objects containing pointers cannot be pickled": lambda m: _of_type(m[1]),
+    r"An attempt has been made to start a new process|finished its bootstrapping phase": _always(
+        faults.UNGUARDED, "The script starts processes while it is being imported."
+    ),
+    r"context has already been set": _always(
+        faults.UNGUARDED, "set_start_method() was called a second time, or in a worker."
+    ),
+    r"cannot find context for 'fork(?:server)?'": _always(
+        faults.START_METHOD, "The program asks for a start method that this platform lacks."
+    ),
+    r"Can't get attribute '(?P<name>[^']+)' on <module '(?P<module>[^']+)'": _missing_definition,
+    r"Weights only load failed|WeightsUnpickler error": _weights_only,
+    rf"{_CANT} serialize a (?:bytes object|string) larger than 4 ?GiB": _always(
+        faults.TOO_LARGE, "More than 4 GiB had to be pickled in one piece."
+    ),
+}
+# These mean something else outside pickle.
+_WHILE_UNPICKLING: dict[str, _Reader] = {
+    r"module '(?P<module>[^']+)' has no attribute '(?P<name>[^']+)'": _missing_definition,
+    r"No module named '(?P<module>[^']+)'": _missing_module,
+}
+
+
+def recognise(error: str, is_unpickling: bool = False) -> Symptom | None:
+    """`error` is an exception as Python prints it, after the traceback."""
+    readers = _ANYWHERE | _WHILE_UNPICKLING if is_unpickling else _ANYWHERE
+    flat = " ".join(error.split())
+    for pattern, read in readers.items():
+        if found := re.search(pattern, flat, re.IGNORECASE):
+            return read(found)
+    return None
