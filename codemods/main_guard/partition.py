@@ -176,7 +176,7 @@ class _Partition:
         return any(isinstance(b, ast.alias | ast.ClassDef) for b in bindings_of(root))
 
     def _work(self) -> list[ast.stmt]:
-        """Harmless statements stay as they are, except between two pieces of work and at the end."""
+        """Harmless statements stay put, except between two pieces of work and at the end."""
         inside: dict[ast.stmt, None] = {}
         between: list[ast.stmt] | None = None
         for statement in self.script.statements:

@@ -157,7 +157,7 @@ class Imports(Part):
         ]
 
     def is_loaded_by(self, module: Module, script: Module) -> bool:
-        """Whether a script may import a module. One that nothing names may be loaded at run time."""
+        """Whether a script may import a module. One that nothing names may be in a registry."""
         pending = [module]
         for each in pending:
             found = dict.fromkeys(map(module_of, self.importers(each)))

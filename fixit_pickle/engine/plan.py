@@ -56,11 +56,19 @@ def check(root: Path, settings: Settings) -> Report:
         return Report(_in_order(found), tuple(project.skipped))
 
 
-def make_plan(root: Path, settings: Settings, approve: Approve | None = None) -> Plan:
+def make_plan(
+    root: Path, settings: Settings, approve: Approve | None = None, only: str = ""
+) -> Plan:
+    """With `only`, a file or folder below `root`, the rest is analysed but never edited."""
     rules = selected_rules(settings)
     with _analysing(root, settings) as project:
-        planner = _Planner(project, approve)
-        left = planner.run(rules)
+        outside = {
+            path: f"it must also edit {path}, outside {only}; run this on the whole project"
+            for path in project.modules
+            if not _within(path, only)
+        }
+        planner = _Planner(project, approve, outside)
+        left = [each for each in planner.run(rules) if _within(each.place.path, only)]
         return Plan(root, tuple(planner.commits), _in_order(left), tuple(project.skipped))
 
 
@@ -79,12 +87,17 @@ def _analysing(root: Path, settings: Settings) -> Iterator[Project]:
             gc.enable()
 
 
+def _within(path: str, only: str) -> bool:
+    return not only or f"{path}/".startswith(f"{only}/")
+
+
 def _in_order(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
     return tuple(sorted(dict.fromkeys(diagnostics), key=Diagnostic.sort_key))
 
 
 class _Planner:
-    def __init__(self, project: Project, approve: Approve | None) -> None:
+    def __init__(self, project: Project, approve: Approve | None, frozen: dict[str, str]) -> None:
+        self.frozen = frozen
         self.project = project
         self.approve = approve
         self.commits: list[Commit] = []
@@ -109,7 +122,8 @@ class _Planner:
         return current.diagnostics()
 
     def _round(self, rule: Rule, project: Project) -> Round:
-        return run_round(rule, project, self.declined.get(rule.name, frozenset()))
+        declined = dict.fromkeys(self.declined.get(rule.name, ()), "you declined it")
+        return run_round(rule, project, self.frozen | declined)
 
     def _stage(self, current: Round) -> Round:
         """Commit all the rounds of one stage together, and return the round after them."""

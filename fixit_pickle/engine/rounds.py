@@ -13,6 +13,9 @@ from .gate import checked_result
 from .rule import Finding, Fix, Rule
 from .suppression import Suppressions
 
+# The files that no fix may edit, each with the reason.
+Frozen = dict[str, str]
+
 
 @dataclass
 class Round:
@@ -33,11 +36,11 @@ class Round:
         ]
 
 
-def run_round(rule: Rule, project: Project, frozen: frozenset[str] = frozenset()) -> Round:
+def run_round(rule: Rule, project: Project, frozen: Frozen | None = None) -> Round:
     """Takes the fixes of the earliest stage that has any. No fix may edit a frozen file."""
     suppressions = Suppressions(rule.name, project)
     try:
-        return _run(rule, project, suppressions, frozen)
+        return _run(rule, project, suppressions, frozen or {})
     except Refusal:
         raise
     except Exception as error:
@@ -47,7 +50,7 @@ def run_round(rule: Rule, project: Project, frozen: frozenset[str] = frozenset()
         ) from error
 
 
-def _run(rule: Rule, project: Project, suppressions: Suppressions, frozen: frozenset[str]) -> Round:
+def _run(rule: Rule, project: Project, suppressions: Suppressions, frozen: Frozen) -> Round:
     findings = sorted(rule.check(project), key=lambda f: (module_of(f.node).path, start(f.node)))
     result = Round(rule, findings)
     if suppressions:
@@ -87,7 +90,7 @@ def _comment_against(fix: Fix, suppressions: Suppressions) -> Place | None:
         return None
 
 
-def _take(result: Round, fixes: list[Fix], frozen: frozenset[str]) -> None:
+def _take(result: Round, fixes: list[Fix], frozen: Frozen) -> None:
     """Gate the fixes together, which is quick; only if that fails, one at a time."""
     for gate_each in (False, True):
         editor = Editor()
@@ -103,12 +106,12 @@ def _take(result: Round, fixes: list[Fix], frozen: frozenset[str]) -> None:
         return
 
 
-def _try(result: Round, fix: Fix, editor: Editor, frozen: frozenset[str], gate: bool) -> None:
+def _try(result: Round, fix: Fix, editor: Editor, frozen: Frozen, gate: bool) -> None:
     try:
         fix.edit(editor)
         paths = {file.module.path for file in editor.touched()}
-        if paths & frozen:
-            raise Unsafe("you declined it")
+        if barred := paths & frozen.keys():
+            raise Unsafe(frozen[min(barred)])
         for file in editor.touched() if gate else ():
             checked_result(file)
     except Overlap:
