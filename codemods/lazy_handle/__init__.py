@@ -1,3 +1,25 @@
+"""`lazy-handle`: an open database, file or lock on an object that gets pickled."""
+
 from fixit_pickle.engine.rule import Rule
 
-RULE = Rule(name="lazy-handle", summary="", check=lambda project: (), order=40)
+from .check import check
+
+RULE = Rule(
+    name="lazy-handle",
+    summary="An open database, file or lock is kept on an object that gets pickled.",
+    check=check,
+    subject="Open handles once per process",
+    order=40,
+    errors=(
+        "TypeError: cannot pickle 'Environment' object",
+        "TypeError: cannot pickle 'Transaction' object",
+        "TypeError: can't pickle Environment objects",
+        "TypeError: h5py objects cannot be pickled",
+        "TypeError: cannot pickle '_io.BufferedReader' object",
+        "TypeError: cannot pickle '_io.TextIOWrapper' object",
+        "TypeError: cannot pickle 'BufferedReader' instances",
+        "TypeError: cannot pickle 'sqlite3.Connection' object",
+        "TypeError: cannot pickle '_thread.lock' object",
+        "TypeError: cannot pickle '_thread.RLock' object",
+    ),
+)

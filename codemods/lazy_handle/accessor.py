@@ -1,0 +1,111 @@
+"""The property that takes an attribute's name, and whether a class can have one."""
+
+import ast
+from typing import NamedTuple
+
+from fixit_pickle.analysis.getstate import pickled_state
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
+from fixit_pickle.analysis.syntax import constant_key, dotted, last_name, parent
+from fixit_pickle.analysis.values import Instance, is_unknown
+
+_TAKES_OVER_ATTRIBUTES = ("__slots__", "__setattr__", "__getattribute__", "__setstate__")
+# Bases that set no attribute a user would choose for a handle.
+PLAIN_BASES = ("torch.utils.data.", "torchvision.datasets.", "abc.", "typing.")
+
+
+class Accessor(NamedTuple):
+    cls: Scope
+    name: str
+    # The attribute that holds the lazy handle.
+    backing: str
+
+
+def accessor_for(project: Project, store: ast.AST) -> Accessor | None:
+    """For `self.name = ...`, if nothing in the class stands in the way of a property."""
+    method = method_of_self(store.value) if isinstance(store, ast.Attribute) else None
+    if not method or not method.owner_class or not isinstance(store, ast.Attribute):
+        return None
+    if "classmethod" in method.decorators or isinstance(parent(store), ast.AugAssign):
+        return None
+    cls, name = method.owner_class, store.attr
+    family = project.classes.family(cls)
+    for each in family:
+        if any(word in each.bindings for word in (name, *_TAKES_OVER_ATTRIBUTES)):
+            return None
+        if pickled_state(project.classes, each).is_allow_list or _goes_by_dict(each, name):
+            return None
+    taken = {last_name(node) for each in family for node in ast.walk(each.node)}
+    taken |= {word for each in family for word in each.bindings}
+    choices = [f"_{name}"] * (not name.startswith("_")) + [f"_lazy_{name.lstrip('_')}"]
+    return next((Accessor(cls, name, each) for each in choices if each not in taken), None)
+
+
+def _goes_by_dict(cls: Scope, name: str) -> bool:
+    """Whether the class reaches the attribute in a way that a property does not see."""
+    for node in ast.walk(cls.node):
+        if constant_key(node) == name and isinstance(parent(node), ast.Subscript | ast.Compare):
+            if scope_of(node).name == "__getstate__":
+                return True
+        if last_name(node) in ("__dict__", "vars") and scope_of(node).name != "__getstate__":
+            return True
+    return False
+
+
+def other_stores(project: Project, accessor: Accessor, own: set[ast.Attribute]) -> list[ast.AST]:
+    """What else may assign or delete the attribute, and so needs a setter or deleter."""
+    family = project.classes.family(accessor.cls)
+    found: list[ast.AST] = []
+    for module in project.mentioning(f".{accessor.name}"):
+        for node in module.index.attributes.get(accessor.name, ()):
+            if not isinstance(node.ctx, ast.Load) and node not in own:
+                found += [node] * _may_be_of(project, node.value, family)
+    for word in ("setattr", "delattr"):
+        for module in project.mentioning(word):
+            for spelt in module.index.names.get(word, ()):
+                call = parent(spelt)
+                if isinstance(call, ast.Call) and len(call.args) > 1 and call.func is spelt:
+                    key = constant_key(call.args[1])
+                    is_named = key == accessor.name and _may_be_of(project, call.args[0], family)
+                    if is_named or (key is None and _is_self_of(call.args[0], family)):
+                        found.append(call)
+    bases = {base for each in family for base in project.classes.library_bases(each)}
+    if any(not base.startswith((*PLAIN_BASES, "torch.nn.")) for base in bases):
+        found.append(accessor.cls.node)
+    return found
+
+
+def deletes(store: ast.AST) -> bool:
+    if isinstance(store, ast.Call):
+        return dotted(store.func) == "delattr"
+    return isinstance(store, ast.Attribute) and isinstance(store.ctx, ast.Del)
+
+
+def _is_self_of(node: ast.expr, family: list[Scope]) -> bool:
+    method = method_of_self(node)
+    return method is not None and method.owner_class in family
+
+
+def _may_be_of(project: Project, receiver: ast.expr, family: list[Scope]) -> bool:
+    if method_of_self(receiver):
+        return _is_self_of(receiver, family)
+    values = project.flow.values(receiver)
+    return not values or any(
+        is_unknown(value) or (isinstance(value, Instance) and value.cls.scope in family)
+        for value in values
+    )
+
+
+def property_code(accessor: Accessor, helpers: list[str], others: list[ast.AST]) -> str:
+    name, held = accessor.name, f"self.{accessor.backing}"
+    getter = f"@property\ndef {name}(self):\n    return {held}.get()"
+    if not others:
+        return getter
+    kinds = helpers[0] if len(helpers) == 1 else f"({', '.join(helpers)})"
+    parts = [
+        f"{getter} if isinstance({held}, {kinds}) else {held}",
+        f"@{name}.setter\ndef {name}(self, value):\n    {held} = value",
+    ]
+    if any(map(deletes, others)):
+        parts.append(f"@{name}.deleter\ndef {name}(self):\n    del {held}")
+    return "\n\n".join(parts)

@@ -1,0 +1,176 @@
+"""How the code around each handle gets from its lazy form to the open one.
+
+Where a handle goes straight into an attribute, a property opens it, and every reader still gets
+the library's own object. Anywhere else (in a list, an argument, a closure) it gets a stand-in.
+"""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from fixit_pickle.analysis.library import handles
+from fixit_pickle.analysis.library.handles import Family
+from fixit_pickle.analysis.pickling import Held
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import module_of, scope_of
+from fixit_pickle.analysis.syntax import brief, call_taking, is_none, parent
+from fixit_pickle.analysis.values import origin
+from fixit_pickle.engine.diagnostic import place_of
+
+from .accessor import Accessor, accessor_for
+from .obstacles import sets_option
+from .sites import Site, is_only
+from .touches import OTHER, PASSED, Touch
+
+# A stand-in forwards members and a few special methods, and these are not among them.
+_NEEDS_THE_HANDLE = (PASSED, OTHER, "__setitem__", "__class__")
+
+
+@dataclass
+class Layout:
+    site: Site
+    is_stand_in: bool = False
+    # The `self.name = ...` targets that take the lazy handle.
+    stores: dict[ast.Attribute, Accessor] = field(default_factory=dict)
+    # Reads of a local variable that holds the lazy handle, other than by those stores.
+    local_reads: list[ast.expr] = field(default_factory=list)
+    # The expressions that must give the lazy handle and not the open one.
+    wanted_lazy: list[ast.expr] = field(default_factory=list)
+    # The uses of a stand-in that need the open handle itself.
+    wanted_open: list[ast.expr] = field(default_factory=list)
+
+    @property
+    def closes(self) -> list[Touch]:
+        """An lmdb environment is shared, so closing it goes through the lazy handle."""
+        is_shared = self.site.handle.family is Family.LMDB
+        return [t for t in self.site.touches.all if is_shared and t.action == "close"]
+
+    @property
+    def options(self) -> list[Touch]:
+        return [touch for touch in self.site.touches.all if sets_option(self.site, touch)]
+
+    def accessor_read_by(self, node: ast.expr) -> Accessor | None:
+        name = node.attr if isinstance(node, ast.Attribute) else None
+        return next((each for each in self.stores.values() if each.name == name), None)
+
+
+class Declined(Exception):
+    """The message is the advice."""
+
+
+def lay_out(project: Project, group: list[Site], everything: list[Site]) -> list[Layout]:
+    """`everything` is all the sites being rewritten: one expression may hold any of them."""
+    layouts = {site: Layout(site) for site in group}
+    for layout in layouts.values():
+        layout.wanted_lazy = _wanted_lazy(layout, group)
+        layout.is_stand_in = not _fits_accessor(project, layout, everything)
+    for site in group:
+        if any(layouts[source].is_stand_in for source in site.sources):
+            for source in site.sources:
+                layouts[source].is_stand_in = True
+    for layout in layouts.values():
+        if layout.is_stand_in:
+            layout.stores, layout.local_reads = {}, []
+            _prepare_stand_in(project, layout, group)
+    return list(layouts.values())
+
+
+def _wanted_lazy(layout: Layout, group: list[Site]) -> list[ast.expr]:
+    site = layout.site
+    receivers = [each.receiver for each in group if site in each.sources and each.receiver]
+    calls = [each.node for each in group if each.sources]
+    arguments = [t.node for t in site.touches.all if call_taking(t.node) in calls]
+    if arguments and site.handle is not handles.LMDB_DATABASE:
+        raise Declined(f"It is an argument at {place_of(arguments[0])}. Open both in each worker.")
+    return [*receivers, *arguments, *(touch.node for touch in (*layout.closes, *layout.options))]
+
+
+def _fits_accessor(project: Project, layout: Layout, everything: list[Site]) -> bool:
+    """Fills in the layout's stores and local reads on the way."""
+    site = layout.site
+    carriers: list[ast.expr] = [site.node]
+    target = _sole_target(site.node)
+    if isinstance(target, ast.Name):
+        function = scope_of(target)
+        if not function.is_function or function.bindings.get(target.id) != [target]:
+            return False
+        carriers = project.references.reads(target)
+        if any(scope_of(read).function is not function for read in carriers):
+            return False
+    for node in carriers:
+        store = _sole_target(node)
+        accessor = accessor_for(project, store) if store else None
+        if accessor and isinstance(store, ast.Attribute):
+            layout.stores[store] = accessor
+        elif node is not site.node:
+            layout.local_reads.append(node)
+        elif node not in layout.wanted_lazy:
+            return False
+    if any(p.held is not Held.ATTRIBUTE or p.place not in layout.stores for p in site.pickled):
+        return False
+    if _shares_attribute_across_files(project, layout, everything):
+        return False
+    return all(
+        node in carriers
+        or (layout.accessor_read_by(node) and is_only(project.flow.values(node), everything))
+        for node in layout.wanted_lazy
+    )
+
+
+def _sole_target(node: ast.expr) -> ast.expr | None:
+    """The `x` of `x = node`, or of `x = node if wanted else None`."""
+    owner = parent(node)
+    if isinstance(owner, ast.IfExp) and owner.test is not node:
+        target = _sole_target(owner)
+        is_optional = is_none(owner.body) or is_none(owner.orelse)
+        return target if is_optional and isinstance(target, ast.Attribute) else None
+    if isinstance(owner, ast.AnnAssign) and owner.value is node:
+        return owner.target
+    return owner.targets[0] if isinstance(owner, ast.Assign) and len(owner.targets) == 1 else None
+
+
+def _shares_attribute_across_files(project: Project, layout: Layout, sites: list[Site]) -> bool:
+    """Each file has its own helper classes, which a property in another cannot test for."""
+    for accessor in layout.stores.values():
+        family = project.classes.family(accessor.cls)
+        for store in _attribute_places(sites):
+            if store.attr == accessor.name and module_of(store) is not accessor.cls.module:
+                if scope_of(store).owner_class in family:
+                    return True
+    return False
+
+
+def _attribute_places(sites: list[Site]) -> Iterator[ast.Attribute]:
+    for site in sites:
+        yield from (p.place for p in site.pickled if isinstance(p.place, ast.Attribute))
+
+
+def _prepare_stand_in(project: Project, layout: Layout, group: list[Site]) -> None:
+    site = layout.site
+    if not site.touches.is_complete:
+        raise Declined(
+            "It is not kept in a plain attribute, and goes to code that is out of sight. "
+            "Keep its path instead, and open it in the class that reads it."
+        )
+    for touch in site.touches.all:
+        if touch.action in _NEEDS_THE_HANDLE and touch.node not in layout.wanted_lazy:
+            values = project.flow.values(touch.node)
+            if _is_sent(project, touch) or any(origin(v) is not site.node for v in values):
+                raise Declined(
+                    f"It is not kept in a plain attribute, and `{brief(parent(touch.node))}` at "
+                    f"{place_of(touch.node)} needs the library's own object. "
+                    "Keep its path instead, and open it in the class that reads it."
+                )
+            layout.wanted_open.append(touch.node)
+    for touch in layout.options:
+        if not is_only(project.flow.values(touch.node), group):
+            raise Declined(f"Set the option at {place_of(touch.node)} right after opening it.")
+
+
+def _is_sent(project: Project, touch: Touch) -> bool:
+    """Whether the call that takes the handle is what gets it pickled."""
+    return any(
+        touch.node is each.place or (touch.call is not None and touch.call is each.shipment.node)
+        for each in project.pickling.all
+        if each.held in (Held.SENT, Held.ARGUMENT)
+    )

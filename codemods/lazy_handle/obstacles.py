@@ -1,0 +1,234 @@
+"""Why a second process must not simply open a handle again."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from fixit_pickle.analysis.calls import direct_argument
+from fixit_pickle.analysis.library import handles
+from fixit_pickle.analysis.library.handles import Family, Handle
+from fixit_pickle.analysis.pickling import Held
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import scope_of
+from fixit_pickle.analysis.syntax import brief, constant_key, last_name, parent, start
+from fixit_pickle.analysis.values import External, Made, invocation_of
+from fixit_pickle.engine.diagnostic import place_of
+
+from .literals import UNCERTAIN, beginnings, option, texts_in
+from .position import precedes, stray_read
+from .sites import Site, is_only
+from .touches import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, Touch, Touches, touches_of
+
+# With locking on, the main process and every worker each take a reader slot.
+_FEWEST_READERS = 8
+_MAX_DERIVATIONS = 4
+_QUERY = re.compile(r"\s*(select\b|with\b(?!.*\b(insert|update|delete|replace)\b))", re.I | re.S)
+_PRAGMA = re.compile(r"\s*pragma\b", re.I)
+_ALWAYS_ALLOWED = frozenset({INERT, TEST, "close"})
+_ONE_WRITER = (
+    "Write from the main process only and leave it out in `__getstate__`, "
+    "or give each worker a file of its own."
+)
+
+
+def obstacle(group: list[Site]) -> str | None:
+    """The first reason, with what a person can do about it."""
+    return next((reason for site in group for reason in _obstacles(site)), None)
+
+
+def sets_option(site: Site, touch: Touch) -> bool:
+    """Whether a touch changes the handle in a way that each process must repeat."""
+    if touch.action == SET_ATTRIBUTE:
+        return last_name(parent(touch.node)) in site.handle.options
+    if site.handle is handles.SQLITE and touch.action == "execute":
+        statements = _statements(site.project, touch)
+        return all(map(_PRAGMA.match, statements)) and _is_whole_statement(touch)
+    return touch.action in site.handle.options and touch.call is not None
+
+
+def _is_whole_statement(touch: Touch) -> bool:
+    return touch.call is not None and isinstance(parent(touch.call), ast.Expr)
+
+
+def _at(touch: Touch) -> str:
+    return f"`{brief(touch.result or parent(touch.node))}` at {place_of(touch.node)}"
+
+
+def _obstacles(site: Site) -> Iterator[str]:
+    handle = site.handle
+    if not handle.family:
+        yield handle.advice
+        return
+    yield from _of_derivation(site) if site.sources else _of_opening(site)
+    if handle.family is Family.LOCK:
+        if not all(p.nearest_attribute() or p.held is Held.CAPTURE for p in site.pickled):
+            yield "It never worked across processes: use `multiprocessing.Lock()`."
+        return
+    for touch in site.touches.all:
+        if touch.action == "__enter__" and "__enter__" not in handle.reads:
+            yield (
+                f"The `with` at {place_of(touch.node)} closes it. "
+                "Keep it in a local variable, and open it where it is needed."
+            )
+        elif touch.action == SET_ATTRIBUTE and not sets_option(site, touch):
+            yield f"A new handle would lack what is set by {_at(touch)}. Open it in each worker."
+    if read := stray_read(site.project, site.node, handle, site.touches.all):
+        yield (
+            f"{_at(read)} goes on from the current position, which a new handle would not have. "
+            "Open it in the method that reads it, or seek before each read."
+        )
+    elif handle.advances and not site.touches.is_complete:
+        yield "Its position may matter to code that is out of sight. Open it where it is read."
+    if handle is handles.LMDB_TRANSACTION:
+        if end := next((t for t in site.touches.all if t.action in ("abort", "commit")), None):
+            if scope_of(end.node).name not in ("close", "__del__", "__exit__"):
+                yield f"{_at(end)} ends the transaction. Begin one for each read instead."
+
+
+def _of_derivation(site: Site) -> Iterator[str]:
+    project, node = site.project, site.node
+    assert site.receiver
+    if not is_only(project.flow.values(site.receiver), site.sources):
+        yield (
+            f"`{brief(site.receiver)}` does not always come from an open call in sight. "
+            "Pass the path instead, and open it in this class."
+        )
+    if isinstance(node, ast.Call) and site.handle is handles.LMDB_DATABASE:
+        if option(project, node, handles.LMDB_OPEN_DB_TRANSACTION, None) != {None}:
+            yield "It is opened within a transaction. Call `open_db` without `txn`."
+    if site.handle is handles.SQLITE_CURSOR and site.method == "execute":
+        yield "It holds the rest of a query's rows. Keep `fetchall()` of it instead."
+    if site.handle is handles.HDF5_MEMBER and site.method == "get":
+        if any(touch.action in (INERT, TEST) for touch in site.touches.all):
+            yield "It may be missing. Test for the name with `in`, then index the group."
+
+
+def _of_opening(site: Site) -> Iterator[str]:
+    project, call, handle = site.project, site.node, site.handle
+    if not isinstance(call, ast.Call) or set(project.flow.values(call.func)) != {
+        External(site.name)
+    }:
+        yield f"It is not opened by a plain call of `{site.name}`. Call that directly."
+        return
+    if handle.path:
+        yield from _of_path(site, call)
+    if handle is handles.LMDB:
+        yield from _of_lmdb(site, call)
+    elif handle is handles.SQLITE:
+        yield from _of_sqlite(site, call)
+    elif handle.mode:
+        modes = option(project, call, handle.mode, None)
+        if UNCERTAIN in modes:
+            yield "Its mode is chosen at run time, and may be one for writing. Spell out `'r'`."
+        elif any(mode and set(str(mode)) - set("rbtU") for mode in modes):
+            yield f"It is open for writing, and a second open could lose data. {_ONE_WRITER}"
+        elif handle is handles.HDF5 and None in modes:
+            for _, found in _family_touches(project, call, handle):
+                for touch in found.all:
+                    if touch.action in handles.HDF5_WRITES - {"copy"}:
+                        yield f"It is written to by {_at(touch)}. {_ONE_WRITER}"
+
+
+def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
+    project = site.project
+    assert site.handle.path
+    path = direct_argument(invocation_of(call), site.handle.path)
+    if not path:
+        if site.handle.family is Family.FILE:
+            yield "Its path is hidden in `*` or `**` arguments. Pass it first."
+        return
+    if path.keyword and site.handle.family is Family.FILE and call.keywords[0].arg != path.keyword:
+        yield "Its path is not the first argument. Pass it first."
+    for value in project.flow.values(path.node):
+        if isinstance(value, Made) and (
+            value.name in handles.IN_MEMORY or value.name in handles.HANDLES
+        ):
+            yield "It reads from another object, not from a path. Give it the path."
+    if ":memory:" in " ".join(texts_in(project, path.node)) or constant_key(path.node) == "":
+        yield "The database exists only in this process. Keep it in a file, or in a dict."
+    for other in scope_of(call).calls:
+        if (
+            other.args
+            and start(other) > start(call)
+            and ast.dump(other.args[0]) == ast.dump(path.node)
+        ):
+            if project.flow.names(other.func) & handles.REMOVES_PATH:
+                yield f"Its file is gone after {place_of(other)}. Keep the file while workers run."
+
+
+def _of_lmdb(site: Site, call: ast.Call) -> Iterator[str]:
+    project = site.project
+    if option(project, call, handles.LMDB_READONLY, False) != {True}:
+        for handle, found in _family_touches(project, call, site.handle):
+            for touch in found.all:
+                if touch.action == "begin" and touch.call:
+                    if any(option(project, touch.call, handles.LMDB_BEGIN_WRITE, False)):
+                        yield (
+                            f"It is written to through {_at(touch)}. Close it once it is "
+                            "filled, and open it again with `readonly=True` for the workers."
+                        )
+                elif handle is handles.LMDB and not _only_reads(handle, touch):
+                    yield f"{_at(touch)} may write to it. If not, open it with `readonly=True`."
+            if handle is handles.LMDB and not found.is_complete:
+                yield "Code out of sight may write to it. If not, open it with `readonly=True`."
+    readers = option(project, call, handles.LMDB_MAX_READERS, None)
+    if any(isinstance(count, int) and count < _FEWEST_READERS for count in readers):
+        if any(option(project, call, handles.LMDB_LOCK, True)):
+            yield "Each worker needs a reader slot: raise `max_readers`, or pass `lock=False`."
+    for touch in site.touches.all:
+        if touch.action == "path":
+            yield f"{_at(touch)} would give the resolved path. Keep the path in an attribute."
+
+
+def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
+    project = site.project
+    is_read_only = any(
+        "mode=ro" in text for each in call.args[:1] for text in texts_in(project, each)
+    )
+    for handle, found in _family_touches(project, call, site.handle):
+        if not found.is_complete and not is_read_only:
+            yield "Code out of sight may write to it. If not, connect to `file:PATH?mode=ro`."
+        for touch in found.all:
+            if handle is handles.SQLITE and sets_option(site, touch):
+                if not precedes(call, touch.node):
+                    yield f"A new connection would lack {_at(touch)}. Move that next to `connect`."
+            elif touch.action in handles.SQL_STATEMENTS:
+                statements = _statements(project, touch)
+                if not all(
+                    _QUERY.match(each) or (is_read_only and not each) for each in statements
+                ):
+                    yield (
+                        f"{_at(touch)} may change the database or the connection. "
+                        "Write through a connection of its own, and keep this one for SELECT."
+                    )
+            elif handle is handles.SQLITE and not _only_reads(handle, touch):
+                callees = project.flow.names(touch.call.func) if touch.call else set()
+                if not callees & handles.SQL_READERS and touch.action not in handle.options:
+                    yield f"{_at(touch)} may change the connection. Connect in each worker."
+
+
+def _statements(project: Project, touch: Touch) -> list[str]:
+    call = touch.call
+    return beginnings(project, call.args[0]) if call and call.args else [""]
+
+
+def _only_reads(handle: Handle, touch: Touch) -> bool:
+    if touch.action in (PASSED, OTHER) or (touch.action in handle.derives and not touch.call):
+        return False
+    return touch.action in _ALWAYS_ALLOWED | handle.reads or touch.action in handle.derives
+
+
+def _family_touches(
+    project: Project, made: ast.expr, handle: Handle, depth: int = 0
+) -> Iterator[tuple[Handle, Touches]]:
+    """Of a handle, and of every handle that is derived from it, whether pickled or not."""
+    found = touches_of(project, made)
+    yield handle, found
+    for touch in found.all if depth < _MAX_DERIVATIONS else ():
+        child, result = handle.derives.get(touch.action), touch.result
+        # What a dataset's slice gives is an array, which the program may change as it likes.
+        is_array = (
+            isinstance(result, ast.Subscript) and depth and constant_key(result.slice) is None
+        )
+        if child and result and not is_array:
+            yield from _family_touches(project, result, child, depth + 1)

@@ -1,0 +1,164 @@
+"""The expressions that make a handle which gets pickled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fixit_pickle.analysis.library import handles
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.handles import Handle
+from fixit_pickle.analysis.pickling import Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax import is_none, last_name, parent
+from fixit_pickle.analysis.values import Flow, Made, origin
+
+from .literals import may_be_text, texts_in
+from .touches import Touches, touches_of
+
+_ARRAY_SUFFIXES = (".npy", ".pkl", ".pickle")
+_ONLY_ON_ARCHIVES = frozenset({"files", "close", "keys", "f", "__enter__"})
+_ONLY_ON_ARRAYS = frozenset({"shape", "dtype", "item", "astype", "reshape", "__setitem__"})
+_STARTS_WITH_PROCESS = frozenset({"Process", "Pool", "ProcessPoolExecutor", "spawn"})
+
+
+@dataclass(eq=False)
+class Site:
+    project: Project
+    node: ast.expr
+    name: str
+    handle: Handle
+    # For a transaction, cursor or member: the handles that it may have come from.
+    sources: list[Site] = field(default_factory=list)
+    # Empty if only something derived from it is pickled.
+    pickled: list[Pickled] = field(default_factory=list)
+
+    @cached_property
+    def touches(self) -> Touches:
+        return touches_of(self.project, self.node)
+
+    @property
+    def receiver(self) -> ast.expr | None:
+        """The `x` of `x.method()` or `x[key]`, for a derived handle."""
+        return receiver_of(self.node) if "()." in self.name else None
+
+    @property
+    def method(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
+class Sites:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._by_node: dict[ast.expr, Site | None] = {}
+
+    def groups(self) -> list[list[Site]]:
+        """Each handle with what is derived from it. They are rewritten together or not at all."""
+        found: dict[Site, None] = {}
+        for pickled in self.project.pickling.all:
+            site = self._of(pickled.value) if isinstance(pickled.value, Made) else None
+            if site and self._fails(site, pickled):
+                site.pickled.append(pickled)
+                found[site] = None
+        groups: list[list[Site]] = []
+        for site in found:
+            lineage = _with_sources(site)
+            tied = [group for group in groups if not set(group).isdisjoint(lineage)]
+            merged = dict.fromkeys([*(each for group in tied for each in group), *lineage])
+            groups = [*(group for group in groups if group not in tied), list(merged)]
+        return groups
+
+    def _fails(self, site: Site, pickled: Pickled) -> bool:
+        if site.handle is not handles.INHERITED_ONLY:
+            return True
+        if pickled.shipment.kind is not Kind.PROCESS:
+            return False
+        crossings = self.project.crossings.all
+        names = [each.name for each in crossings if each.node is pickled.shipment.node]
+        return any(name.rpartition(".")[2] not in _STARTS_WITH_PROCESS for name in names)
+
+    def _of(self, made: Made) -> Site | None:
+        root = made.name.partition("().")[0]
+        known = (handles.HANDLES, self.project.library.extra_handles)
+        if not any(name in table for name in (made.name, root) for table in known):
+            return None
+        if made.node not in self._by_node:
+            self._by_node[made.node] = None
+            self._by_node[made.node] = self._make(made)
+        return self._by_node[made.node]
+
+    def _make(self, made: Made) -> Site | None:
+        project = self.project
+        if handle := handles.HANDLES.get(made.name):
+            site = Site(project, made.node, made.name, handle)
+            return site if handle is not handles.NPZ or _is_archive(site) else None
+        if made.name in project.library.extra_handles:
+            return Site(project, made.node, made.name, handles.TEAM_HANDLE)
+        receiver, method = receiver_of(made.node), made.name.rpartition(".")[2]
+        if not receiver:
+            return None
+        values = project.flow.values(receiver) | project.flow.values(
+            receiver, made.invocation.frame
+        )
+        candidates = dict.fromkeys(self._of(v) for v in values if isinstance(v, Made))
+        sources = [each for each in candidates if each and method in each.handle.derives]
+        if not sources:
+            return None
+        handle = sources[0].handle.derives[method]
+        if handle is handles.HDF5_MEMBER and not _names_member(project, made.node, sources):
+            return None
+        return Site(project, made.node, made.name, handle, sources)
+
+
+def receiver_of(node: ast.expr) -> ast.expr | None:
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        return node.func.value
+    return node.value if isinstance(node, ast.Subscript) else None
+
+
+def is_only(flow: Flow, sites: Iterable[Site]) -> bool:
+    """Whether an expression holds nothing but these handles, or None."""
+    nodes = {site.node for site in sites}
+    return all(origin(value) in nodes or is_none(origin(value)) for value in flow)
+
+
+def _with_sources(site: Site) -> list[Site]:
+    """Sources come first."""
+    return [*(each for source in site.sources for each in _with_sources(source)), site]
+
+
+def _is_archive(site: Site) -> bool:
+    """`np.load` gives an array or an open archive, as the file has it."""
+    call, project = site.node, site.project
+    if not isinstance(call, ast.Call):
+        return False
+    arguments = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "file")]
+    texts = [text for each in arguments for text in texts_in(project, each)]
+    if any(text.endswith(".npz") for text in texts):
+        return True
+    actions = {touch.action for touch in site.touches.all}
+    if any(text.endswith(_ARRAY_SUFFIXES) for text in texts) or actions & _ONLY_ON_ARRAYS:
+        return False
+    return bool(actions & _ONLY_ON_ARCHIVES) or _is_indexed_by_name(project, site.touches)
+
+
+def _is_indexed_by_name(project: Project, touches: Touches) -> bool:
+    lookups = (parent(touch.node) for touch in touches.all if touch.action == "__getitem__")
+    return any(isinstance(n, ast.Subscript) and may_be_text(project, n.slice) for n in lookups)
+
+
+def _names_member(project: Project, node: ast.expr, sources: list[Site]) -> bool:
+    """`x[key]` is a member of a group, but an array if `x` is a dataset."""
+    if not isinstance(node, ast.Subscript) or any(s.handle is handles.HDF5 for s in sources):
+        return True
+    if isinstance(node.slice, ast.Slice | ast.Tuple):
+        return False
+    if may_be_text(project, node.slice):
+        return True
+    return any(
+        _is_indexed_by_name(project, source.touches)
+        or any(last_name(parent(touch.node)) in ("keys", "items") for touch in source.touches.all)
+        for source in sources
+    )

@@ -1,0 +1,286 @@
+"""The code that goes into a user's file.
+
+A line that ends in `#+name` is written only if the file needs that feature, and one that ends in
+`#-name` only if it does not.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from fixit_pickle.analysis.library.handles import Family
+
+_TAG = re.compile(r" *#([+-])(\w+)$")
+
+
+class Template(NamedTuple):
+    name: str
+    code: str
+    # The modules that it uses, each as `{name}`.
+    imports: tuple[str, ...] = ()
+
+    def lines_for(self, features: Collection[str]) -> str:
+        lines = []
+        for line in self.code.splitlines():
+            tag = _TAG.search(line)
+            if not tag or (tag[2] in features) == (tag[1] == "+"):
+                lines.append(_TAG.sub("", line))
+        return "\n".join(lines) + "\n"
+
+
+LAZY_LMDB = Template(
+    "_LazyLmdb",
+    '''\
+class _LazyLmdb(object):
+    """An lmdb environment that can be pickled: each process opens it once."""
+
+    _envs = {weakref}.WeakValueDictionary()
+    _users = {weakref}.WeakSet()  #+close
+    _lock = {threading}.Lock()  #+threads
+
+    def __init__(self, path, *args, **kwargs):
+        self.path = {os}.path.realpath({os}.fsdecode(path))
+        self.args, self.kwargs, self.held = args, kwargs, {}
+        self.databases = []  #+databases
+        self.get()  # a wrong path still fails here
+
+    def __getstate__(self):
+        return dict(self.__dict__, held={})
+
+    def get(self):
+        pid = {os}.getpid()
+        if pid not in self.held:
+            self.held[pid] = self._open(pid)  #-threads
+            with self._lock:  #+threads
+                self.held[pid] = self._open(pid)  #+threads
+            self._users.add(self)  #+close
+        return self.held[pid]
+#+close
+    def close(self):  #+close
+        """Others may share the environment; the last of them closes it."""  #+close
+        self._users.discard(self)  #+close
+        env = self.held.get({os}.getpid())  #+close
+        if env and not any(env in user.held.values() for user in self._users):  #+close
+            for key in [key for key, each in self._envs.items() if each is env]:  #+close
+                del self._envs[key]  #+close
+            env.close()  #+close
+
+    def _open(self, pid):
+        import lmdb  #+local_import
+#+local_import
+        data = {os}.path.join(self.path, "data.mdb") if {os}.path.isdir(self.path) else self.path
+        key = pid, self.path, {os}.path.exists(data) and {os}.stat(data).st_ino
+        env = self._envs.get(key)
+        if env is None:
+            # lmdb 2+ won't open beside a handle inherited through fork;
+            # before 1.7, closing or dropping that handle breaks the parent.
+            if int({lmdb}.__version__.split(".")[0]) >= 2:
+                for (owner, path, _), inherited in list(self._envs.items()):
+                    if owner != pid and path == self.path:
+                        inherited.close()
+            env = self._envs[key] = {lmdb}.open(self.path, *self.args, **self.kwargs)
+            env.reader_check()  # free the slots of workers that have exited
+        for args, kwargs in self.databases:  #+databases
+            env.open_db(*args, **kwargs)  # a transaction sees only those opened before  #+databases
+        return env
+''',
+    ("os", "threading", "weakref"),
+)
+
+LAZY_H5 = Template(
+    "_LazyH5",
+    '''\
+class _LazyH5(object):
+    """An HDF5 file that can be pickled: each process opens it for itself."""
+
+    _files = {weakref}.WeakValueDictionary()
+
+    def __init__(self, name, mode="r", *args, **kwargs):
+        self.name, self.cwd = name, {os}.getcwd()
+        self.args, self.kwargs, self.held = (mode,) + args, kwargs, {}
+        self.get()  # a wrong path still fails here
+
+    def __getstate__(self):
+        return dict(self.__dict__, held={})
+
+    def get(self):
+        pid = {os}.getpid()
+        if pid not in self.held:
+            import h5py  #+local_import
+#+local_import
+            # An old HDF5 reads wrong data while a file inherited through fork is open.
+            if {h5py}.version.hdf5_version_tuple < (1, 12):
+                for (owner, name, _), inherited in list(self._files.items()):
+                    if owner != pid and name == self.name:
+                        inherited.close()
+            name = self.name if {os}.getcwd() == self.cwd else {os}.path.join(self.cwd, self.name)
+            self.held[pid] = {h5py}.File(name, *self.args, **self.kwargs)
+            self._files[pid, self.name, id(self)] = self.held[pid]
+        return self.held[pid]
+''',
+    ("os", "weakref"),
+)
+
+LAZY_FILE = Template(
+    "_LazyFile",
+    '''\
+class _LazyFile(object):
+    """A read-only file that can be pickled: each process opens it for itself."""
+
+    def __init__(self, opener, path, *args, **kwargs):
+        self.opener, self.path, self.cwd = opener, path, {os}.getcwd()
+        self.args, self.kwargs, self.held = args, kwargs, {}
+        self.options = []  #+options
+        self.get()  # a wrong path still fails here
+
+    def __getstate__(self):
+        return dict(self.__dict__, held={})
+
+    def get(self):
+        pid = {os}.getpid()
+        if pid not in self.held:
+            path = self.path if {os}.getcwd() == self.cwd else {os}.path.join(self.cwd, self.path)
+            self.held[pid] = self.opener(path, *self.args, **self.kwargs)
+            for method, args, kwargs in self.options:  #+options
+                getattr(self.held[pid], method)(*args, **kwargs)  #+options
+        return self.held[pid]
+#+options
+    def configure(self, method, *args, **kwargs):  #+options
+        """Call a method now, and again whenever a process opens the file."""  #+options
+        getattr(self.get(), method)(*args, **kwargs)  #+options
+        self.options.append((method, args, kwargs))  #+options
+''',
+    ("os",),
+)
+
+LAZY_LOCK = Template(
+    "_LazyLock",
+    '''\
+class _LazyLock(object):
+    """A lock for threads that can be pickled: each process has its own."""
+
+    def __init__(self, factory):
+        self.factory, self.held = factory, {}
+
+    def __getstate__(self):
+        return dict(self.__dict__, held={})
+
+    def get(self):
+        return self.held.setdefault({os}.getpid(), self.factory())
+''',
+    ("os",),
+)
+
+DERIVED = Template(
+    "_Derived",
+    '''\
+class _Derived(object):
+    """What a method of a lazy handle returns: each process calls it for itself."""
+
+    def __init__(self, source, method, *args, **kwargs):
+        self.source, self.method = source, method
+        self.args, self.kwargs, self.held = args, kwargs, {}
+        self.get()
+        if method == "open_db":  #+databases
+            source.databases.append((args, kwargs))  #+databases
+
+    def __getstate__(self):
+        return dict(self.__dict__, held={})
+
+    def get(self):
+        pid = {os}.getpid()
+        if pid not in self.held:
+            call = getattr(self.source.get(), self.method)
+            self.held[pid] = call(*self.args, **self.kwargs)  #-nested
+            args = [self._opened(each) for each in self.args]  #+nested
+            kwargs = {name: self._opened(each) for name, each in self.kwargs.items()}  #+nested
+            self.held[pid] = call(*args, **kwargs)  #+nested
+        return self.held[pid]
+#+nested
+    def _opened(self, value):  #+nested
+        return value.get() if isinstance(value, type(self)) else value  #+nested
+''',
+    ("os",),
+)
+
+STAND_IN = Template(
+    "_StandIn",
+    '''\
+class _StandIn(object):
+    """Acts as the handle that `lazy` has open in this process."""
+
+    def __init__(self, lazy):
+        self.lazy = lazy
+
+    def __reduce__(self):
+        return type(self), (self.lazy,)
+
+    def __getattr__(self, name):
+        return getattr(self.lazy.get(), name)
+#+container
+    def __getitem__(self, key):  #+container
+        return self.lazy.get()[key]  #+container
+#+container
+    def __contains__(self, key):  #+container
+        return key in self.lazy.get()  #+container
+#+container
+    def __iter__(self):  #+container
+        return iter(self.lazy.get())  #+container
+#+container
+    def __len__(self):  #+container
+        return len(self.lazy.get())  #+container
+#+truth
+    def __bool__(self):  #+truth
+        return bool(self.lazy.get())  #+truth
+#+context
+    def __enter__(self):  #+context
+        return self.lazy.get().__enter__()  #+context
+#+context
+    def __exit__(self, *error):  #+context
+        return self.lazy.get().__exit__(*error)  #+context
+#+close
+    def close(self):  #+close
+        (self.lazy if hasattr(self.lazy, "close") else self.lazy.get()).close()  #+close
+''',
+)
+
+FOR_FAMILY = {
+    Family.LMDB: LAZY_LMDB,
+    Family.HDF5: LAZY_H5,
+    Family.FILE: LAZY_FILE,
+    Family.LOCK: LAZY_LOCK,
+    Family.DERIVED: DERIVED,
+}
+
+REOPEN_LMDB = Template(
+    "_reopen_lmdb",
+    """\
+def _reopen_lmdb(path, options):
+    import lmdb
+
+    return lmdb.open(path, **options)
+""",
+)
+
+SEND_LMDB_BY_PATH = Template(
+    "_send_lmdb_by_path",
+    '''\
+def _send_lmdb_by_path():
+    """An lmdb environment can't be pickled, so let each worker open it again."""
+    from multiprocessing.reduction import ForkingPickler
+
+    import lmdb  #-optional
+    try:  #+optional
+        import lmdb  #+optional
+    except ImportError:  #+optional
+        return  #+optional
+
+    def reduce(env):
+        options = dict(env.flags(), max_readers=env.max_readers())
+        if not options["readonly"]:
+            raise TypeError("cannot pickle a writable lmdb environment")
+        return {reopen}, (env.path(), options)
+
+    ForkingPickler.register(lmdb.Environment, reduce)
+''',
+)
