@@ -1,0 +1,242 @@
+"""Would a lazy iterator give the same items if they were all worked out when it is made?"""
+
+import ast
+from collections.abc import Iterator
+
+from fixit_pickle.analysis.library.values import (
+    ADAPTERS,
+    ENDLESS,
+    FILE_CHANGES,
+    LISTING_FUNCTIONS,
+    LISTING_METHODS,
+    MAPPERS,
+    MUTATING_METHODS,
+    PURE_FUNCTIONS,
+    PURE_METHODS,
+    PURE_PACKAGES,
+    UNREPEATABLE,
+)
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, method_of_self, module_of, owner_of, scope_of
+from fixit_pickle.analysis.syntax import (
+    LOOPS,
+    ancestors,
+    brief,
+    call_of,
+    constant_key,
+    contains,
+    last_name,
+    parent,
+    root_name,
+    start,
+)
+from fixit_pickle.analysis.values import (
+    External,
+    Function,
+    Generator,
+    Instance,
+    Made,
+    Value,
+    constants,
+    origin,
+)
+
+from .changes import later_change, leading_to, may_follow
+from .outcome import where
+
+_MAX_LENGTH = 10_000_000
+_MAX_PARTS = 24
+
+
+def obstacle(project: Project, node: ast.expr) -> str | None:
+    """Why not, as a clause."""
+    return next(_Inspection(project, node).obstacles(), None)
+
+
+class _Inspection:
+    def __init__(self, project: Project, point: ast.expr) -> None:
+        self.project = project
+        self.point = point
+        # The code that runs only when the iterator is advanced, and the iterators under it.
+        self.parts: list[ast.AST] = [point]
+
+    def obstacles(self) -> Iterator[str]:
+        for part in self.parts:
+            if len(self.parts) > _MAX_PARTS:
+                yield "too much code runs for each item to tell what it does"
+            for node in _evaluated(part):
+                if isinstance(node, ast.Call):
+                    yield from self._of_call(node, part)
+                elif isinstance(node, ast.Name | ast.Attribute):
+                    yield from self._of_variable(node, part)
+                elif isinstance(node, ast.While):
+                    yield f"the loop at {where(node)} may never end"
+                elif isinstance(node, ast.Global | ast.Nonlocal | ast.NamedExpr | ast.Raise):
+                    yield f"it has an effect at {where(node)}"
+                elif isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
+                    yield from () if _is_local(node, part) else [f"it writes at {where(node)}"]
+
+    def _include(self, node: ast.AST) -> None:
+        if not any(contains(part, node) for part in self.parts):
+            self.parts.append(node)
+
+    def _of_call(self, call: ast.Call, part: ast.AST) -> Iterator[str]:
+        names = self.project.flow.names(call.func)
+        yield from self._of_callee(call.func, part)
+        if names & MAPPERS and call.args and not isinstance(call.args[0], ast.Constant):
+            yield from self._of_callee(call.args[0], part)
+        if "builtins.range" in names and any(self._is_huge(each) for each in call.args):
+            yield f"`{brief(call)}` is too long to hold in a list"
+        if names & LISTING_FUNCTIONS or last_name(call.func) in LISTING_METHODS:
+            yield from self._of_listing(call)
+
+    def _of_callee(self, callee: ast.expr, part: ast.AST) -> Iterator[str]:
+        for value in self.project.flow.values(callee):
+            name = value.name if isinstance(value, External) else ""
+            method = name.rpartition(".")[2]
+            if isinstance(value, Function):
+                self._include(value.scope.node)
+            elif name in ENDLESS:
+                yield f"`{brief(callee)}` never ends"
+            elif name.startswith(UNREPEATABLE):
+                yield f"`{brief(callee)}` gives something else at another time"
+            elif method in MUTATING_METHODS and _is_local(callee, part):
+                continue
+            elif not (
+                name in PURE_FUNCTIONS
+                or name.startswith(PURE_PACKAGES)
+                or (method in PURE_METHODS and (name.startswith(("?", "pathlib")) or "(" in name))
+            ):
+                yield f"`{brief(callee)}` would run for every item at once, and earlier than it does"
+
+    def _is_huge(self, bound: ast.expr) -> bool:
+        flow = self.project.flow.values(bound)
+        spelt = [node for node in map(origin, flow) if node]
+        return (
+            any(isinstance(number, int) and number > _MAX_LENGTH for number in constants(flow))
+            or any(isinstance(n, ast.Pow | ast.LShift) for s in spelt for n in ast.walk(s))
+            or any(isinstance(n, ast.Constant) and isinstance(n.value, float) for s in spelt for n in ast.walk(s))
+            or External("sys.maxsize") in flow
+        )
+
+    def _of_listing(self, listing: ast.Call) -> Iterator[str]:
+        """A folder is read only when the iterator is advanced."""
+        for calls in leading_to(self.project, self.point).values():
+            for call in calls:
+                folder = _variables(listing if call is self.point else call)
+                for other in scope_of(call).calls:
+                    if start(other) > start(call) and _changes_files(other):
+                        if folder & _variables(other):
+                            yield f"the folder may change afterwards ({where(other)})"
+
+    def _of_variable(self, node: ast.Name | ast.Attribute, part: ast.AST) -> Iterator[str]:
+        if not isinstance(node.ctx, ast.Load):
+            if isinstance(node, ast.Attribute):
+                yield f"it sets `{brief(node)}` at {where(node)}"
+            return
+        if call_of(node) or method_of_self(node):
+            return
+        values = self.project.flow.values(node)
+        for value in values:
+            yield from self._of_source(value, node)
+        if _is_local(node, part) and not _is_parameter(node):
+            return
+        if store := self._later_store(node, part):
+            yield f"`{brief(node)}` is set again at {where(store)}, and it would see that"
+        elif change := later_change(self.project, node, self.point):
+            yield f"`{brief(node)}` changes at {where(change)}, and it would see that"
+
+    def _of_source(self, value: Value, node: ast.expr) -> Iterator[str]:
+        """An iterator that it reads from is advanced along with it."""
+        made = origin(value)
+        if isinstance(value, Instance) and not isinstance(parent(node), ast.Attribute):
+            yield f"it reads `{brief(node)}`, whose items may be costly or endless"
+        elif made and (is_lazy(value) or isinstance(made, ast.GeneratorExp)):
+            if not any(contains(part, made) for part in self.parts):
+                if len(self.project.uses.of(made).uses) > 1:
+                    yield f"other code reads `{brief(node)}` too"
+                self._include(made)
+        elif isinstance(value, Made) and self.project.callers.iterates(node):
+            if value.name.startswith(("torch.utils.data.", "builtins.open")):
+                if not any(contains(part, value.node) for part in self.parts):
+                    yield f"it reads from `{brief(node)}`, which is a stream"
+            elif isinstance(made, ast.Call) and value.name == "builtins.range":
+                if any(map(self._is_huge, made.args)):
+                    yield f"`{brief(made)}` is too long to hold in a list"
+
+    def _later_store(self, node: ast.Name | ast.Attribute, part: ast.AST) -> ast.AST | None:
+        if not _is_deferred(node, part, self.point):
+            return None
+        stores: list[ast.AST] = []
+        if isinstance(node, ast.Attribute):
+            references = self.project.references
+            every = references.attribute_stores(node.attr)
+            stores += [store for store in every if node in references.reads_of_store(store)]
+        elif (owner := owner_of(node)) and not contains(part, owner.node):
+            stores += [b for b in owner.bindings[node.id] if not isinstance(b, ast.arg | ast.alias)]
+        for store in stores:
+            if _shares_a_loop(store, self.point):
+                return store
+            if may_follow(self.project, store, self.point, _life_of(node, store)):
+                return store
+        return None
+
+
+def is_lazy(value: Value) -> bool:
+    return isinstance(value, Generator) or (
+        isinstance(value, Made) and value.name in ADAPTERS | LISTING_FUNCTIONS
+    )
+
+
+def _life_of(node: ast.Name | ast.Attribute, store: ast.AST) -> ast.AST:
+    """Where the variable, or the object that has the attribute, begins to exist."""
+    method = scope_of(store).function
+    if isinstance(node, ast.Attribute) and method and method.name == "__init__":
+        return store
+    return module_of(node).source.tree
+
+
+def _evaluated(part: ast.AST) -> Iterator[ast.AST]:
+    roots: list[ast.AST] = [*part.body] if isinstance(part, ast.FunctionDef) else [part]
+    return (node for root in roots for node in ast.walk(root))
+
+
+def _is_deferred(node: ast.expr, part: ast.AST, point: ast.expr) -> bool:
+    """The arguments of `map`, and a generator expression's first iterable, are read at once."""
+    scope: Scope = scope_of(node)
+    return isinstance(part, ast.FunctionDef) or contains(part, scope.node) or part is not point
+
+
+def _is_local(node: ast.expr, part: ast.AST) -> bool:
+    root = root_name(node)
+    owner = root and owner_of(root)
+    return bool(root and owner and contains(part, owner.node) and not _is_parameter(root))
+
+
+def _is_parameter(node: ast.expr) -> bool:
+    owner = owner_of(node) if isinstance(node, ast.Name) else None
+    return bool(owner and isinstance(owner.bindings[last_name(node)][0], ast.arg))
+
+
+def _shares_a_loop(store: ast.AST, point: ast.AST) -> bool:
+    loops = (*LOOPS, ast.ListComp, ast.DictComp)
+    return any(isinstance(each, loops) and contains(each, store) for each in ancestors(point))
+
+
+def _variables(node: ast.AST) -> set[object]:
+    """The variables and strings from which a call's paths are made."""
+    found: set[object] = set()
+    for each in ast.walk(node):
+        if isinstance(each, ast.Name) and (owner := owner_of(each)) and not call_of(each):
+            if not isinstance(owner.bindings[each.id][0], ast.alias):
+                found.add(each.id)
+        elif isinstance(text := constant_key(each), str):
+            found.add(text.partition("/")[0])
+    return found - {"self", ""}
+
+
+def _changes_files(call: ast.Call) -> bool:
+    if last_name(call.func) == "open":
+        modes = (constant_key(each) for each in [*call.args, *(k.value for k in call.keywords)])
+        return any(mode in ("w", "wb", "a", "ab", "x") for mode in modes)
+    return last_name(call.func) in FILE_CHANGES

@@ -1,0 +1,287 @@
+"""Which values are modules, and what a worker must be given in place of each."""
+
+import ast
+import sys
+from collections.abc import Iterable, Iterator
+from enum import Enum
+
+from fixit_pickle.analysis.introspection import uses_of_module
+from fixit_pickle.analysis.library.names import WELL_KNOWN
+from fixit_pickle.analysis.library.values import (
+    IMPORTERS,
+    MODULE_MAKERS,
+    PLAIN_RESULTS,
+    PURE_METHODS,
+    SUBMODULES,
+    UNREPEATABLE,
+)
+from fixit_pickle.analysis.pickling import Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Module, module_of, scope_of
+from fixit_pickle.analysis.syntax import (
+    DEFINITIONS,
+    call_of,
+    call_taking,
+    last_name,
+    method_call_on,
+    parent,
+)
+from fixit_pickle.analysis.uses import Use
+from fixit_pickle.analysis.values import (
+    Built,
+    Class,
+    External,
+    Function,
+    Instance,
+    Made,
+    RepoModule,
+    Value,
+    is_unknown,
+    route,
+)
+
+from .changes import mutations
+from .outcome import Declined, where
+
+
+class Travel(Enum):
+    IMPORT = "The worker imports the module again."
+    COPY = "The worker gets a copy of the settings that the module holds when it is pickled."
+    COPY_DATA = "The worker gets a copy of the module's data, as it is when it is pickled."
+    IMPORT_AND_COPY = (
+        "The worker imports the module again, and gives it the values that it held when pickled."
+    )
+
+
+def is_module(project: Project, pickled: Pickled) -> bool:
+    value = pickled.value
+    if isinstance(value, Made):
+        return value.name in IMPORTERS or value.name in MODULE_MAKERS
+    if isinstance(value, External):
+        is_imported = any(step.note == "imported" for step in route(pickled.step))
+        return is_imported or _is_library_module(project, value.name)
+    return isinstance(value, RepoModule)
+
+
+def _is_library_module(project: Project, name: str) -> bool:
+    if name.startswith(("?", "builtins.")) or "(" in name:
+        return False
+    if "." not in name or name in SUBMODULES:
+        return True
+    # `import a.b` and `from a.b import c`, anywhere in the repository, show that `a.b` is one.
+    return any(
+        project.imports.source_of(alias) == External(name) and not _is_named_after_it(alias, name)
+        for module in project.mentioning("." + name.rpartition(".")[2])
+        for alias in module.index.aliases
+    )
+
+
+def _is_named_after_it(alias: ast.alias, module: str) -> bool:
+    """After `from a.b import b`, the package's own `a.b` is often that function."""
+    return isinstance(parent(alias), ast.ImportFrom) and module.endswith("." + alias.name)
+
+
+def name_of(value: Value) -> str:
+    if isinstance(value, RepoModule):
+        return f"the module `{value.stem.replace('/', '.')}`"
+    return f"the module `{value.name}`" if isinstance(value, External) else "a module"
+
+
+def travel_for(project: Project, modules: list[Pickled], uses: list[ast.expr]) -> Travel:
+    """One way that suits all the modules at a place. `uses` are those of the stored value."""
+    members = [owner for use in uses if isinstance(owner := parent(use), ast.Attribute)]
+    ways = {each.value: _travel(project, each, members) for each in modules}
+    found = set(ways.values())
+    if len(found) == 1:
+        return found.pop()
+    if found == {Travel.COPY, Travel.COPY_DATA}:
+        return Travel.COPY_DATA
+    if Travel.COPY_DATA in found or any(
+        isinstance(value, External) and way is Travel.IMPORT for value, way in ways.items()
+    ):
+        raise Declined(
+            "It may be a module that a worker must import, or one whose settings must be copied. "
+            "Keep the two in separate attributes."
+        )
+    return Travel.IMPORT_AND_COPY
+
+
+def _travel(project: Project, pickled: Pickled, members: list[ast.Attribute]) -> Travel:
+    value = pickled.value
+    if isinstance(value, RepoModule):
+        for member in members:
+            _require_unchanged_namespace(project, member)
+        if not value.module:
+            return Travel.IMPORT
+        return _Settings(project, value.module, pickled, members).travel()
+    if isinstance(value, External):
+        top = value.name.partition(".")[0]
+        is_library = top in sys.stdlib_module_names or top in WELL_KNOWN
+        # It may be a config file that is not in the repository.
+        is_set = not is_library and _stores_on(project, value, {m.attr for m in members})
+        return Travel.IMPORT_AND_COPY if is_set else Travel.IMPORT
+    assert isinstance(value, Made)
+    if value.name in IMPORTERS:
+        is_code = all(map(call_of, members)) and not mutations(project, value.node)
+        return Travel.IMPORT if members and is_code else Travel.IMPORT_AND_COPY
+    if called := next(filter(call_of, members), None):
+        raise Declined(
+            f"A worker can't import a module that was loaded by path, and `{called.attr}` is "
+            f"called at {where(called)}. Keep the path, and load the module on first use."
+        )
+    return Travel.COPY_DATA
+
+
+def _stores_on(project: Project, module: Value, names: set[str]) -> list[ast.Attribute]:
+    return [
+        store
+        for name in sorted(names)
+        for store in project.references.attribute_stores(name)
+        if module in project.flow.values(store.value)
+    ]
+
+
+def _require_unchanged_namespace(project: Project, member: ast.Attribute) -> None:
+    """A class or module inside the module travels by name, without what was set on it."""
+    inner = parent(member)
+    if not isinstance(inner, ast.Attribute):
+        return
+    for value in project.flow.values(member):
+        home = value.scope.module if isinstance(value, Class) else None
+        if isinstance(value, Class | RepoModule):
+            for store in _stores_on(project, value, {inner.attr}):
+                if module_of(store) is not home or scope_of(store).function:
+                    raise Declined(
+                        f"`{member.attr}.{inner.attr}` is set at {where(store)}, which a worker "
+                        "would not see. Keep the values that the worker needs, not the module."
+                    )
+
+
+class _Settings:
+    """A module of the repository: settings, code, or both."""
+
+    def __init__(
+        self, project: Project, module: Module, pickled: Pickled, members: list[ast.Attribute]
+    ) -> None:
+        self.project, self.module, self.members = project, module, members
+        self.uses = uses_of_module(project, module)
+        for step in route(pickled.step):
+            if step.note == "imported":
+                self.uses += [use.node for use in project.uses.of(step.node).uses]
+        self.stores = [
+            owner
+            for use in self.uses
+            if isinstance(owner := parent(use), ast.Attribute) and isinstance(owner.ctx, ast.Store)
+        ]
+        self.variables = [
+            binding
+            for name, bindings in module.scope.bindings.items()
+            for binding in bindings
+            if isinstance(binding, ast.Name) and not name.startswith("__")
+        ]
+
+    def travel(self) -> Travel:
+        if self._is_plain():
+            return Travel.COPY
+        if not any(self._changes()):
+            return Travel.IMPORT
+        for store in self.stores:
+            is_read = any(m.attr == store.attr and m is not store for m in self.members)
+            if is_read and any(map(_is_local, self.project.flow.bound(store))):
+                raise Declined(
+                    f"`{store.attr}` is given a local function or class at {where(store)}, which "
+                    "can't be pickled. Define that at module level."
+                )
+        for variable in self.variables:
+            made = self.project.flow.bound(variable)
+            if any(isinstance(each, Made) and each.name == "builtins.object" for each in made):
+                raise Declined(
+                    f"Its values must be copied, but a copy of the marker at {where(variable)} "
+                    "would be another object. Keep the values that the worker needs."
+                )
+        return Travel.IMPORT_AND_COPY
+
+    def _is_plain(self) -> bool:
+        """Whether a namespace with its data would do all that the module does."""
+        flow, scope = self.project.flow, self.module.scope
+        bindings = [binding for each in scope.bindings.values() for binding in each]
+        if any(isinstance(binding, DEFINITIONS) for binding in bindings):
+            return False
+        if self.module.path.endswith("__init__.py") and not self.variables:
+            return False
+        if any(self.project.sides.only_in_workers(store) for store in self.stores):
+            return False
+        for member in self.members:
+            named = [v for v in flow.values(member) if isinstance(v, RepoModule | External)]
+            if member.attr in ("__name__", "__file__") or (
+                any(isinstance(b, ast.alias) for b in scope.bindings.get(member.attr, ())) and named
+            ):
+                return False
+        inherited = [b for star in self._starred() for b in _globals_of(star)]
+        return all(self._is_data(flow.bound(each), 0) for each in bindings + inherited + [*self.stores] if not _is_star(each))
+
+    def _starred(self) -> Iterator[Module]:
+        for alias in self.module.star_imports:
+            source = self.project.imports.source_of(alias)
+            if isinstance(source, RepoModule) and source.module:
+                yield source.module
+
+    def _is_data(self, values: Iterable[Value], depth: int) -> bool:
+        for value in values:
+            if isinstance(value, Instance) or _is_local(value):
+                return False
+            if isinstance(value, External) and value.name.startswith(("os.environ", "sys.std")):
+                return False
+            if isinstance(value, Made) and not is_unknown(value):
+                if not value.name.startswith(PLAIN_RESULTS) and "parse_args()" not in value.name:
+                    return False
+            elif isinstance(value, Built):
+                items = self.project.containers.item({value: None}, None)
+                if isinstance(value.node, ast.GeneratorExp) or (
+                    depth < 3 and not self._is_data(items, depth + 1)
+                ):
+                    return False
+        return True
+
+    def _changes(self) -> Iterator[object]:
+        """Reasons for which a new import may not give the values that the parent has."""
+        project = self.project
+        yield self.stores
+        for use in self.uses:
+            call = call_taking(use)
+            yield last_name(parent(use)) == "__dict__"
+            yield call and last_name(call.func) in ("setattr", "vars", "reload")
+        yield self.module.mentions("globals")
+        for variable in self.variables:
+            yield scope_of(variable).function
+            yield any(map(self._runs_later, mutations(project, variable)))
+            for value in project.flow.bound(variable):
+                if isinstance(value, Instance | Made) and "logging" not in getattr(value, "name", ""):
+                    yield any(map(self._is_stateful_call, project.uses.of(variable).uses))
+        for call in self.module.scope.calls:
+            yield any(name.startswith(UNREPEATABLE) for name in project.flow.names(call.func))
+        for star in self._starred():
+            yield any(isinstance(each, ast.Name) for each in _globals_of(star))
+
+    def _runs_later(self, node: ast.AST) -> bool:
+        return module_of(node) is not self.module or scope_of(node).function is not None
+
+    def _is_stateful_call(self, use: Use) -> bool:
+        owner = parent(use.node)
+        called = method_call_on(use.node)
+        is_read = called[0] in PURE_METHODS if called else not isinstance(owner, ast.Attribute)
+        return self._runs_later(use.node) and not is_read
+
+
+def _globals_of(module: Module) -> list[ast.AST]:
+    return [binding for each in module.scope.bindings.values() for binding in each]
+
+
+def _is_star(binding: ast.AST) -> bool:
+    return isinstance(binding, ast.alias) and binding.name == "*"
+
+
+def _is_local(value: Value) -> bool:
+    return isinstance(value, Function | Class) and (
+        isinstance(value.scope.node, ast.Lambda) or value.scope.is_local
+    )

@@ -1,0 +1,140 @@
+"""The findings for modules that get pickled, and the choice of a rewrite for each."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, method_of_self, module_of
+from fixit_pickle.analysis.syntax import brief, is_none, parent
+from fixit_pickle.analysis.values import Instance
+from fixit_pickle.engine.rule import Finding, Fix
+
+from .carriers import carriers
+from .module_edits import can_define_state, can_move_to_class, define_state, move_to_class, wrap
+from .modules import Travel, name_of, travel_for
+from .outcome import Declined, where
+
+
+@dataclass(eq=False)
+class _Place:
+    """An attribute store, or else an expression that hands modules on."""
+
+    node: ast.AST
+    modules: list[Pickled]
+    carriers: list[ast.expr]
+    travel: Travel = Travel.IMPORT
+    fix: Fix | None = None
+    advice: str | None = None
+
+    @property
+    def store(self) -> ast.Attribute | None:
+        is_attribute = all(each.held is Held.ATTRIBUTE for each in self.modules)
+        node = self.node
+        return node if is_attribute and isinstance(node, ast.Attribute) else None
+
+    @property
+    def owner(self) -> Scope | None:
+        """The one class whose objects get the attribute."""
+        if not self.store:
+            return None
+        if method := method_of_self(self.store.value):
+            return method.owner_class
+        holders = [each.holder and each.holder.value for each in self.modules]
+        classes = {each.cls.scope if isinstance(each, Instance) else None for each in holders}
+        return classes.pop() if len(classes) == 1 else None
+
+
+def module_findings(project: Project, modules: list[Pickled]) -> Iterator[Finding]:
+    places = _places(project, modules)
+    for place in places:
+        try:
+            place.travel = _travel(project, place)
+        except Declined as reason:
+            place.advice = str(reason)
+    _choose_fixes(project, [place for place in places if not place.advice])
+    for place in places:
+        first = place.modules[0]
+        message = f"`{brief(place.node)}` holds {name_of(first.value)}, which can't be pickled"
+        yield Finding(place.node, message, first.steps(), place.fix, place.advice)
+
+
+def _places(project: Project, modules: list[Pickled]) -> list[_Place]:
+    places: dict[ast.AST, _Place] = {}
+    for each in modules:
+        found = carriers(project, each)
+        if found == []:
+            continue
+        node = each.place if each.held is Held.ATTRIBUTE or not found else found[0]
+        node = node or each.shipment.node
+        place = places.setdefault(node, _Place(node, [], []))
+        place.modules.append(each)
+        place.carriers += [carrier for carrier in found or () if carrier not in place.carriers]
+    return list(places.values())
+
+
+def _uses(project: Project, place: _Place) -> list[ast.expr]:
+    starts = [place.store] if place.store else place.carriers
+    return [use.node for each in starts for use in project.uses.of(each).uses if not use.inside]
+
+
+def _travel(project: Project, place: _Place) -> Travel:
+    uses = _uses(project, place)
+    travel = travel_for(project, place.modules, uses)
+    kinds = {each.shipment.kind for each in place.modules}
+    if travel is Travel.IMPORT_AND_COPY and kinds & {Kind.PICKLE, Kind.CHECKPOINT}:
+        raise Declined(
+            "It has both code and settings, and loading the pickle would have to overwrite the "
+            "settings. Keep the values that the object needs, not the module."
+        )
+    return travel
+
+
+def _choose_fixes(project: Project, places: list[_Place]) -> None:
+    by_class: dict[Scope, list[_Place]] = {}
+    wrapped = []
+    for place in places:
+        store, cls = place.store, place.owner
+        if store and place.travel is Travel.IMPORT and can_move_to_class(project, store):
+            description = "The module becomes a class attribute, which is not pickled."
+            place.fix = Fix(description, partial(move_to_class, store))
+        elif store and cls and can_define_state(project, cls, store.attr, place.travel):
+            by_class.setdefault(cls, []).append(place)
+        else:
+            wrapped.append(place)
+    # A file that needs a wrapper anyway is simpler with that alone.
+    has_wrapper = {(module_of(place.node), place.travel) for place in wrapped}
+    for cls, group in by_class.items():
+        attributes = {place.store.attr: place.travel for place in group if place.store}
+        is_uniform = all(p.store and attributes[p.store.attr] is p.travel for p in group)
+        # One `__getstate__` would hide another in the same family.
+        is_alone = not any(c is not cls and c in by_class for c in project.classes.family(cls))
+        is_needless = all(p.travel is Travel.COPY and (cls.module, p.travel) in has_wrapper for p in group)
+        if is_uniform and is_alone and not is_needless:
+            ways = " ".join(dict.fromkeys(place.travel.value for place in group))
+            fix = Fix(f"`{cls.name}` gets a `__getstate__`. {ways}", partial(define_state, cls, attributes))
+            for place in group:
+                place.fix = fix
+        else:
+            wrapped += group
+    for place in wrapped:
+        place.advice = _why_not_wrap(project, place)
+        if not place.advice:
+            place.fix = Fix(place.travel.value, partial(wrap, place.carriers, place.travel))
+
+
+def _why_not_wrap(project: Project, place: _Place) -> str | None:
+    if not place.carriers:
+        return "Pass the values that the worker needs, or the module's name, in its place."
+    for use in _uses(project, place) if place.travel is Travel.IMPORT else ():
+        owner = parent(use)
+        is_set = isinstance(owner, ast.Attribute) and not isinstance(owner.ctx, ast.Load)
+        if is_set or (isinstance(owner, ast.Compare) and not is_none(owner.comparators[0])):
+            return (
+                f"Nothing can stand in for it, as {where(use)} needs the module itself. Keep its "
+                "name, and call `importlib.import_module` where it is used."
+            )
+    return None

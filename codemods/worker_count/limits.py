@@ -1,0 +1,123 @@
+"""The worker counts with which a loader still gives the same samples."""
+
+import ast
+from collections.abc import Iterator
+from enum import Enum
+
+from fixit_pickle.analysis.crossings import Crossing
+from fixit_pickle.analysis.library.boundaries import DATASET
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, scope_of
+from fixit_pickle.analysis.syntax import assigned_expression, is_none, last_name, parent
+from fixit_pickle.analysis.values import Function, Instance
+
+_ITERABLE = "torch.utils.data.IterableDataset"
+_MAX_FUNCTIONS = 12
+
+
+class Limit(Enum):
+    NONE = ""
+    AT_MOST_ONE = "Each worker would yield the whole dataset, so use one at most."
+    AT_LEAST_ONE = "This data can only be loaded inside a worker, so use at least one."
+    EXACT = "The dataset picks its share by worker id without asking how many workers there are."
+
+
+def limit_of(project: Project, loader: Crossing) -> Limit:
+    flows = {
+        slot.keyword: project.calls.argument(loader.invocation, slot).flow
+        for slot in loader.boundary.sends
+    }
+    datasets = [v.cls.scope for v in flows[DATASET.keyword] if isinstance(v, Instance)]
+    datasets = list(dict.fromkeys(datasets))
+    initializers = [v.scope for v in flows["worker_init_fn"] if isinstance(v, Function)]
+    collators = [v.scope for v in flows["collate_fn"] if isinstance(v, Function)]
+    streams = [cls for cls in datasets if _ITERABLE in project.classes.library_bases(cls)]
+    for stream in streams:
+        code = _with_callees(project, [*_methods(project, stream, "__iter__"), *initializers])
+        code += _with_callees(project, _methods(project, stream, "__next__"))
+        words = {last_name(node) for function in code for node in ast.walk(function.node)}
+        if "get_worker_info" not in words:
+            return Limit.AT_MOST_ONE
+        if "id" in words and not words & {"num_workers", "seed", "manual_seed", "default_rng"}:
+            if _shards_by_id(code):
+                return Limit.EXACT
+    entered = [m for cls in datasets for m in _methods(project, cls, "__getitem__", "__iter__")]
+    if any(_assumes_a_worker(project, f) for f in _with_callees(project, entered + collators)):
+        return Limit.AT_LEAST_ONE
+    if any(_sets_up_state(project, function, datasets) for function in initializers):
+        return Limit.AT_LEAST_ONE
+    return Limit.NONE
+
+
+def _methods(project: Project, cls: Scope, *names: str) -> list[Scope]:
+    return [method for name in names if (method := project.classes.method(cls, name))]
+
+
+def _with_callees(project: Project, functions: list[Scope]) -> list[Scope]:
+    found = list(dict.fromkeys(functions))
+    if not project.mentioning("get_worker_info"):
+        return found
+    for function in found:
+        for call in (call for scope in function.walk() for call in scope.calls):
+            for callee in project.flow.values(call.func) if len(found) < _MAX_FUNCTIONS else ():
+                if isinstance(callee, Function) and callee.scope not in found:
+                    found.append(callee.scope)
+    return found
+
+
+def _shards_by_id(code: list[Scope]) -> bool:
+    """As opposed to only reporting the id along with each sample."""
+    ids = (n for f in code for n in ast.walk(f.node) if isinstance(n, ast.Attribute))
+    return any(n.attr == "id" and not _is_yielded(n) for n in ids)
+
+
+def _is_yielded(node: ast.AST) -> bool:
+    while isinstance(node := parent(node), ast.Tuple | ast.List | ast.Dict | ast.IfExp):
+        pass
+    return isinstance(node, ast.Yield)
+
+
+def _assumes_a_worker(project: Project, function: Scope) -> bool:
+    """Whether it uses `get_worker_info()` without a thought for None."""
+    for call in function.calls:
+        if last_name(call.func) == "get_worker_info":
+            owners = [parent(use.node) for use in project.uses.of(call).uses]
+            if not all(isinstance(owner, ast.Attribute) for owner in owners):
+                return False
+    return any(
+        last_name(call.func) == "get_worker_info" and project.uses.of(call).uses
+        for call in function.calls
+    ) and not any(isinstance(node, ast.Try) for node in ast.walk(function.node))
+
+
+def _sets_up_state(project: Project, initializer: Scope, datasets: list[Scope]) -> bool:
+    """Whether a `worker_init_fn` gives a value to something that has none without it."""
+    functions = [initializer]
+    for cls in datasets:
+        called = _methods(project, cls, *(last_name(call.func) for call in initializer.calls))
+        functions += [method for method in called if not _is_called_within(method, cls)]
+    return any(
+        all(scope_of(other) in functions or is_none(assigned_expression(other)) for other in stores)
+        for stores in _rival_stores(project, functions, datasets)
+    )
+
+
+def _is_called_within(method: Scope, cls: Scope) -> bool:
+    return any(last_name(c.func) == method.name for scope in cls.walk() for c in scope.calls)
+
+
+def _rival_stores(
+    project: Project, functions: list[Scope], datasets: list[Scope]
+) -> Iterator[list[ast.AST]]:
+    """For each global or dataset attribute that the functions set, all that set it."""
+    classes = [each for cls in datasets for each in project.classes.mro(cls)]
+    for function in functions:
+        for name in function.declared:
+            if bindings := function.module.scope.bindings.get(name):
+                yield bindings
+        for store in function.attribute_stores if classes else ():
+            if any(store.attr in cls.module.index.attributes for cls in classes):
+                own = [
+                    s for c in classes for s in project.classes.self_stores(c).get(store.attr, ())
+                ]
+                yield [*own, *(b for cls in classes for b in cls.bindings.get(store.attr, ()))]

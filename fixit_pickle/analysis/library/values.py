@@ -1,0 +1,142 @@
+"""Which library names are modules, which calls are lazy, and which have no side effects."""
+
+
+def _under(prefix: str, names: str) -> frozenset[str]:
+    return frozenset(f"{prefix}.{name}" for name in names.split())
+
+
+# What a worker count may be fitted to, and still be hard-coded.
+MACHINE_FACTS = frozenset(
+    "os.cpu_count multiprocessing.cpu_count psutil.cpu_count torch.cuda.device_count "
+    "builtins.len".split()
+)
+
+# Submodules that `from package import name`, or `package.name`, gives.
+SUBMODULES = frozenset().union(
+    _under("numpy", "random linalg fft ma char polynomial"),
+    _under("scipy", "ndimage signal io sparse stats linalg interpolate misc spatial special fft"),
+    _under("scipy", "fftpack optimize io.wavfile spatial.distance"),
+    _under("torch", "nn nn.functional nn.init fft linalg cuda random distributions optim"),
+    _under("torch", "distributed special utils utils.data"),
+    _under("torchvision", "transforms transforms.functional transforms.v2 io ops utils"),
+    _under("torchvision", "transforms.v2.functional datasets models"),
+    _under("torchaudio", "transforms functional sox_effects compliance.kaldi"),
+    _under("PIL", "Image ImageOps ImageFilter ImageEnhance ImageDraw ImageChops ImageFont"),
+    _under("skimage", "io transform color filters morphology measure exposure util feature draw"),
+    _under("sklearn", "preprocessing metrics"),
+    _under("librosa", "feature effects util core filters"),
+    _under("pycocotools", "mask"),
+    _under("matplotlib", "pyplot cm image"),
+    _under("imgaug", "augmenters"),
+    _under("kornia", "augmentation geometry filters color"),
+    _under("imageio", "v2 v3"),
+    _under("rdkit", "Chem Chem.AllChem"),
+    _under("lxml", "etree"),
+    _under("xml", "etree.ElementTree etree.cElementTree dom.minidom"),
+    _under("pyarrow", "parquet"),
+    _under("jax", "numpy random"),
+    _under("os", "path"),
+    _under("urllib", "request parse"),
+)
+# Calls that return a module which a worker can import by its name.
+IMPORTERS = frozenset({"importlib.import_module", "builtins.__import__"})
+# ...and one which it cannot.
+MODULE_MAKERS = frozenset(
+    "importlib.util.module_from_spec imp.load_source imp.new_module types.ModuleType "
+    "importlib.machinery.SourceFileLoader().load_module".split()
+)
+
+VIEW_METHODS = frozenset({"keys", "values", "items"})
+# Their methods of those names return something that can be pickled.
+NOT_DICTS = (
+    "pandas.",
+    "omegaconf.",
+    "collections.abc.",
+    "collections.User",
+    "collections.ChainMap",
+    "typing.Mapping",
+    "configparser.",
+    "multiprocessing.",
+    "redis.",
+    "xml.",
+    "lxml.",
+    "datasets.",
+    "torch.sparse",
+    "torch_geometric.",
+)
+# Generators over the file system: functions, and methods of a path.
+LISTING_FUNCTIONS = frozenset({"os.walk", "os.scandir", "glob.iglob"})
+LISTING_METHODS = frozenset({"iterdir", "glob", "rglob"})
+# Other iterators that cannot be pickled.
+READERS = frozenset({"re.finditer", "csv.reader", "csv.DictReader"})
+# Iterators that can be pickled if their function and the iterators under them can.
+MAPPERS = _under("builtins", "map filter") | _under("itertools", "starmap filterfalse takewhile")
+ENDLESS = _under("itertools", "cycle count repeat")
+ADAPTERS = (
+    MAPPERS
+    | ENDLESS
+    | _under("builtins", "zip enumerate iter reversed")
+    | _under("itertools", "chain chain.from_iterable islice zip_longest")
+)
+
+# Quick, repeatable and without side effects, so they may run earlier than they did.
+PURE_FUNCTIONS = frozenset().union(
+    _under("builtins", "abs all any bool bytes chr dict divmod float format frozenset int len"),
+    _under("builtins", "isinstance list max min ord range repr round set sorted str sum tuple"),
+    _under("builtins", "getattr hasattr open pow"),
+    _under("os", "listdir fspath"),
+    _under("glob", "glob"),
+    _under("fnmatch", "fnmatch filter"),
+    _under("json", "load loads"),
+    _under("numpy", "array asarray arange"),
+    _under("torch", "tensor LongTensor FloatTensor"),
+    _under("itertools", "product combinations permutations"),
+    _under("collections", "OrderedDict Counter"),
+    ADAPTERS - ENDLESS,
+    LISTING_FUNCTIONS,
+    READERS,
+)
+PURE_PACKAGES = ("os.path.", "math.", "re.", "operator.", "builtins.str.", "string.")
+PURE_METHODS = (
+    frozenset(name for name in dir(str) if not name.startswith("_"))
+    | VIEW_METHODS
+    | LISTING_METHODS
+    | frozenset(
+        "get decode tolist group groups match search is_file is_dir exists with_suffix with_name "
+        "relative_to as_posix resolve joinpath readlines Path PurePath".split()
+    )
+)
+MUTATING_METHODS = frozenset(
+    "append extend insert remove pop popitem clear update setdefault add discard sort reverse "
+    "move_to_end subtract appendleft popleft".split()
+)
+# Calls that change their first argument.
+MUTATING_FUNCTIONS = frozenset({"shuffle", "heappush", "heappop", "insort", "setattr"})
+# Calls that add or remove a file.
+FILE_CHANGES = frozenset(
+    "write_text write_bytes touch mkdir makedirs unlink remove rename rmtree copy copyfile move "
+    "save imwrite savez extractall".split()
+)
+# Their results differ from one import of a module to the next.
+UNREPEATABLE = ("time.", "datetime.", "random.", "numpy.random.", "uuid.", "tempfile.", "os.getpid")
+# Their results are plain data, which a copy of a module's settings can hold.
+PLAIN_RESULTS = (
+    *PURE_PACKAGES[:2],
+    *UNREPEATABLE[:-2],
+    "os.getcwd",
+    "os.getenv",
+    "os.environ.get",
+    "os.listdir",
+    "os.cpu_count",
+    "pathlib.Path",
+    "json.load",
+    "yaml.",
+    "numpy.array",
+    "torch.device",
+    "torch.tensor",
+    "torch.cuda.is_available",
+    "torch.cuda.device_count",
+    *_under(
+        "builtins", "int float str bool len list tuple dict set sorted range min max round sum"
+    ),
+)
