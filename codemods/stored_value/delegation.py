@@ -160,7 +160,9 @@ def _is_own_table(node: ast.expr) -> bool:
     if isinstance(node, ast.Call) and dotted(node.func) == "vars" and node.args:
         return bool(method_of_self(node.args[0]))
     is_table = isinstance(node, ast.Attribute) and node.attr == "__dict__"
-    return bool(method_of_self(node.value if isinstance(node, ast.Attribute) and is_table else node))
+    return bool(
+        method_of_self(node.value if isinstance(node, ast.Attribute) and is_table else node)
+    )
 
 
 def fix_hook(hook: Scope) -> Fix:

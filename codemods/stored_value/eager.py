@@ -107,7 +107,7 @@ class _Inspection:
                 or name.startswith(PURE_PACKAGES)
                 or (method in PURE_METHODS and (name.startswith(("?", "pathlib")) or "(" in name))
             ):
-                yield f"`{brief(callee)}` would run for every item at once, and earlier than it does"
+                yield f"`{brief(callee)}` would run early, and for every item at once"
 
     def _is_huge(self, bound: ast.expr) -> bool:
         flow = self.project.flow.values(bound)
@@ -115,7 +115,11 @@ class _Inspection:
         return (
             any(isinstance(number, int) and number > _MAX_LENGTH for number in constants(flow))
             or any(isinstance(n, ast.Pow | ast.LShift) for s in spelt for n in ast.walk(s))
-            or any(isinstance(n, ast.Constant) and isinstance(n.value, float) for s in spelt for n in ast.walk(s))
+            or any(
+                isinstance(n, ast.Constant) and isinstance(n.value, float)
+                for s in spelt
+                for n in ast.walk(s)
+            )
             or External("sys.maxsize") in flow
         )
 

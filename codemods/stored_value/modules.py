@@ -218,7 +218,11 @@ class _Settings:
             ):
                 return False
         inherited = [b for star in self._starred() for b in _globals_of(star)]
-        return all(self._is_data(flow.bound(each), 0) for each in bindings + inherited + [*self.stores] if not _is_star(each))
+        return all(
+            self._is_data(flow.bound(each), 0)
+            for each in bindings + inherited + [*self.stores]
+            if not _is_star(each)
+        )
 
     def _starred(self) -> Iterator[Module]:
         for alias in self.module.star_imports:
@@ -256,7 +260,9 @@ class _Settings:
             yield scope_of(variable).function
             yield any(map(self._runs_later, mutations(project, variable)))
             for value in project.flow.bound(variable):
-                if isinstance(value, Instance | Made) and "logging" not in getattr(value, "name", ""):
+                if isinstance(value, Instance | Made) and "logging" not in getattr(
+                    value, "name", ""
+                ):
                     yield any(map(self._is_stateful_call, project.uses.of(variable).uses))
         for call in self.module.scope.calls:
             yield any(name.startswith(UNREPEATABLE) for name in project.flow.names(call.func))

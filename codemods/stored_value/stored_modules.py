@@ -112,10 +112,15 @@ def _choose_fixes(project: Project, places: list[_Place]) -> None:
         is_uniform = all(p.store and attributes[p.store.attr] is p.travel for p in group)
         # One `__getstate__` would hide another in the same family.
         is_alone = not any(c is not cls and c in by_class for c in project.classes.family(cls))
-        is_needless = all(p.travel is Travel.COPY and (cls.module, p.travel) in has_wrapper for p in group)
+        is_needless = all(
+            p.travel is Travel.COPY and (cls.module, p.travel) in has_wrapper for p in group
+        )
         if is_uniform and is_alone and not is_needless:
             ways = " ".join(dict.fromkeys(place.travel.value for place in group))
-            fix = Fix(f"`{cls.name}` gets a `__getstate__`. {ways}", partial(define_state, cls, attributes))
+            fix = Fix(
+                f"`{cls.name}` gets a `__getstate__`. {ways}",
+                partial(define_state, cls, attributes),
+            )
             for place in group:
                 place.fix = fix
         else:
