@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..errors import Refusal
+
 if TYPE_CHECKING:
     from ..source.file import Skipped
-    from ..source.settings import Settings
 
 
 def complete_rule(incomplete: str) -> list[str]:
@@ -21,7 +21,6 @@ def complete_rule(incomplete: str) -> list[str]:
     return [choice for choice in choices if choice.startswith(incomplete)]
 
 
-Root = Annotated[Path, typer.Argument(metavar="PATH", help="The repository, or a folder in it.")]
 Select = Annotated[
     list[str] | None,
     typer.Option(metavar="RULE,...", help="Run only these rules.", autocompletion=complete_rule),
@@ -40,19 +39,12 @@ TrustCheckpoints = Annotated[
 ]
 
 
-def settings_for(
-    root: Path, select: list[str] | None, ignore: list[str] | None, trust_checkpoints: bool = False
-) -> Settings:
-    """The folder's own settings, under the flags."""
-    from ..source.settings import load_settings
-
-    return load_settings(root).with_flags(rule_names(select), rule_names(ignore), trust_checkpoints)
-
-
 def rule_names(values: list[str] | None) -> tuple[str, ...]:
-    return tuple(
-        name.strip() for value in values or () for name in value.split(",") if name.strip()
-    )
+    names = tuple(",".join(values or ()).replace(",", " ").split())
+    # `--select "$RULES"` with the variable unset must not run every rule.
+    if values and not names:
+        raise Refusal("--select and --ignore need the name of a rule")
+    return names
 
 
 def warn_skipped(skipped: Iterable[Skipped]) -> None:

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import entry_points
 
-from ..errors import Refusal, suggestion
+from ..errors import Refusal, suggestion, summary_of
 from ..source.settings import Settings
 from .rule import Rule
 
@@ -12,31 +12,34 @@ GROUP = "fixit_pickle.rules"
 
 @cache
 def installed_rules() -> tuple[Rule, ...]:
-    rules = {}
+    rules: dict[str, Rule] = {}
     for entry in entry_points(group=GROUP):
         try:
             rule = entry.load()
         except Exception as error:
             raise Refusal(
-                f"the rule {entry.name} ({entry.value}) fails to load: {error}"
+                f"the rule {entry.name} ({entry.value}) fails to load: {summary_of(error)}. "
+                "Repair or uninstall its package"
             ) from error
         if not isinstance(rule, Rule):
             raise Refusal(f"the entry point {entry.name} ({entry.value}) is not a Rule")
-        rules[rule.name] = rule
+        if rules.setdefault(rule.name, rule) is not rule:
+            raise Refusal(f"two installed rules are named {rule.name}; one is {entry.value}")
     if not rules:
         raise Refusal("no rules are installed; install fixit-pickle with pip")
     return tuple(sorted(rules.values(), key=lambda rule: (rule.order, rule.name)))
 
 
-def rule_named(name: str) -> Rule:
+def rule_named(name: str, written_at: object = None) -> Rule:
     rules = {rule.name: rule for rule in installed_rules()}
     if name not in rules:
-        raise Refusal(f"unknown rule {name!r}; {suggestion(name, rules)}")
+        where = f"{written_at}: " if written_at else ""
+        raise Refusal(f"{where}unknown rule {name!r}; {suggestion(name, rules)}")
     return rules[name]
 
 
 def selected_rules(settings: Settings) -> list[Rule]:
-    selected = {rule_named(name).name for name in settings.select}
-    ignored = {rule_named(name).name for name in settings.ignore}
-    rules = [rule for rule in installed_rules() if not selected or rule.name in selected]
-    return [rule for rule in rules if rule.name not in ignored]
+    for name in (*settings.select, *settings.ignore):
+        rule_named(name, settings.named_in.get(name))
+    rules = [rule for rule in installed_rules() if rule.name not in settings.ignore]
+    return [rule for rule in rules if not settings.select or rule.name in settings.select]

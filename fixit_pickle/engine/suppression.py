@@ -13,7 +13,8 @@ from ..analysis.syntax import end, start
 from ..editing.editor import FileEditor
 from ..editing.text import without_strings_and_comments
 from ..errors import Refusal, suggestion
-from ..source.file import SourceFile, split_lines
+from ..source.decoding import split_lines
+from ..source.file import SourceFile
 from .diagnostic import Place, place_at
 from .registry import rule_named
 
@@ -22,7 +23,9 @@ _DIRECTIVE = re.compile(r"#\s*fixit[-_]pickle\s*:\s*(?P<verb>[\w-]+)(?P<rest>[^#
 _RULE_LIST = re.compile(r"\s*\[(?P<names>[^\]]*)\]")
 _VERBS = ("ignore", "ignore-file")
 # Misspellings and other tools' words. A comment that begins with any other word is prose.
-_MEANT_AS_VERB = re.compile(r"ig[nro].*|.*ignore.*|(noqa|disable|skip|off)([-_].*)?", re.IGNORECASE)
+_MEANT_AS_VERB = re.compile(
+    r"(ig[nor]|ingo).*|.*ignore.*|(noqa|disable|skip|off)([-_].*)?", re.IGNORECASE
+)
 
 
 class _Comment(NamedTuple):
@@ -107,10 +110,7 @@ def _rules_in(rest: str, place: Place) -> frozenset[str]:
         raise Refusal(
             f"{place}: name the rules in brackets, as in `ignore[main-guard, state-dict]`"
         )
-    try:
-        return frozenset(rule_named(name).name for name in names)
-    except Refusal as refusal:
-        raise Refusal(f"{place}: {refusal}") from refusal
+    return frozenset(rule_named(name, place).name for name in names)
 
 
 def _covered_lines(source: SourceFile, code: list[str], comment: int) -> range:

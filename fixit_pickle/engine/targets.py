@@ -1,7 +1,7 @@
 """`check` for any files and folders: analyse the projects that hold them, report on them alone."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,11 +9,10 @@ from ..errors import Refusal
 from ..source.file import Skipped
 from ..source.project_root import is_catch_all, project_root
 from ..source.settings import Settings, load_settings
-from ..source.tree import read_tree
+from ..source.walk import SUFFIXES, find_sources
 from . import plan
 from .diagnostic import Diagnostic, Place
 
-_SUFFIXES = (".py", ".ipynb")
 _NOT_READ = "excluded by the settings, ignored by git, or not part of the project"
 
 
@@ -47,11 +46,11 @@ class Report:
 def check_paths(paths: Sequence[Path], select: Sequence[str], ignore: Sequence[str]) -> Report:
     """The report's root is the one folder that was named, or else that of the whole project."""
     targets = list(dict.fromkeys(map(_located, paths)))
-    if not any(target.is_dir() or target.suffix in _SUFFIXES for target in targets):
+    if not any(target.is_dir() or target.suffix in SUFFIXES for target in targets):
         raise Refusal(f"{paths[0]} is not a folder, a Python file or a notebook")
     by_project: dict[Path, list[Path]] = {}
     for target in targets:
-        by_project.setdefault(_analysed_root(target), []).append(target)
+        by_project.setdefault(analysed_root(target), []).append(target)
     is_one_folder = len(targets) == 1 and targets[0].is_dir()
     base = targets[0] if is_one_folder else _shared_folder(list(by_project))
     reports = [
@@ -77,7 +76,8 @@ def _shared_folder(folders: list[Path]) -> Path:
         raise Refusal("the paths are on different drives; check one drive at a time") from error
 
 
-def _analysed_root(target: Path) -> Path:
+def analysed_root(target: Path) -> Path:
+    """The folder to analyse for an absolute file or folder."""
     if not target.is_dir():
         return project_root(target.parent)
     root = project_root(target)
@@ -85,12 +85,8 @@ def _analysed_root(target: Path) -> Path:
         return root
     # A folder that its project leaves out is still checked when it is named, by itself.
     prefix = target.relative_to(root).as_posix() + "/"
-    return root if any(p.startswith(prefix) for p in _read(root, load_settings(root))) else target
-
-
-def _read(root: Path, settings: Settings) -> Iterator[str]:
-    tree = read_tree(root, settings)
-    return iter([f.path for f in tree.files] + [s.path for s in tree.skipped])
+    paths = find_sources(root, load_settings(root)).paths
+    return root if any(path.startswith(prefix) for path in paths) else target
 
 
 def _check(root: Path, targets: list[Path], settings: Settings) -> Report:
@@ -106,9 +102,9 @@ def _check(root: Path, targets: list[Path], settings: Settings) -> Report:
 
     skipped = [each for each in whole.skipped if is_named(each.path)]
     if files := [t.relative_to(root).as_posix() for t in targets if not t.is_dir()]:
-        known = {*_read(root, settings), *(each.path for each in skipped)}
+        known = {*find_sources(root, settings).paths, *(each.path for each in skipped)}
         skipped += [
-            Skipped(path, _NOT_READ if path.endswith(_SUFFIXES) else "not a Python file")
+            Skipped(path, _NOT_READ if path.endswith(SUFFIXES) else "not a Python file")
             for path in files
             if path not in known
         ]

@@ -2,7 +2,8 @@
 
 from ..engine.registry import installed_rules
 from ..engine.targets import Report
-from ..source.project_root import repository_top, working_folder
+from ..source.project_root import working_folder
+from ..source.worktree import top_of
 
 
 def for_terminal(report: Report) -> Report:
@@ -39,4 +40,4 @@ def as_github(report: Report) -> str:
 
 def _for_host(report: Report) -> Report:
     """A code host finds a file by its path in the repository."""
-    return report.relative_to(repository_top(report.root) or report.root)
+    return report.relative_to(top_of(report.root) or report.root)

@@ -26,11 +26,6 @@ def project_root(folder: Path) -> Path:
     return next((each for each in lineage if not os.path.exists(each / "__init__.py")), folder)
 
 
-def repository_top(folder: Path) -> Path | None:
-    *_, top = up_to_repository(folder)
-    return top if os.path.exists(top / ".git") else None
-
-
 def working_folder() -> Path:
     return Path(os.path.realpath(os.curdir))
 

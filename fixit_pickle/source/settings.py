@@ -34,6 +34,8 @@ class Settings:
     # Dotted names of library callables whose result cannot be pickled.
     handles: tuple[str, ...] = ()
     trust_checkpoints: bool = False
+    # The file in which a rule's name was written, for the error if there is no such rule.
+    named_in: Mapping[str, Path] = field(default_factory=dict, compare=False)
 
     def with_flags(
         self, select: Sequence[str], ignore: Sequence[str], trust_checkpoints: bool = False
@@ -63,7 +65,8 @@ def load_settings(root: Path) -> Settings:
             values[key.replace("-", "_")] = _READERS[key](value)
         except ValueError as error:
             raise Refusal(f"{file}: `{key}` {error}") from error
-    return _seen_from(root, file.parent, Settings(**values))
+    named_in = dict.fromkeys([*values.get("select", ()), *values.get("ignore", ())], file)
+    return _seen_from(root, file.parent, Settings(**values, named_in=named_in))
 
 
 def settings_file(folder: Path) -> Path | None:
@@ -125,6 +128,12 @@ def _strings(value: object) -> tuple[str, ...]:
     return tuple(item.strip() for item in value)
 
 
+def _selection(value: object) -> tuple[str, ...]:
+    if value == []:
+        raise ValueError("is empty; leave it out to run every rule")
+    return _strings(value)
+
+
 def _paths(value: object) -> tuple[str, ...]:
     # Before punctuation, a backslash is an escape of .gitignore's; elsewhere it is Windows's slash.
     slashed = (re.sub(r"\\(?![\[\]#! ?])", "/", item) for item in _strings(value))
@@ -174,7 +183,7 @@ def _is_argument(place: object) -> bool:
 
 
 _READERS: dict[str, Callable[[object], Any]] = {
-    "select": _strings,
+    "select": _selection,
     "ignore": _strings,
     "exclude": _paths,
     "import-roots": _folders,

@@ -1,0 +1,42 @@
+"""`check`, `diff` and `apply` as functions. They print nothing, and raise `Refusal` for exit 2."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from .engine.diagnostic import Diagnostic, Place
+from .engine.plan import Plan
+from .engine.selection import plan_path
+from .engine.targets import Report, check_paths
+from .errors import Refusal
+from .vcs.apply import Applied, apply_plan
+
+__all__ = ["Applied", "Diagnostic", "Place", "Plan", "Refusal", "Report", "apply", "check", "plan"]
+
+_Path = str | os.PathLike[str]
+
+
+def check(*paths: _Path, select: Sequence[str] = (), ignore: Sequence[str] = ()) -> Report:
+    """The findings in these files and folders, or in the current folder. Writes nothing."""
+    return check_paths([*map(Path, paths)] or [Path()], _names(select), _names(ignore))
+
+
+def plan(
+    path: _Path = ".",
+    *,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    trust_checkpoints: bool = False,
+) -> Plan:
+    """Work out every rewrite of a folder or a file. Writes nothing."""
+    return plan_path(Path(path).absolute(), _names(select), _names(ignore), trust_checkpoints)
+
+
+def apply(plan: Plan, *, branch: str | None = None, commit: bool = True) -> Applied | None:
+    """Write all of a plan or none of it. None if it has nothing to write."""
+    return apply_plan(plan, branch, commit)
+
+
+def _names(rules: Sequence[str]) -> Sequence[str]:
+    """To a type checker, one name passes for a sequence of them."""
+    return [rules] if isinstance(rules, str) else rules
