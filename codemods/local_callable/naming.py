@@ -3,11 +3,12 @@
 import ast
 import re
 
-from fixit_pickle.analysis.scopes import Scope
+from fixit_pickle.analysis.scopes import Scope, scope_of
 from fixit_pickle.analysis.syntax import (
     ancestors,
     call_taking,
     constant_key,
+    defaults,
     last_name,
     parent,
     positional_parameters,
@@ -78,6 +79,8 @@ def _role(node: ast.expr) -> str:
     role = ""
     if isinstance(owner, ast.keyword):
         role = owner.arg or ""
+    elif isinstance(owner, ast.arguments):
+        role = next(p.arg for p, d in defaults(scope_of(owner).definition).items() if d is node)
     elif isinstance(owner, ast.Assign):
         role = _target(owner)
     elif isinstance(owner, ast.Dict) and node in owner.values:
@@ -114,6 +117,10 @@ def _action(body: ast.expr, parameters: list[str]) -> str:
             return "" if action == "identity" else action
         case ast.BinOp(op=operator):
             return _OPERATORS.get(type(operator), "")
+        case ast.JoinedStr():
+            return "format"
+        case ast.Subscript(ast.Call() as call):
+            return _action(call, parameters)
         case ast.Subscript():
             return "select"
     return ""

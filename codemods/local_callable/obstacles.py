@@ -4,7 +4,7 @@ import ast
 
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import Scope, method_of_self, owner_of, scope_of
+from fixit_pickle.analysis.scopes import Scope, method_of_self, owner_of, scope_of, where
 from fixit_pickle.analysis.syntax import (
     DEFINITIONS,
     brief,
@@ -23,6 +23,14 @@ from fixit_pickle.analysis.values import Class, Passing
 from fixit_pickle.editing.text import Unsafe
 
 _BY_HAND = "Write a module-level function or callable class by hand."
+_FUNCTION_ATTRIBUTES = {
+    "__name__",
+    "__qualname__",
+    "__doc__",
+    "__code__",
+    "__get__",
+    "__defaults__",
+}
 _INSPECTING = {"wraps", "update_wrapper", "MethodType", "signature", "getsource", "isfunction"}
 
 
@@ -54,7 +62,7 @@ def check_movable(project: Project, scope: Scope) -> None:
             and isinstance(member.ctx, ast.Store)
         ):
             raise Unsafe(
-                f"Line {member.lineno} sets `{member.attr}` on it, which every call of the "
+                f"{where(member)} sets `{member.attr}` on it, which every call of the "
                 "enclosing function would share once it is hoisted. Keep it on an instance."
             )
 
@@ -119,9 +127,9 @@ def check_partial(
         raise Unsafe(f"It has both a decorator and captured variables. {_BY_HAND}")
     for use in project.uses.of(function.node).uses:
         member, call = parent(use.node), call_taking(use.node)
-        inspected = isinstance(member, ast.Attribute) and member.attr != "__call__"
+        inspected = isinstance(member, ast.Attribute) and member.attr in _FUNCTION_ATTRIBUTES
         if not use.inside and (inspected or (call and last_name(call.func) in _INSPECTING)):
-            raise Unsafe(f"Line {use.node.lineno} needs a real function, not a partial. {_BY_HAND}")
+            raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {_BY_HAND}")
     if _becomes_method(project, function):
         raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {_BY_HAND}")
     _check_pinned(project, function, pinned)
@@ -181,7 +189,7 @@ def _check_copies(project: Project, function: Scope, captures: list[str]) -> Non
                 for use in project.uses.of(invocation.node).uses:
                     if (call := call_taking(use.node)) and last_name(call.func) == "deepcopy":
                         raise Unsafe(
-                            f"Line {call.lineno} deep-copies its object, and the copy's function "
+                            f"{where(call)} deep-copies its object, and the copy's function "
                             "still reads the original today. If it should read the copy, make it "
                             "a method."
                         )

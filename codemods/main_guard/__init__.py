@@ -14,7 +14,7 @@ from .rewrite import add_guards
 
 _DESCRIPTION = (
     'The work now runs under `if __name__ == "__main__":`, in the same order. Imports, '
-    "definitions and what workers or importers read stay outside. Review it with `git show -w`."
+    "definitions and what workers or importers read stay outside."
 )
 
 
@@ -29,7 +29,7 @@ def check(project: Project) -> Iterator[Finding]:
         except Unsafe as reason:
             yield Finding(fault.node, fault.message, evidence, advice=str(reason))
         else:
-            fix = Fix(_DESCRIPTION, partial(add_guards, module, statements))
+            fix = Fix(_DESCRIPTION, partial(add_guards, fault.script, statements))
             yield Finding(fault.node, fault.message, evidence, fix)
 
 

@@ -12,6 +12,7 @@ from fixit_pickle.analysis.syntax import (
     brief,
     evaluated_nodes,
     last_name,
+    parent,
     start,
     under_main_guard,
 )
@@ -66,15 +67,16 @@ def _chain(entry: ast.AST, step: Step | None) -> list[ast.AST]:
 
 def runs_only_in_parent(node: ast.AST) -> bool:
     """Under a main guard in any spelling, such as the `else` of its negation."""
+    function = scope_of(node).function
     for owner in ancestors(node):
         if isinstance(owner, ast.If) and _asks_for_parent(owner.test):
             return True
-        if owner is scope_of(node).node:
+        if function and owner is function.node:
             break
-    exits = (s for s in getattr(scope_of(node).node, "body", []) if isinstance(s, ast.If))
-    return not isinstance(scope_of(node).node, ast.Lambda) and any(
-        start(s) < start(node) and isinstance(s.body[-1], ast.Return) and _asks_for_parent(s.test)
-        for s in exits
+    exits = (parent(statement) for statement in (function.returns if function else ()))
+    return any(
+        isinstance(test, ast.If) and start(test) < start(node) and _asks_for_parent(test.test)
+        for test in exits
     )
 
 

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable
+from itertools import dropwhile
 
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.prerequisites import Script
@@ -176,20 +177,13 @@ class _Partition:
         return any(isinstance(b, ast.alias | ast.ClassDef) for b in bindings_of(root))
 
     def _work(self) -> list[ast.stmt]:
-        """Harmless statements stay put, except between two pieces of work and at the end."""
-        inside: dict[ast.stmt, None] = {}
-        between: list[ast.stmt] | None = None
-        for statement in self.script.statements:
-            if statement in self.outside:
-                between = None
-            elif under_main_guard(statement) or not self._is_harmless(statement, inside):
-                inside |= dict.fromkeys([*(between or ()), statement])
-                between = []
-            elif between is not None:
-                between.append(statement)
-        return [s for s in (*inside, *(between or ())) if not under_main_guard(s)]
+        """Flags, paths and tables at the top of the file stay as they are."""
+        script = self.script
+        rest = [statement for statement in script.statements if statement not in self.outside]
+        work = dropwhile(lambda s: not under_main_guard(s) and self._is_harmless(s), rest)
+        return [statement for statement in work if not under_main_guard(statement)]
 
-    def _is_harmless(self, statement: ast.stmt, inside: dict[ast.stmt, None]) -> bool:
+    def _is_harmless(self, statement: ast.stmt) -> bool:
         script = self.script
         if statement in self.too_late or not script.is_cheap(statement):
             return False
@@ -197,7 +191,7 @@ class _Partition:
             builds = any(isinstance(v, Class) for v in script.project.flow.values(call.func))
             if builds or last_name(call.func) == "set_start_method":
                 return False
-        return inside.keys().isdisjoint(script.closure([statement]))
+        return True
 
 
 def _is_declaration(statement: ast.stmt) -> bool:

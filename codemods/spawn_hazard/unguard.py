@@ -3,21 +3,18 @@
 import ast
 
 from fixit_pickle.analysis.prerequisites import Script
-from fixit_pickle.analysis.scopes import Module, scope_of
+from fixit_pickle.analysis.reordering import globals_bound_by, may_go_first
+from fixit_pickle.analysis.scopes import Module
 from fixit_pickle.analysis.syntax import (
     DEFINITIONS,
     IMPORTS,
     block_of,
     evaluated_nodes,
-    last_name,
     parent,
     under_main_guard,
 )
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import Unsafe, last_line, reindent, stands_alone
-
-# What a moved statement may read, and one that stays may change.
-_PROCESS_STATE = {"argv", "environ", "getenv", "chdir", "getcwd", "abspath", "parse_args", "path"}
 
 
 def movable_statements(script: Script, name: str, home: Module) -> list[ast.stmt]:
@@ -31,45 +28,17 @@ def movable_statements(script: Script, name: str, home: Module) -> list[ast.stmt
     assert isinstance(guard, ast.If)
     if not isinstance(guard.test, ast.Compare) or any(parent(s) is not guard for s in moving):
         return []
-    passed = [s for s in guard.body[: guard.body.index(moving[-1])] if s not in moving]
-    if _would_reorder(script, moving, passed) or _would_reach_importers(script, moving):
-        return []
-    return moving
+    for statement in moving:
+        passed = (s for s in guard.body[: guard.body.index(statement)] if s not in moving)
+        if not all(may_go_first(script, statement, earlier) for earlier in passed):
+            return []
+    return [] if _would_reach_importers(script, moving) else moving
 
 
 def _is_declaration(statement: ast.stmt) -> bool:
     return isinstance(statement, IMPORTS) or (
         isinstance(statement, DEFINITIONS) and not statement.decorator_list
     )
-
-
-def _would_reorder(script: Script, moving: list[ast.stmt], passed: list[ast.stmt]) -> bool:
-    """Whether a statement that they jump over could notice, or matter to them."""
-    for statement in passed:
-        later = {s for s in moving if script.position[s] > script.position[statement]}
-        if any(later & script.writers(read.id, {None}).keys() for read in script.reads(statement)):
-            return True
-        changes_state = any(
-            last_name(node) == "chdir"
-            or (isinstance(node, ast.Attribute) and node.attr in ("argv", "environ"))
-            or (
-                isinstance(node, ast.Attribute)
-                and node.attr == "path"
-                and last_name(node.value) == "sys"
-            )
-            for node in evaluated_nodes(statement)
-        )
-        words = {last_name(node) for each in later for node in evaluated_nodes(each)}
-        if changes_state and (words & _PROCESS_STATE or any(isinstance(s, IMPORTS) for s in later)):
-            return True
-        if any(_binds(statement) & _binds(each) for each in later):
-            return True
-    return False
-
-
-def _binds(statement: ast.stmt) -> set[str]:
-    names = (n for n in evaluated_nodes(statement) if isinstance(n, ast.Name))
-    return {n.id for n in names if isinstance(n.ctx, ast.Store) and not scope_of(n).outer}
 
 
 def _would_reach_importers(script: Script, moving: list[ast.stmt]) -> bool:
@@ -81,7 +50,11 @@ def _would_reach_importers(script: Script, moving: list[ast.stmt]) -> bool:
         nodes = evaluated_nodes(statement)
         if any(isinstance(n, ast.Call | ast.Attribute | ast.Subscript) for n in nodes):
             return True
-        if any(not under_main_guard(b) for name in _binds(statement) for b in top.bindings[name]):
+        if any(
+            not under_main_guard(b)
+            for name in globals_bound_by(statement)
+            for b in top.bindings[name]
+        ):
             return True
     return False
 

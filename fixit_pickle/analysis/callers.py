@@ -11,7 +11,17 @@ from .library.boundaries import LOCAL_CALLBACKS, Callback, Kind
 from .library.objects import ITERATORS, SEQUENCES
 from .memo import Part, query
 from .scopes import Scope, inner_scope, method_of_self, scope_of
-from .syntax import call_of, call_taking, dotted, last_name, method_call_on, parent
+from .syntax import (
+    call_of,
+    call_taking,
+    defaults,
+    dotted,
+    last_name,
+    method_call_on,
+    parameters,
+    parent,
+    positional_parameters,
+)
 from .values import (
     Argument,
     Class,
@@ -94,7 +104,20 @@ class Callers(Part):
             for method in base.children:
                 if "classmethod" in method.decorators and method.receiver_parameter:
                     nodes += self.project.references.reads(method.receiver_parameter)
-        return [site.invocation for node in nodes for site in self._calls_through(node)]
+        found = [site.invocation for node in nodes for site in self._calls_through(node)]
+        return found or self._blind_constructions(cls)
+
+    def _blind_constructions(self, cls: Scope) -> list[Invocation]:
+        """A dataset or loader that no code builds is named in a configuration file."""
+        project = self.project
+        is_data = "__getitem__" in cls.bindings or "load" in cls.name.lower()
+        initializer = project.classes.method(cls, "__init__") if is_data else None
+        if not initializer or project.classes.subclasses(cls):
+            return []
+        sites = (
+            s for node in project.references.blind_lookups() for s in self._calls_through(node)
+        )
+        return [site.invocation for site in sites if _fits(site.invocation, initializer)]
 
     def _of_initializer(self, initializer: Scope, cls: Scope) -> list[Site]:
         classes, sites = self.project.classes, []
@@ -222,6 +245,19 @@ class Callers(Part):
             called = method_call_on(use.node)
             if called and called[0] == method and not use.inside:
                 yield invocation_of(called[1])
+
+
+def _fits(invocation: Invocation, initializer: Scope) -> bool:
+    """Whether a call's arguments suit a constructor's parameters."""
+    function = initializer.definition
+    positional = [parameter.arg for parameter in positional_parameters(function)[1:]]
+    plain = [a for a in invocation.arguments if a.passing is Passing.PLAIN]
+    count = sum(not argument.keyword for argument in plain)
+    given = {*positional[:count], *(argument.keyword for argument in plain if argument.keyword)}
+    known = {parameter.arg for parameter in parameters(function)}
+    required = set(positional) - {parameter.arg for parameter in defaults(function)}
+    is_open = len(plain) < len(invocation.arguments)
+    return count <= len(positional) and given <= known and (is_open or required <= given)
 
 
 def _initializer_calls(cls: Scope) -> list[ast.Call]:

@@ -65,7 +65,7 @@ class Project:
     def mentioning(self, word: str) -> list[Module]:
         """The modules whose text has this word. Most questions never open the others."""
         if word not in self._mentions:
-            encoded = word.encode()
+            encoded = word.encode(errors="replace")
             self._mentions[word] = [m for m in self.modules.values() if encoded in m.words]
         return self._mentions[word]
 

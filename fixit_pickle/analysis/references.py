@@ -13,7 +13,17 @@ from .memo import Part, query
 from .reaching import bindings_of
 from .scopes import Module, Scope, method_of_self, module_of, owner_of, scope_of
 from .syntax import bound_name, constant_key, dotted, last_name, parent
-from .values import Class, External, Function, Instance, RepoModule, Super, is_unknown, may_be_same
+from .values import (
+    Class,
+    External,
+    Function,
+    Instance,
+    Made,
+    RepoModule,
+    Super,
+    is_unknown,
+    may_be_same,
+)
 
 # On a receiver of unknown type, these are far likelier a library's than the repository's.
 _COMMON_METHODS = frozenset(
@@ -23,6 +33,7 @@ _COMMON_METHODS = frozenset(
     "state_dict load_state_dict reset size view mean sum map put seek resize crop convert".split()
 )
 _MAX_NAMESAKES = 24
+_DYNAMIC_IMPORTS = ("importlib.import_module", "builtins.__import__")
 
 
 def name_bound_by(binding: ast.AST) -> str:
@@ -199,6 +210,21 @@ class References(Part):
                     if isinstance(value, Class | Function):
                         found[value.scope].append(node)
         return found
+
+    @query([])
+    def blind_lookups(self) -> list[ast.expr]:
+        """Each `getattr(import_module(a), b)` with both names unknown. It may give any class."""
+        return [
+            node
+            for word in ("import_module", "__import__")
+            for module in self.project.mentioning(word)
+            for node in _lookups_in(module)
+            if isinstance(node, ast.Call)
+            and any(
+                isinstance(holder, Made) and holder.name in _DYNAMIC_IMPORTS
+                for holder in self.project.flow.values(node.args[0])
+            )
+        ]
 
     def of_definition(self, scope: Scope) -> list[ast.expr]:
         """Every expression that may evaluate straight to a function or class."""

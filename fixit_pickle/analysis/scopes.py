@@ -18,6 +18,7 @@ from .syntax import (
     last_name,
     parameters,
     positional_parameters,
+    start,
 )
 
 BUILTINS = frozenset(dir(builtins)) | {"__file__", "__path__", "__class__", "__builtins__"}
@@ -289,7 +290,7 @@ class Module:
         return self.matches(_STAR_IMPORT)
 
     def mentions(self, word: str) -> bool:
-        return word.encode() in self.words
+        return word.encode(errors="replace") in self.words
 
     @cached_property
     def index(self) -> Index:
@@ -329,3 +330,8 @@ def method_of_self(node: ast.AST) -> Scope | None:
         if receiver and receiver.arg == node.id:
             return owner
     return None
+
+
+def where(node: ast.AST) -> str:
+    """`path:line`, for advice."""
+    return f"{module_of(node).path}:{start(node)[0]}"

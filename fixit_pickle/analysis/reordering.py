@@ -1,0 +1,93 @@
+"""Whether two statements of a script can swap places."""
+
+import ast
+import sys
+
+from .library.effects import Effect
+from .prerequisites import Script
+from .references import name_bound_by
+from .scopes import module_of, scope_of
+from .syntax import DEFINITIONS, IMPORTS, dotted, evaluated_nodes, last_name, root_name
+from .values import RepoModule
+
+# State of the process: a word that code changing it has, and words that code reading it has.
+_PROCESS_STATE = {
+    "argv": {"argv", "parse_args", "parse_known_args"},
+    "environ": {"environ", "getenv", "cuda", "import"},
+    "chdir": {"getcwd", "cwd", "abspath", "realpath", "resolve", "import"},
+    "sys.path": {"import"},
+}
+
+
+def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
+    """Whether `later` can run before `earlier`, with neither of them noticing."""
+    if _share_a_variable(script, later, earlier) or _share_process_state(script, later, earlier):
+        return False
+    effects = script.project.effects
+    only_prints = effects.of(earlier).keys() <= {Effect.PRINTS}
+    for alias in (node for node in evaluated_nodes(later) if isinstance(node, ast.alias)):
+        if alias.name == "*" or not _imports_quietly(script, alias):
+            return False
+        if not _is_standard(script, alias) and Effect.SEEDS in effects.of(earlier):
+            return False
+    is_inert = not effects.of(later) and not any(map(_sets_imported, evaluated_nodes(later)))
+    return is_inert or (only_prints and Effect.PRINTS not in effects.of(later))
+
+
+def globals_bound_by(statement: ast.stmt) -> set[str]:
+    return {
+        name_bound_by(node)
+        for node in evaluated_nodes(statement)
+        if isinstance(node, (ast.alias, *DEFINITIONS))
+        or (isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load))
+        if not scope_of(node).outer
+    }
+
+
+def _share_a_variable(script: Script, first: ast.stmt, second: ast.stmt) -> bool:
+    for reader, writer in ((first, second), (second, first)):
+        names = {read.id for read in script.reads(reader)} | globals_bound_by(reader)
+        if any(writer in script.writers(name, {None}) for name in names):
+            return True
+    return False
+
+
+def _share_process_state(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
+    read = {last_name(node) for node in evaluated_nodes(later)}
+    aliases = [node for node in evaluated_nodes(later) if isinstance(node, ast.alias)]
+    if not all(_is_standard(script, alias) for alias in aliases):
+        read.add("import")
+    at_risk = [word for word, readers in _PROCESS_STATE.items() if readers & read]
+    if not at_risk:
+        return False
+    code: list[ast.AST] = [earlier]
+    for call in (node for node in evaluated_nodes(earlier) if isinstance(node, ast.Call)):
+        targets = map(script.project.calls.target_of, script.project.flow.values(call.func))
+        code += [target[0].node for target in targets if target]
+    spelt = {w for part in code for n in ast.walk(part) for w in (last_name(n), dotted(n))}
+    return not spelt.isdisjoint(at_risk)
+
+
+def _is_standard(script: Script, alias: ast.alias) -> bool:
+    name = getattr(script.project.imports.source_of(alias), "name", "")
+    return name.partition(".")[0] in sys.stdlib_module_names
+
+
+def _imports_quietly(script: Script, alias: ast.alias) -> bool:
+    project = script.project
+    if not isinstance(project.imports.source_of(alias), RepoModule):
+        return True
+    return all(
+        isinstance(statement, IMPORTS) or not project.effects.of(statement)
+        for module in project.imports.imported_by(alias)
+        if module.scope
+        for statement in module.source.tree.body
+    )
+
+
+def _sets_imported(node: ast.AST) -> bool:
+    """As in `config.size = 2`, which code in any file may read."""
+    is_store = isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
+    root = root_name(node) if is_store else None
+    bindings = module_of(root).scope.bindings.get(root.id, ()) if root else ()
+    return any(isinstance(binding, ast.alias) for binding in bindings)
