@@ -1,5 +1,6 @@
 """The command line. Each subcommand imports what it needs late, so that `--help` is quick."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -10,6 +11,8 @@ from ..errors import Refusal, summary_of
 from . import apply, check, diff, rules, undo, verify
 from .console import harden_streams, wants_colour
 from .options import Quiet
+
+_ALLOCATIONS_PER_COLLECTION = 200_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -59,6 +62,8 @@ def _before_any_command(
 
 def main() -> None:
     harden_streams()
+    # Imports and syntax trees make many objects that all live to the end: look at them seldom.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         app(prog_name="fixit-pickle")
     except Exception as error:
@@ -68,6 +73,9 @@ def main() -> None:
             traceback.print_exc()
         typer.echo(f"error: {_message(error)}", err=True)
         sys.exit(2)
+    finally:
+        # Nor need they be taken apart one by one at exit.
+        gc.freeze()
 
 
 def _message(error: Exception) -> str:

@@ -1,10 +1,11 @@
 """Finding the installed rules, ours and an organisation's own alike."""
 
 from functools import cache
-from importlib.metadata import entry_points
+from pkgutil import resolve_name
 
 from ..errors import Refusal, suggestion, summary_of
 from ..source.settings import Settings
+from .entry_points import entry_points_of
 from .rule import Rule
 
 GROUP = "fixit_pickle.rules"
@@ -13,18 +14,18 @@ GROUP = "fixit_pickle.rules"
 @cache
 def installed_rules() -> tuple[Rule, ...]:
     rules: dict[str, Rule] = {}
-    for entry in entry_points(group=GROUP):
+    for name, target in entry_points_of(GROUP):
         try:
-            rule = entry.load()
+            rule = resolve_name(target)
         except Exception as error:
             raise Refusal(
-                f"the rule {entry.name} ({entry.value}) fails to load: {summary_of(error)}. "
+                f"the rule {name} ({target}) fails to load: {summary_of(error)}. "
                 "Repair or uninstall its package"
             ) from error
         if not isinstance(rule, Rule):
-            raise Refusal(f"the entry point {entry.name} ({entry.value}) is not a Rule")
+            raise Refusal(f"the entry point {name} ({target}) is not a Rule")
         if rules.setdefault(rule.name, rule) is not rule:
-            raise Refusal(f"two installed rules are named {rule.name}; one is {entry.value}")
+            raise Refusal(f"two installed rules are named {rule.name}; one is {target}")
     if not rules:
         raise Refusal("no rules are installed; install fixit-pickle with pip")
     return tuple(sorted(rules.values(), key=lambda rule: (rule.order, rule.name)))

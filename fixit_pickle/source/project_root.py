@@ -1,7 +1,9 @@
 """Which folder holds the whole project that a file or a subfolder belongs to."""
 
+import contextlib
 import os
-from itertools import takewhile
+import re
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from .settings import settings_file, up_to_repository
@@ -19,11 +21,25 @@ def project_root(folder: Path) -> Path:
         for each in lineage:
             if any(os.path.exists(each / marker) for marker in markers):
                 return each
-    # A download with no packaging at all: people run the tool from where they run the scripts.
-    here = working_folder()
-    if here in lineage and any(here.glob("*.py")):
-        return here
-    return next((each for each in lineage if not os.path.exists(each / "__init__.py")), folder)
+    # A download with no packaging at all.
+    root = folder
+    for inner, outer in pairwise(lineage):
+        if (inner == root and os.path.exists(inner / "__init__.py")) or _imports(outer, inner.name):
+            root = outer
+    return root
+
+
+def _imports(folder: Path, name: str) -> bool:
+    """Whether a script in the folder imports a subfolder, or puts it on its path."""
+    word = re.escape(os.fsencode(name))
+    use = re.compile(
+        rb"^\s*(?:from|import)\s+%s[\s.]|sys\.path.*[/'\"]%s[/'\"]" % (word, word), re.M
+    )
+    for script in folder.glob("*.py"):
+        with contextlib.suppress(OSError):
+            if script.is_file() and use.search(script.read_bytes()):
+                return True
+    return False
 
 
 def working_folder() -> Path:

@@ -5,6 +5,7 @@ import pty
 import subprocess
 import sys
 from importlib.metadata import version
+from unittest.mock import Mock
 
 import pytest
 import typer
@@ -89,6 +90,7 @@ def test_an_internal_error_is_one_message(monkeypatch, capsys, debug):
     monkeypatch.setattr(targets, "check_paths", lambda *args: [][0])
     monkeypatch.setattr(sys, "argv", ["fixit-pickle", "check"])
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    monkeypatch.setattr(cli, "gc", Mock())
     monkeypatch.setenv("FIXIT_PICKLE_DEBUG", debug)
     with pytest.raises(SystemExit) as stopped:
         cli.main()

@@ -57,10 +57,11 @@ def test_a_project_without_git(tmp_path, marker):
     assert seen(tmp_path / "data/a.py") == [["data/a.py", "train.py"]]
 
 
-def test_the_current_folder_is_the_last_sign(tmp_path, monkeypatch):
-    write_files(tmp_path, FILES)
-    assert seen(tmp_path / "data/a.py") == [["a.py"]]
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.parametrize("use", ["from data.a import x", "sys.path.append('./data')"])
+def test_a_script_that_uses_the_folder_is_the_last_sign(tmp_path, monkeypatch, use):
+    monkeypatch.chdir(write_files(tmp_path, FILES))
+    assert seen("data/a.py") == [["a.py"]]
+    write_files(tmp_path, {"run.py": use})
     assert seen("data/a.py") == [["data/a.py", "train.py"]]
 
 
