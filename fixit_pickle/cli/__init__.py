@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import Refusal, summary_of
-from . import apply, check, diff, rules, undo, verify
+from . import apply, check, diff, explain, rules, undo, verify
 from .console import harden_streams, wants_colour
 from .options import Quiet
 
@@ -26,6 +26,7 @@ app.command("apply")(apply.apply)
 app.command("undo")(undo.undo)
 app.command("rules")(rules.rules)
 app.command("verify", context_settings={"allow_interspersed_args": False})(verify.verify)
+app.command("explain")(explain.explain)
 
 
 def _print_version(asked: bool) -> None:

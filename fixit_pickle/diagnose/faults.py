@@ -175,6 +175,12 @@ CUT_SHORT = Fault(
     "That is a consequence: the parent failed while pickling and closed the pipe.",
     "Find the parent's traceback, just above or below this one, or run `fixit-pickle verify`.",
 )
+WORKER_GONE = Fault(
+    "broken-pipe",
+    None,
+    "That is a consequence: the worker died as it started, most often for want of a main guard.",
+    "Find the worker's traceback, just above or below this one, or run `fixit-pickle verify`.",
+)
 EMPTY_FILE = Fault(
     "truncated-file",
     None,

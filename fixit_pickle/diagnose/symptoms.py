@@ -29,11 +29,18 @@ def _of_type(name: str) -> Symptom:
 
 
 def _of_name(name: str, module: str = "") -> Symptom:
-    return Symptom(faults.fault_of_name(name), f"`{name}` had to be pickled.", name, module)
+    owner, _, last = name.replace(".<locals>", "").rpartition(".")
+    title = "A lambda" if last == "<lambda>" else f"`{last}`"
+    what = f"{title}{f', defined in `{owner}`,' if owner else ''} had to be pickled."
+    return Symptom(faults.fault_of_name(name), what, name, module)
 
 
 def _local(found: re.Match[str]) -> Symptom:
-    return _of_name(found["name"] or found["quoted"])
+    if found["quoted"]:
+        # Markdown takes <locals> and <lambda> for tags, and drops them.
+        name = found["quoted"].replace("..", ".<locals>.")
+        return _of_name(f"{name}<lambda>" if name.endswith(".") else name)
+    return _of_name(found["name"])
 
 
 def _lookup(found: re.Match[str]) -> Symptom:
@@ -74,6 +81,7 @@ def _always(fault: Fault, what: str) -> _Reader:
 _ANYWHERE: dict[str, _Reader] = {
     rf"{_CANT} (?:pickle|get) local (?:object|attribute) (?:{_OBJECT}|'(?P<quoted>[^']+)')": _local,
     rf"{_CANT} pickle {_OBJECT}(?P<reason>:.*)": _lookup,
+    rf"{_CANT} pickle <function at 0x": lambda _: _of_name("<lambda>"),
     r"h5py objects cannot be pickled": lambda _: _of_type("h5py"),
     rf"{_CANT} (?:pickle|serialize):? '?([\w.]+)'? (?:object|instances)": lambda m: _of_type(m[1]),
     r"(\w+) objects should only be shared between processes through inheritance": (
@@ -108,7 +116,8 @@ _WHILE_UNPICKLING: dict[str, _Reader] = {
 def recognise(error: str, is_unpickling: bool = False) -> Symptom | None:
     """`error` is an exception as Python prints it, after the traceback."""
     readers = _ANYWHERE | _WHILE_UNPICKLING if is_unpickling else _ANYWHERE
-    flat = " ".join(error.split())
+    # A pool quotes the error of a result that it could not send.
+    flat = " ".join(error.split()).replace("\\'", "'")
     for pattern, read in readers.items():
         if found := re.search(pattern, flat, re.IGNORECASE):
             return read(found)

@@ -1,0 +1,210 @@
+"""From a traceback, made on any machine, to the findings of a repository that it fits."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ..analysis.project import Project
+from ..analysis.scopes import Module, Scope
+from ..engine import plan
+from ..engine.diagnostic import Diagnostic, Place, place_of
+from ..source.file import Skipped
+from ..source.settings import load_settings
+from ..source.tree import read_tree
+from . import faults
+from .pasted import Frame
+from .reading import Reading
+
+_BY_NAME = (faults.LAMBDA, faults.LOCAL_OBJECT, faults.NOT_IMPORTABLE, faults.MISSING_DEFINITION)
+# These are raised on the very line that is at fault.
+_AT_A_FRAME = (faults.UNGUARDED, faults.GETATTR, faults.START_METHOD, faults.WEIGHTS_ONLY)
+# What a finding of that kind says, or has on its line.
+_WORDS = {
+    faults.MODULE: r"\bmodule\b",
+    faults.VIEW: r"\bview\b|\.(keys|values|items)\(",
+    faults.GENERATOR: r"generator|iterator",
+    faults.GETATTR: r"__getattr__",
+    faults.LMDB: r"lmdb|LSUN",
+    faults.H5PY: r"h5py|HDF5",
+    faults.FILE: r"\bopen file|(?<![\w.])open\(|zip|npz|np\.load|tar|mmap",
+    faults.SQLITE: r"sqlite",
+    faults.LOCK: r"lock|threading|zip|npz|np\.load|h5py|queue",
+    faults.WEAKREF: r"weak|\bema\b|moving average",
+    faults.SHARED: r"pool|queue|lock",
+    faults.TOO_LARGE: r"memory map",
+    faults.MISSING_MODULE: r"loaded by path",
+    faults.START_METHOD: r"start method",
+}
+_RULES = {
+    faults.WEAKREF: ("state-dict", "stored-value", "lazy-handle"),
+    faults.SHARED: ("lazy-handle", "stored-value"),
+    faults.MISSING_GLOBAL: ("spawn-hazard", "main-guard"),
+    # All that is known is that something did not pickle, or that a worker died.
+    faults.CUT_SHORT: ("local-callable", "lazy-handle", "stored-value"),
+    faults.WORKER_GONE: ("main-guard", "spawn-hazard"),
+}
+# Between the `<locals>` of a name up to Python 3.11, and not in ours.
+_COMPREHENSIONS = re.compile(r"<(listcomp|setcomp|dictcomp|genexpr)>\.(<locals>\.)?")
+
+
+@dataclass(frozen=True)
+class Match:
+    # The best fit first.
+    findings: tuple[Diagnostic, ...]
+    # Without a finding: the lines that the traceback itself points to.
+    places: tuple[str, ...]
+    skipped: tuple[Skipped, ...]
+
+
+def match(reading: Reading, root: Path) -> Match:
+    settings = load_settings(root)
+    report = plan.check(root, settings)
+    tree = read_tree(root, settings)
+    project = Project(map(Module, tree.files), tree.skipped, settings, root.resolve().name)
+    matcher = _Matcher(reading, project)
+    findings = sorted(filter(matcher.fits, report.findings), key=matcher.rank, reverse=True)
+    places = () if findings else tuple(dict.fromkeys(matcher.places()))
+    return Match(tuple(findings), places, report.skipped)
+
+
+class _Matcher:
+    def __init__(self, reading: Reading, project: Project) -> None:
+        self.reading = reading
+        self.symptom = reading.symptom
+        self.project = project
+        self.lines = [line for frame in reading.frames for line in self._in_repository(frame)]
+
+    def _in_repository(self, frame: Frame) -> list[tuple[str, int]]:
+        """The files with the longest ending in common. A library's must share a folder too."""
+        theirs = frame.path.lower().split("/")[::-1]
+        shared = {}
+        for path in self.project.modules:
+            if path.lower().endswith(theirs[0]):
+                pairs = zip(path.lower().split("/")[::-1], theirs, strict=False)
+                same = [a == b for a, b in pairs]
+                count = [*same, False].index(False)
+                if count and (frame.is_users or 1 < count == len(same)):
+                    shared[path] = (count, count == len(same))
+        best = max(shared.values(), default=None)
+        return [(path, frame.line) for path, score in shared.items() if score == best]
+
+    def fits(self, finding: Diagnostic) -> bool:
+        fault, subject = self.symptom.fault, self.symptom.subject
+        if fault in _BY_NAME:
+            return self._is_about_name(finding)
+        if fault is faults.OTHER_OBJECT:
+            return _says(finding, rf"\b{re.escape(subject.rpartition('.')[2])}\b")
+        if finding.rule not in _RULES.get(fault, (fault.rule,)):
+            return False
+        if fault is faults.MISSING_GLOBAL:
+            return f"`{subject}`" in f"{finding.message} {finding.advice}"
+        if fault in (faults.UNGUARDED, faults.WEIGHTS_ONLY) and self.lines:
+            return bool({path for path, _ in self.lines} & {p.path for p in _places(finding)})
+        return _says(finding, _WORDS.get(fault, ""))
+
+    def _is_about_name(self, finding: Diagnostic) -> bool:
+        if finding.rule not in ("local-callable", "spawn-hazard", "stored-value"):
+            return False
+        if any(_same_line(finding.place, place) for place in self._definitions):
+            return True
+        # A class made at run time has no definition, and a mangled method is named otherwise.
+        last = self.symptom.subject.rpartition(".")[2]
+        is_named = re.search(rf"""['"`]{re.escape(last)}['"`]""", _text(finding))
+        return not self._definitions and bool(is_named)
+
+    @cached_property
+    def _definitions(self) -> list[Place]:
+        """Wherever the name in the message is defined."""
+        wanted = _COMPREHENSIONS.sub("", self.symptom.subject)
+        word = next((w for w in reversed(wanted.split(".")) if w.isidentifier()), "lambda")
+        found = []
+        for module in self.project.mentioning(word):
+            for scope in module.index.scopes:
+                name = _qualified_name(scope)
+                if name and name == wanted and self._may_be_module(module, self.symptom.module):
+                    found.append(place_of(scope.node))
+                # From 3.14, a local class has its module in front.
+                elif name and "<locals>" in name and wanted.endswith(f".{name}"):
+                    if self._may_be_module(module, wanted.removesuffix(f".{name}")):
+                        found.append(place_of(scope.node))
+        return found
+
+    def _may_be_module(self, module: Module, name: str) -> bool:
+        if name in ("", "__main__", "__mp_main__", "main"):
+            return True
+        ours = module.path.removesuffix(".py").removesuffix("/__init__").split("/")
+        return all(a == b for a, b in zip(ours[::-1], name.split(".")[::-1], strict=False))
+
+    def rank(self, finding: Diagnostic) -> tuple[object, ...]:
+        """Among equals the first in its file stays first, as pickle meets that one first."""
+        places = [(place.path, place.line) for place in _places(finding)]
+        files = {path for path, _ in self.lines}
+        trail = sum(_says(finding, rf"\b{word}\b", True) for word in self.reading.trail)
+        return (
+            self.symptom.fault in _AT_A_FRAME and bool({*places} & {*self.lines}),
+            self._is_loaded(finding.place.path),
+            trail,
+            self._names_the_type(finding),
+            self._suits_the_boundary(finding),
+            places[0] in self.lines,
+            len({*places} & {*self.lines}),
+            len({path for path, _ in places} & files),
+        )
+
+    def _is_loaded(self, path: str) -> bool:
+        modules, imports = self.project.modules, self.project.imports
+        scripts = {script for script, _ in self.lines}
+        return any(s == path or imports.is_loaded_by(modules[path], modules[s]) for s in scripts)
+
+    def _names_the_type(self, finding: Diagnostic) -> bool:
+        """`dict_keys` is a call of keys(), and a `Transaction` is not its environment."""
+        word = re.split(r"[._]", self.symptom.subject)[-1]
+        return bool(word) and _says(finding, rf"\b{re.escape(word)}\b")
+
+    def _suits_the_boundary(self, finding: Diagnostic) -> bool:
+        paths = [frame.path for frame in self.reading.own_frames]
+        is_save = any(path.endswith("torch/serialization.py") for path in paths)
+        return is_save == (finding.rule == "state-dict" or "torch.save" in finding.message)
+
+    def places(self) -> Iterator[str]:
+        if self.symptom.fault in _BY_NAME and self._definitions:
+            loaded = [place for place in self._definitions if self._is_loaded(place.path)]
+            yield from (f"{place}: defined here" for place in loaded or self._definitions)
+            return
+        frames = self.reading.own_frames
+        if self.symptom.fault is faults.UNGUARDED:
+            frames = tuple(frame for frame in frames if frame.function == "<module>") or frames
+        for frame in reversed(frames):
+            if lines := self._in_repository(frame):
+                yield from (f"{path}:{line}: the traceback leads here" for path, line in lines)
+                return
+
+
+def _qualified_name(scope: Scope) -> str:
+    """As `__qualname__` has it. Empty for a module or a comprehension."""
+    if not scope.outer or not (scope.name.isidentifier() or scope.name == "<lambda>"):
+        return ""
+    outer = scope.outer
+    while outer.outer and not _qualified_name(outer):
+        outer = outer.outer
+    owner = _qualified_name(outer)
+    return f"{owner}{'.' if outer.is_class else '.<locals>.'}{scope.name}" if owner else scope.name
+
+
+def _places(finding: Diagnostic) -> tuple[Place, ...]:
+    return (finding.place, *finding.evidence)
+
+
+def _same_line(first: Place, second: Place) -> bool:
+    return (first.path, first.cell, first.line) == (second.path, second.cell, second.line)
+
+
+def _text(finding: Diagnostic) -> str:
+    return f"{finding.message}\n{finding.place.source}"
+
+
+def _says(finding: Diagnostic, pattern: str, with_chain: bool = False) -> bool:
+    chain = (f"{step.source}\n{step.note}" for step in finding.evidence if with_chain)
+    return bool(re.search(pattern, "\n".join([_text(finding), *chain]), re.IGNORECASE))
