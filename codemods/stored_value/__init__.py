@@ -58,7 +58,7 @@ def _lazy_value(project: Project, pickled: Pickled, node: ast.expr) -> Finding |
         return None
     fixer: Callable[[], Fix]
     if isinstance(node, ast.Call) and is_view(project, pickled.value):
-        kind, fixer = "a dict view", partial(fix_view, project, node)
+        kind, fixer = "a dict view", partial(fix_view, project, node, pickled.value)
     elif pickled.shipment.kind is not Kind.CHECKPOINT and (
         iterator := kind_of_iterator(project, pickled.value)
     ):

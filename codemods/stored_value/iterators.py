@@ -28,6 +28,7 @@ from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Fix
 
 from .eager import obstacle
+from .following import reach_of
 from .outcome import Declined, where
 from .views import require_builtin
 
@@ -68,8 +69,8 @@ def _is_local_function(value: Value) -> bool:
 
 
 def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
-    reach = project.uses.of(node)
-    uses = [use.node for use in reach.uses if not use.inside]
+    reach = reach_of(project, node, pickled.value)
+    uses = [use.node for use in reach.uses]
     for use in uses:
         if (called := method_call_on(use)) and called[0] not in ("__iter__", "__next__"):
             raise Declined(f"`.{called[0]}()` is called on it ({where(use)}). {_ALTERNATIVE}")
@@ -79,7 +80,8 @@ def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
         isinstance(each, ast.keyword) and each.arg == "persistent_workers"
         for each in ast.walk(pickled.shipment.node)
     )
-    if not uses or (len(uses) == 1 and _is_one_pass(project, uses[0]) and not persists):
+    is_one_pass = len(uses) == 1 and _is_one_pass(project, uses[0]) and not persists
+    if reach.is_complete and (is_one_pass or not uses):
         description = "Its items are worked out at once and kept in a list, which can be pickled."
         return Fix(description, partial(_materialise, node, False))
     description = (

@@ -72,6 +72,7 @@ def _is_library_module(project: Project, name: str) -> bool:
     return any(
         project.imports.source_of(alias) == External(name) and not _is_named_after_it(alias, name)
         for module in project.mentioning("." + name.rpartition(".")[2])
+        if f"import {name}" in module.source.text or f"from {name} " in module.source.text
         for alias in module.index.aliases
     )
 

@@ -14,6 +14,7 @@ from fixit_pickle.analysis.values import Instance
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .carriers import carriers
+from .following import uses_of
 from .module_edits import can_define_state, can_move_to_class, define_state, move_to_class, wrap
 from .modules import Travel, name_of, travel_for
 from .outcome import Declined, where
@@ -78,7 +79,8 @@ def _places(project: Project, modules: list[Pickled]) -> list[_Place]:
 
 def _uses(project: Project, place: _Place) -> list[ast.expr]:
     starts = [place.store] if place.store else place.carriers
-    return [use.node for each in starts for use in project.uses.of(each).uses if not use.inside]
+    modules = dict.fromkeys(each.value for each in place.modules)
+    return [use for each in starts for module in modules for use in uses_of(project, each, module)]
 
 
 def _travel(project: Project, place: _Place) -> Travel:

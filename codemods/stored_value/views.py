@@ -13,6 +13,7 @@ from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.rule import Fix
 
 from .changes import later_change
+from .following import uses_of
 from .outcome import Declined, where
 
 
@@ -22,6 +23,8 @@ def is_view(project: Project, value: Value) -> bool:
     if not isinstance(call.func, ast.Attribute) or call.func.attr not in VIEW_METHODS:
         return False
     if call.args or call.keywords or value.name.startswith(NOT_DICTS):
+        return False
+    if not value.name.endswith(call.func.attr):
         return False
     if value.name.startswith(("builtins.dict", "collections.", "json.")):
         return True
@@ -33,10 +36,10 @@ def is_view(project: Project, value: Value) -> bool:
     )
 
 
-def fix_view(project: Project, call: ast.Call) -> Fix:
+def fix_view(project: Project, call: ast.Call, view: Value) -> Fix:
     assert isinstance(call.func, ast.Attribute)
     mapping, method = call.func.value, call.func.attr
-    uses = [use.node for use in project.uses.of(call).uses if not use.inside]
+    uses = uses_of(project, call, view)
     as_set = next(filter(_is_set_operand, uses), None)
     if change := later_change(project, mapping, call):
         if method == "keys" and not as_set and all(_suits_a_dict(project, use) for use in uses):

@@ -4,18 +4,23 @@ import ast
 import re
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.values import MACHINE_FACTS
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
+from fixit_pickle.analysis.scopes import Scope, module_of, scope_of
 from fixit_pickle.analysis.syntax import (
     ancestors,
+    defaults,
     dotted,
     is_main_guard,
     is_none,
     last_name,
     parent,
+    positional_parameters,
 )
 from fixit_pickle.analysis.values import Built, Flow, Made, Step
+
+from .settable import is_set_by_name
 
 _PLATFORM = re.compile(r"os\.name|platform|windows|win32|darwin|macos", re.IGNORECASE)
 _COMMAND_DECORATORS = frozenset({"command", "callback", "option", "argument"})
@@ -60,6 +65,8 @@ class Counts:
                 found |= self.sources(self.project.flow.values(inner), depth + 1)
             elif not is_none(node):
                 found[node] = step
+                if is_set_by_name(self.project, node):
+                    found[None] = None
         return found
 
     def sources_of(self, node: ast.expr) -> Sources:
@@ -133,6 +140,8 @@ class Counts:
         owner = parent(node)
         if isinstance(owner, ast.BoolOp):
             return True
+        if isinstance(owner, ast.arguments):
+            return not self._is_relied_on(node, scope_of(owner))
         if isinstance(owner, ast.Call) and last_name(owner.func) in ("get", "pop", "getattr"):
             return not self.is_fixed(owner)
         tests = list(conditions(node))
@@ -141,6 +150,17 @@ class Counts:
         # `0 if debug else args.workers`, and `if args.workers is None: args.workers = 4`.
         names = {dotted(each) for test in tests for each in ast.walk(test)} - {None}
         return bool(tests) and (is_zero(node) or not names.isdisjoint(_rivals(node)))
+
+    def _is_relied_on(self, default: ast.expr, function: Scope) -> bool:
+        """False if every caller passes the count, or `**options` that may hold it."""
+        parameter = next(p for p, each in defaults(function.definition).items() if each is default)
+        positional = positional_parameters(function.definition)
+        calls = list(self.project.calls.invocations(function, None))
+        for invocation, bound in calls:
+            position = positional.index(parameter) - bound if parameter in positional else None
+            if not self.project.calls.argument(invocation, Slot(position, parameter.arg)).flow:
+                return True
+        return not calls
 
     def depends_on(self, node: ast.expr, counts: Sources) -> bool:
         """Whether some part of an expression holds one of these counts."""

@@ -10,7 +10,7 @@ from fixit_pickle.analysis.crossings import Crossing
 from fixit_pickle.analysis.introspection import is_listed
 from fixit_pickle.analysis.library.boundaries import Kind, Slot
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of
+from fixit_pickle.analysis.scopes import method_of_self, module_of
 from fixit_pickle.analysis.syntax import (
     ancestors,
     assigned_expression,
@@ -95,7 +95,9 @@ class Placement:
                     loader.sites |= dict.fromkeys(later, count)
                     break
             else:
-                loader.stuck[count] = obstacle
+                # Any other such literal is one setting among many, which its caller chooses.
+                if _replaces_a_flag(count):
+                    loader.stuck[count] = obstacle
 
     def _reads(self, count: ast.expr) -> list[ast.expr]:
         owner, references = parent(count), self.project.references
@@ -127,9 +129,15 @@ class Placement:
             elif use.node in self._taking:
                 if any(other.limit is not loader.limit for other in self._taking[use.node]):
                     return use.node
-            elif not _is_harmless(use):
+            elif not _is_harmless(use) and not self._is_sent_along(use, loader):
                 return use.node
         return None
+
+    def _is_sent_along(self, use: Use, loader: Loader) -> bool:
+        """Whether it goes, among the loader's other options, to a process that builds the loader."""
+        return use.inside[-1:] == (loader.slot.keyword,) and any(
+            each.node is call_taking(use.node) for each in self.project.crossings.all
+        )
 
     def _uses(self, node: ast.expr) -> Iterator[Use | None]:
         """None where the trail is lost."""
@@ -156,6 +164,17 @@ class Placement:
             for read in self.project.references.attribute_loads(target.attr)
             if dotted(read) and any(map(is_unknown, self.project.flow.values(read.value)))
         ]
+
+
+def _replaces_a_flag(count: ast.expr) -> bool:
+    owner = parent(count)
+    targets = owner.targets if isinstance(owner, ast.Assign) else []
+    return any(
+        isinstance(target, ast.Attribute)
+        and isinstance(target.value, ast.Name)
+        and not method_of_self(target.value)
+        for target in targets
+    )
 
 
 def _is_harmless(use: Use) -> bool:

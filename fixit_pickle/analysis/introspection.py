@@ -15,7 +15,7 @@ def is_listed(project: Project, module: Module) -> bool:
     for word in ("globals", "vars", "locals", "dir"):
         for name in module.index.names.get(word, ()):
             call = call_of(name)
-            if call and not call.args and not isinstance(parent(call), ast.Subscript):
+            if call and not call.args and not isinstance(parent(call), ast.Subscript | ast.Compare):
                 if word == "globals" or not scope_of(call).function:
                     return True
     return any(_lists(node) for node in uses_of_module(project, module))
