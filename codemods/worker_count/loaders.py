@@ -134,7 +134,7 @@ class Placement:
         return None
 
     def _is_sent_along(self, use: Use, loader: Loader) -> bool:
-        """Whether it goes, among the loader's other options, to a process that builds the loader."""
+        """Whether it goes, with the other options, to a process that builds the loader."""
         return use.inside[-1:] == (loader.slot.keyword,) and any(
             each.node is call_taking(use.node) for each in self.project.crossings.all
         )
