@@ -1,0 +1,3 @@
+loadSize = 4
+nThreads = 1  # loader processes
+niter = 1
