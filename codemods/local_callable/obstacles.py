@@ -2,6 +2,7 @@
 
 import ast
 
+from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.reaching import bindings_of
 from fixit_pickle.analysis.scopes import Scope, method_of_self, owner_of, scope_of, where
@@ -19,7 +20,7 @@ from fixit_pickle.analysis.syntax import (
     top_statement,
     under_main_guard,
 )
-from fixit_pickle.analysis.values import Class, Passing
+from fixit_pickle.analysis.values import Class
 from fixit_pickle.editing.text import Unsafe
 
 _BY_HAND = "Write a module-level function or callable class by hand."
@@ -160,15 +161,8 @@ def _check_pinned(project: Project, function: Scope, pinned: dict[ast.arg, ast.e
         or signature.posonlyargs
         or (first == 0 and not _takes_nothing(function, bool(sites)))
     )
-    for site in sites:
-        given = [a for a in site.invocation.arguments if not a.is_named]
-        counts = [
-            len(a.node.elts) if isinstance(a.node, ast.Tuple | ast.List) else len(positional)
-            for a in given
-            if a.passing is Passing.STAR
-        ]
-        clashes = clashes or len(given) - len(counts) + sum(counts) > first
-    if clashes:
+    slot = Slot(first, None)
+    if clashes or any(project.calls.argument(site.invocation, slot).flow for site in sites):
         raise Unsafe(
             f"Its default for `{positional[first].arg}` is computed in place, and a caller may "
             f"pass that argument by position. {_BY_HAND}"

@@ -17,7 +17,7 @@ from fixit_pickle.editing.text import (
     stands_alone,
     without_strings_and_comments,
 )
-from fixit_pickle.source.file import split_lines
+from fixit_pickle.source.decoding import split_lines
 
 from .hoist import Hoist
 

@@ -24,6 +24,7 @@ _ADVICE = (
 
 class _Stale(NamedTuple):
     script: Script
+    home: Module
     name: str
     change: Mutation
     read: ast.AST
@@ -39,7 +40,7 @@ def stale_globals(project: Project) -> Iterator[Finding]:
     for found in by_script.values():
         script = found[0].script
         plans = {
-            each: movable_statements(script, each.name, module_of(each.read))
+            each: movable_statements(script, each.name, each.home)
             for each in found
             if "." not in each.name
         }
@@ -88,7 +89,7 @@ class _Search:
                     continue
                 read = next((r for r in reads if keys_match(change.key, key_read(r))), None)
                 if read and (script := self._parent_only(change.node, read)):
-                    yield _Stale(script, name, change, read, is_missing)
+                    yield _Stale(script, home, name, change, read, is_missing)
                     break
 
     def _is_sent(self, definition: ast.AST) -> bool:
@@ -118,7 +119,12 @@ class _Search:
                 if read and (script := self._parent_only(store, read)):
                     is_missing = not project.classes.lookup(cls, store.attr)
                     yield _Stale(
-                        script, f"{cls.name}.{store.attr}", Mutation(store), read, is_missing
+                        script,
+                        cls.module,
+                        f"{cls.name}.{store.attr}",
+                        Mutation(store),
+                        read,
+                        is_missing,
                     )
 
     def _parent_only(self, change: ast.AST, read: ast.AST) -> Script | None:

@@ -30,7 +30,7 @@ def movable_statements(script: Script, name: str, home: Module) -> list[ast.stmt
         return []
     for statement in moving:
         passed = (s for s in guard.body[: guard.body.index(statement)] if s not in moving)
-        if not all(may_go_first(script, statement, earlier) for earlier in passed):
+        if any(s in script.starts or not may_go_first(script, statement, s) for s in passed):
             return []
     return [] if _would_reach_importers(script, moving) else moving
 

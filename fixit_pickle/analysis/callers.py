@@ -110,7 +110,9 @@ class Callers(Part):
     def _blind_constructions(self, cls: Scope) -> list[Invocation]:
         """A dataset or loader that no code builds is named in a configuration file."""
         project = self.project
-        is_data = "__getitem__" in cls.bindings or "load" in cls.name.lower()
+        is_data = "__getitem__" in cls.bindings or any(
+            word in cls.name.lower() for word in ("data", "load")
+        )
         initializer = project.classes.method(cls, "__init__") if is_data else None
         if not initializer or project.classes.subclasses(cls):
             return []

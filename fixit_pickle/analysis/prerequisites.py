@@ -193,8 +193,4 @@ def _is_read(name: ast.Name) -> bool:
 def _may_run(read: ast.Name) -> bool:
     """A base class's methods do not run when it is subclassed."""
     owner = parent(read)
-    return not (isinstance(owner, ast.ClassDef) and read in owner.bases) and (
-        scope_of(read).function is not None
-        or isinstance(owner, (ast.Attribute, *DEFINITIONS))
-        or call_of(read) is not None
-    )
+    return not (isinstance(owner, ast.ClassDef) and read in owner.bases)

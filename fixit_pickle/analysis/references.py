@@ -244,7 +244,7 @@ class References(Part):
         )
 
 
-_LOOKUP = re.compile(r"getattr\(\s*(?!self\b)[\w.]+,\s*[^'\"\s]|globals\(\)\[")
+_LOOKUP = re.compile(r"getattr\(\s*(?!self\b)[\w.]+(?:\(.*\))?,\s*[^'\"\s]|globals\(\)\[")
 
 
 def _lookups_in(module: Module) -> Iterator[ast.expr]:
@@ -260,9 +260,8 @@ def _lookups_in(module: Module) -> Iterator[ast.expr]:
             holder = call.args[0]
             while isinstance(holder, ast.Attribute):
                 holder = holder.value
-            if isinstance(holder, ast.Name) and not any(
-                isinstance(binding, ast.arg) for binding in bindings_of(holder)
-            ):
+            bindings = bindings_of(holder) if isinstance(holder, ast.Name) else []
+            if not any(isinstance(binding, ast.arg) for binding in bindings):
                 yield call
     for name in module.index.names.get("globals", ()):
         lookup = parent(parent(name))

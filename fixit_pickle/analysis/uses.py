@@ -6,6 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .calls import direct_argument
+from .library.boundaries import Boundary
 from .library.objects import ITERATORS, MAPPINGS, RETURNS_ARGUMENT, RETURNS_RECEIVER, SEQUENCES
 from .memo import Part, query
 from .reaching import bindings_of
@@ -20,7 +22,7 @@ from .syntax import (
     parent,
     positional_parameters,
 )
-from .values import Class, External, Value
+from .values import Class, External, Value, invocation_of
 
 _MAX_STATES = 600
 _MAX_NESTING = 3
@@ -249,6 +251,25 @@ class Uses(Part):
             yield Use(node, inside)
             if name in RETURNS_ARGUMENT:
                 yield state.at(call)
+            elif inside and (boundary := self.project.library.boundaries.get(name)):
+                yield from self._handed_to_callback(node, call, boundary, state)
+
+    def _handed_to_callback(
+        self, node: ast.expr, call: ast.Call, boundary: Boundary, state: _State
+    ) -> _Steps:
+        """From the `args` of a Process to the parameters of its target."""
+        calls, invocation = self.project.calls, invocation_of(call)
+        index, inside = state.inside[0], state.inside[1:]
+        for callback in boundary.callbacks:
+            given = callback.args and direct_argument(invocation, callback.args)
+            if not (callback.args and given and given.node is node):
+                continue
+            position = 0 if callback.args.each else index
+            for callee in calls.argument(invocation, callback.function).flow:
+                if isinstance(position, int) and (target := calls.target_of(callee)):
+                    parameters = positional_parameters(target[0].definition)
+                    for parameter in parameters[target[1] + callback.leading + position :][:1]:
+                        yield _State(parameter, inside, ())
 
 
 def _received(node: ast.expr, call: ast.Call, function: Scope, bound: int, state: _State) -> _Steps:

@@ -6,7 +6,8 @@ import re
 import tokenize
 from collections.abc import Iterator
 
-from ..source.file import SourceFile, split_lines
+from ..source.decoding import split_lines
+from ..source.file import SourceFile
 
 NEWLINE = re.compile(r"\r\n|\r|\n")
 _STRING_STARTS = {getattr(tokenize, name, -1) for name in ("FSTRING_START", "TSTRING_START")}

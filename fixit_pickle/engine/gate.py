@@ -6,7 +6,8 @@ from collections import Counter
 from ..analysis.scopes import BUILTINS, Module
 from ..editing.editor import FileEditor
 from ..editing.text import Unsafe, comments
-from ..source.file import SourceFile, Unreadable
+from ..source.causes import Unreadable
+from ..source.file import SourceFile
 
 
 def checked_result(file: FileEditor) -> Module:

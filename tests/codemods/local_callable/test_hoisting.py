@@ -1,0 +1,408 @@
+import textwrap
+
+import pytest
+
+from support.programs import assert_repaired
+from support.trees import assert_declined, assert_untouched, findings, rewrite
+from support.workers import with_worker
+
+RULE = "local-callable"
+
+
+def program(body, top=""):
+    """`body` becomes main(), and `top` goes above it."""
+    main = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
+    return with_worker(
+        f"from worker import in_worker\n{textwrap.dedent(top)}\n\ndef main():\n{main}\n\n\n"
+        "if __name__ == '__main__':\n    main()\n"
+    )
+
+
+REPAIRED = {
+    "body that relies on the call's parentheses": """
+        k = 3
+        in_worker(lambda x: x +
+                  k * 2, 1)
+    """,
+    "comments inside the body": """
+        in_worker(lambda x: [
+            x,  # first: 'quoted
+            '''a
+          b''',
+        ], 1)
+    """,
+    "body on the next line": """
+        in_worker(lambda x, y=2:
+                  x * y, 4)
+    """,
+    "colon and hash in a default": """
+        in_worker(lambda x, sep=': #': sep.join(x), 'ab')
+    """,
+    "lambda returning a lambda": """
+        make = lambda a: lambda b: a - b
+        in_worker(make(5), 2)
+    """,
+    "mutual recursion": """
+        def even(n):
+            return n == 0 or odd(n - 1)
+
+        def odd(n):
+            return n != 0 and even(n - 1)
+
+        in_worker(even, 7)
+    """,
+    "one name defined in two branches": """
+        for flag in (True, False):
+            if flag:
+                def pick(x):
+                    return x + 1
+            else:
+                def pick(x):
+                    return x - 1
+            in_worker(pick, 10)
+    """,
+    "name that is also a builtin": """
+        def max(a, b):
+            return a
+        in_worker(max, 1, 2)
+        print(f'{max(3, 4)}')
+    """,
+    "mutable default is made afresh": """
+        for _ in range(2):
+            def count(x, seen=[]):
+                seen.append(x)
+                return len(seen)
+            print(count(0), flush=True)
+            in_worker(count, 1)
+    """,
+    "captured list changed later": """
+        table = [1]
+        look = lambda: sum(table)
+        table.append(5)
+        in_worker(look)
+    """,
+    "rebound before, never after": """
+        scale = 1
+        scale *= 4
+        if scale > 9:
+            scale = 9
+        in_worker(lambda x: x * scale, 2)
+    """,
+    "loop variable used up within the pass": """
+        for epoch in range(2):
+            in_worker(lambda x: x + epoch, 10)
+    """,
+    "signature over several lines": """
+        bias = 2
+
+        def shift(
+            x: int,  # the input
+            times=bias * 2,
+        ) -> int:
+            '''Docstring.
+
+            Indented.'''
+            return x * times + bias
+            # trailing note
+
+        in_worker(shift, 3)
+    """,
+    "one-line def": """
+        k = 2
+        def double(x): return x * k
+        in_worker(double, 3)
+    """,
+    "generator function": """
+        n = 3
+        def numbers():
+            yield from range(n)
+        in_worker(lambda: list(numbers()))
+    """,
+    "global statement": """
+        def read():
+            global __doc__
+            return __doc__
+        in_worker(read)
+    """,
+    "local class using a local class and function": """
+        def twice(x):
+            return 2 * x
+
+        class Base:
+            factor = 3
+
+            def get(self):
+                return twice(self.factor)
+
+        class Child(Base):
+            def __call__(self):
+                return super(Child, self).get() + 1
+
+        in_worker(Child())
+    """,
+    "bound method of a local class": """
+        class Counter:
+            def __init__(self):
+                self.__n = 4
+
+            def get(self):
+                return self.__n
+
+        in_worker(Counter().get)
+    """,
+    "partial of a lambda": """
+        import functools
+        in_worker(functools.partial(lambda a, b: a - b, 9), 2)
+    """,
+    "non-ASCII text before it": """
+        é = 'ü'; in_worker(lambda x: ascii(x + é), 'ß')
+    """,
+}
+
+
+@pytest.mark.parametrize("body", REPAIRED.values(), ids=REPAIRED)
+def test_prints_the_same_under_spawn(body):
+    assert_repaired(program(body), RULE)
+
+
+def test_base_class_defined_further_down():
+    assert_repaired(
+        with_worker("""
+            from worker import in_worker
+
+            def make():
+                class Child(Base):
+                    pass
+                return Child()
+
+            class Base:
+                def __call__(self):
+                    return 1
+
+            if __name__ == '__main__':
+                in_worker(make())
+        """),
+        RULE,
+    )
+
+
+def test_code_under_the_guard_gets_its_globals_as_arguments():
+    after = assert_repaired(
+        with_worker("""
+            from worker import in_worker
+
+            if __name__ == '__main__':
+                import math
+                width = 3
+
+                def pad(x):
+                    return x.ljust(width, '_')
+
+                in_worker(pad, 'a')
+                in_worker(lambda x: math.floor(x * width), 1.5)
+        """),
+        RULE,
+    )
+    assert "partial(_pad, width)" in after["train.py"]
+
+
+def test_a_value_that_cannot_be_computed_twice_is_passed_along():
+    assert_repaired(
+        with_worker("""
+            import os
+            from worker import in_worker
+
+            parent = os.getpid()
+            in_worker(lambda: parent == os.getppid())
+        """)
+    )
+
+
+DECLINED = {
+    "bound later": ("f = lambda: n\nn = 1\nin_worker(f)", "only assigned later"),
+    "assigned in the same statement": (
+        "f = abs\nf = lambda x: f\nin_worker(f, 1)",
+        "assigned again",
+    ),
+    "deleted later": ("n = 1\nf = lambda: n\nin_worker(f)\ndel n", "assigned again"),
+    "kept from each pass": (
+        "fs = []\nfor n in range(2):\n    fs.append(lambda: n)\nin_worker(fs[0])",
+        "each pass of the loop",
+    ),
+    "used on the next pass": (
+        "f = None\nfor n in range(2):\n    if f:\n        in_worker(f)\n    f = lambda: n",
+        "each pass of the loop",
+    ),
+    "maybe unassigned": (
+        "if __debug__:\n    n = 1\nin_worker(lambda: __debug__ and n)",
+        "may not be assigned",
+    ),
+    "name is read": (
+        "n = 1\ndef f():\n    return n\nprint(f.__name__)\nin_worker(f)",
+        "real function",
+    ),
+    "attribute is set": ("def f():\n    return f.n\nf.n = 1\nin_worker(f)", "sets `n`"),
+    "decorated": (
+        "import functools\n@functools.cache\ndef f():\n    pass\nin_worker(f)",
+        "decorator",
+    ),
+    "default passed by position": ("n = 1\nin_worker(lambda x, k=n: x + k, 1, 2)", "by position"),
+    "class with a capture": (
+        "n = 1\nclass A:\n    def __call__(self):\n        return n\nin_worker(A())",
+        "local variable `n`",
+    ),
+    "class with mutable state": (
+        "class A:\n    seen = []\n    def __call__(self):\n        pass\nin_worker(A())",
+        "each time that the class is defined",
+    ),
+    "namedtuple made in a function": (
+        "import collections\nRow = collections.namedtuple('Row', 'a')\nin_worker(repr, Row(1))",
+        "module level",
+    ),
+}
+
+
+@pytest.mark.parametrize(("body", "reason"), DECLINED.values(), ids=DECLINED)
+def test_declines(body, reason):
+    assert_declined(program(body), RULE, reason)
+
+
+def test_declines_when_a_deep_copy_would_get_its_own_self():
+    top = """
+        import copy
+
+        class Gain:
+            def __init__(self):
+                self.f = lambda: self.k
+    """
+    assert_declined(program("in_worker(repr, copy.deepcopy(Gain()))", top), RULE, "deep-copies")
+
+
+UNTOUCHED = {
+    "called in the parent": "f = lambda: 1\nin_worker(abs, f())",
+    "sort key": "in_worker(len, sorted('ab', key=lambda c: c))",
+    "replaced before it is sent": "f = lambda: 1\nf = dict\nin_worker(f)",
+    "other item of a tuple": "f, g = (lambda: 1), dict\nin_worker(g)",
+    "other key of a dict": "table = {'a': lambda: 1, 'b': dict}\nin_worker(table['b'])",
+    "thread": "import threading\nthreading.Thread(target=lambda: 1).start()",
+}
+
+
+@pytest.mark.parametrize("body", UNTOUCHED.values(), ids=UNTOUCHED)
+def test_leaves_alone(body):
+    assert_untouched(program(body), RULE)
+
+
+LOADERS = {
+    "subclass without __init__": """
+        class Loader(DataLoader):
+            pass
+        Loader([], num_workers=n, collate_fn=lambda b: b)
+    """,
+    "subclass with **kwargs": """
+        class Loader(DataLoader):
+            def __init__(self, *args, **kwargs):
+                super().__init__(*args, collate_fn=lambda b: b, **kwargs)
+        Loader([], num_workers=n)
+    """,
+    "options in a dict": """
+        options = dict(num_workers=n)
+        options['collate_fn'] = lambda b: b
+        DataLoader([], **options)
+    """,
+    "partial": """
+        from functools import partial
+        make = partial(DataLoader, num_workers=n)
+        make([], collate_fn=lambda b: b)
+    """,
+    "library dataset through random_split": """
+        from torch.utils.data import random_split
+        from torchvision import datasets, transforms as T
+        train, _ = random_split(datasets.MNIST('.', transform=T.Lambda(lambda x: x)), [1, 1])
+        DataLoader(train, num_workers=n)
+    """,
+    "library dataset chosen by name": """
+        from torchvision import datasets
+        DataLoader(datasets.__dict__[name]('.', transform=lambda x: x), num_workers=n)
+    """,
+    "subclass of a library dataset": """
+        from torchvision.datasets import ImageFolder
+        class Folder(ImageFolder):
+            def __init__(self, root):
+                super().__init__(root, loader=lambda path: path)
+        DataLoader(Folder('.'), num_workers=n)
+    """,
+    "set from outside": """
+        from torchvision.datasets import MNIST
+        data = MNIST('.')
+        data.transform = lambda x: x
+        DataLoader(data, num_workers=n)
+    """,
+    "data module": """
+        class Data:
+            def setup(self):
+                self.collate = lambda b: b
+            def train_dataloader(self):
+                return DataLoader([], num_workers=n, collate_fn=self.collate)
+    """,
+    "dataclass": """
+        from dataclasses import dataclass
+        @dataclass
+        class Collator:
+            pad: int
+            post: object
+        DataLoader([], num_workers=n, collate_fn=Collator(0, lambda b: b))
+    """,
+    "dataset named only in a configuration file": """
+        import importlib
+        class Rows:
+            def __init__(self, transform):
+                self.transform = transform
+        class RowLoader:
+            def __init__(self, transform):
+                self.loader = DataLoader(Rows(transform), num_workers=n)
+        getattr(importlib.import_module(module), name)(lambda x: x)
+    """,
+}
+
+
+@pytest.mark.parametrize("code", LOADERS.values(), ids=LOADERS)
+def test_finds_the_way_to_a_loader(code):
+    source = "from torch.utils.data import DataLoader\n" + textwrap.dedent(code)
+    assert "lambda" not in rewrite(source, RULE)["train.py"]
+
+
+def test_a_loader_without_workers_pickles_nothing():
+    assert_untouched(
+        """
+        from torch.utils.data import DataLoader, Dataset
+
+        class Rows(Dataset):
+            def __init__(self):
+                self.f = lambda: 1
+
+        DataLoader(Rows(), collate_fn=lambda b: b)
+        """,
+        RULE,
+    )
+
+
+def test_the_evidence_leads_from_the_value_to_the_loader():
+    [finding] = findings(
+        """
+        from torch.utils.data import DataLoader, Dataset
+
+        class Rows(Dataset):
+            def __init__(self, transform):
+                self.transform = transform
+
+        rows = Rows(lambda x: x)
+        DataLoader(rows, num_workers=n)
+        """,
+        RULE,
+    )
+    assert [(place.line, place.note) for place in finding.evidence] == [
+        (7, "passed to `Rows` as `transform`"),
+        (5, "stored as `self.transform`"),
+        (8, "sent to workers here"),
+    ]

@@ -1,0 +1,367 @@
+import textwrap
+
+import pytest
+
+from support.programs import assert_repaired, output_of
+from support.trees import assert_declined, assert_untouched, rewrite
+from support.workers import with_worker
+
+RULE = "main-guard"
+
+
+def script(code, **others):
+    others = {name: textwrap.dedent(text) for name, text in others.items()}
+    return with_worker("from worker import in_worker\n" + textwrap.dedent(code), **others)
+
+
+REPAIRED = {
+    "table filled by a function": """
+        table = {}
+        def fill(n):
+            table['n'] = n
+        def read():
+            return table
+        print('filling')
+        fill(3)
+        in_worker(read)
+    """,
+    "table filled through an alias and a method": """
+        class Vocab:
+            def __init__(self):
+                self.words = []
+            def learn(self, word):
+                self.words.append(word)
+        vocab = Vocab()
+        print('learning')
+        same = vocab
+        same.learn('a')
+        def read():
+            return vocab.words
+        in_worker(read)
+    """,
+    "changed after the last worker": """
+        size = 1
+        def read():
+            return size
+        in_worker(read)
+        size = 2
+        print(read())
+    """,
+    "print inside a block that workers need": """
+        size = 1
+        if size:
+            size = 5
+            print('debugging')
+        def read():
+            return size
+        in_worker(read)
+    """,
+    "seeded draw": """
+        import random
+        random.seed(3)
+        print('skipping', random.random() < 2)
+        def read():
+            return 1
+        in_worker(read)
+        print(random.random())
+    """,
+    "seeded table": """
+        import random
+        random.seed(3)
+        order = random.sample(range(9), 4)
+        def read():
+            return order
+        in_worker(read)
+    """,
+    "default and class attribute from the flags": """
+        import argparse
+        print('start')
+        args = argparse.Namespace(n=2)
+        class Reader:
+            n = args.n
+            def __call__(self, k=args.n * 2):
+                return self.n, k
+        in_worker(Reader())
+    """,
+    "class attribute set later": """
+        class Reader:
+            n = 1
+            def __call__(self):
+                return self.n
+        print('start')
+        Reader.n = 7
+        in_worker(Reader())
+    """,
+    "definition that depends on the work": """
+        in_worker(abs, -1)
+        log = open('log.txt', 'w')
+        def note(text, to=log):
+            to.write(text)
+        note('a')
+        log.close()
+        print(open('log.txt').read())
+    """,
+    "function defined twice": """
+        def step():
+            return 1
+        print(step(), flush=True)
+        def step():
+            return 2
+        in_worker(step)
+    """,
+    "only __init__ reads the work": """
+        import time
+        began = time.time()
+        class Reader:
+            def __init__(self):
+                self.ok = began > 0
+            def __call__(self):
+                return self.ok
+        in_worker(Reader())
+    """,
+    "conditional import": """
+        print('start', flush=True)
+        try:
+            import not_installed as fast
+        except ImportError:
+            fast = None
+        def read():
+            return fast
+        in_worker(read)
+    """,
+    "work before a guard": """
+        in_worker(abs, -1)
+        # then the rest
+        if __name__ == "__main__":  # entry
+          print('done')
+    """,
+    "log truncated by each worker": """
+        log = open('log.txt', 'w', buffering=1)
+        if __name__ == '__main__':
+            log.write('kept')
+            log.flush()
+            in_worker(abs, -1)
+            print(open('log.txt').read())
+    """,
+    "Process subclass": """
+        from multiprocessing import Process
+        greeting = 'hi'
+        class Greeter(Process):
+            def run(self):
+                print(greeting)
+        workers = [Greeter()]
+        [w.start() for w in workers]
+        [w.join() for w in workers]
+    """,
+}
+
+
+@pytest.mark.parametrize("code", REPAIRED.values(), ids=REPAIRED)
+def test_prints_the_same_under_spawn(code):
+    assert_repaired(script(code), RULE)
+
+
+def test_only_the_start_method_moves_in_a_script_that_has_a_guard():
+    files = script("""
+        import multiprocessing
+        multiprocessing.set_start_method('spawn')
+        size = len(open(__file__).read()) > 0
+        if __name__ == '__main__':
+            in_worker(repr, size)
+    """)
+    after = rewrite(files, RULE)
+    assert "\nsize = " in after["train.py"]
+    assert output_of(after, "spawn") == "True\n"
+
+
+def test_settings_of_other_modules_stay_outside():
+    files = script(
+        """
+        import config
+        from config import options
+        from reader import read
+        print('start', flush=True)
+        config.size = 4
+        options.update(flip=True)
+        in_worker(read)
+        """,
+        config="size = 1\noptions = {}\n",
+        reader="import config\ndef read():\n    return config.size, config.options\n",
+    )
+    assert_repaired(files, RULE)
+
+
+def test_an_importer_keeps_what_its_functions_read():
+    files = script(
+        """
+        in_worker(abs, -1)
+        names = ['a']
+        def count():
+            return len(names)
+        """,
+        other="from train import count\nopen('n.txt', 'w').write(str(count()))\n",
+    )
+    after = rewrite(files, RULE)["train.py"]
+    assert "\nnames = ['a']\n" in after
+    assert "\n    in_worker(abs, -1)\n" in after
+
+
+def test_work_moves_below_definitions_to_share_one_guard():
+    after = rewrite(
+        script("""
+            SIZE = 2
+
+            # Data
+            print('loading')
+
+
+            def report():
+                print(SIZE)
+
+
+            in_worker(report)
+        """),
+        RULE,
+    )
+    assert after["train.py"] == textwrap.dedent("""\
+        from worker import in_worker
+
+        SIZE = 2
+
+
+        def report():
+            print(SIZE)
+
+
+        if __name__ == '__main__':
+            # Data
+            print('loading')
+
+            in_worker(report)
+    """)
+
+
+def test_work_does_not_move_past_an_import_that_it_prepares():
+    files = script(
+        """
+        import os
+        os.environ['MODE'] = str(len(open(__file__).read()) > 0)
+        import mode
+        print(mode.value, flush=True)
+        in_worker(abs, -1)
+        """,
+        mode="import os\nvalue = os.environ.get('MODE')\n",
+    )
+    assert_repaired(files, RULE)
+
+
+def reading(setup):
+    return f"{textwrap.dedent(setup)}\ndef read():\n    return value\nin_worker(read)\n"
+
+
+DECLINED = {
+    "unseeded draw": (reading("import random\nvalue = random.random()"), "random numbers"),
+    "seed of another library": (
+        reading("import random, torch\ntorch.manual_seed(0)\nvalue = random.random()"),
+        "random numbers",
+    ),
+    "clock": (reading("import time\nvalue = time.time()"), "another result"),
+    "file opened for writing": (reading("value = open('log', 'w')"), "must happen once"),
+    "shared counter": (
+        reading("import multiprocessing as m\nvalue = m.Value('i')"),
+        "another result",
+    ),
+    "numbered run folder": (
+        reading("import os\nvalue = 'run%d' % len(os.listdir('.'))\nos.mkdir(value)"),
+        "files that the script changes",
+    ),
+    "changed between workers": (
+        reading("value = 1") + "value = 2\nin_worker(read)\n",
+        "between their starts",
+    ),
+    "loop variable": (
+        "def read():\n    return value\nfor value in range(2):\n    in_worker(read)\n",
+        "starts processes",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "reason"), DECLINED.values(), ids=DECLINED)
+def test_declines(code, reason):
+    assert_declined(script(code), RULE, reason)
+
+
+@pytest.mark.parametrize(
+    "runner",
+    ["import train", "from train import *", "import importlib\nimportlib.import_module('train')"],
+)
+def test_never_guards_a_module_that_is_imported_to_run(runner):
+    assert_declined(script("in_worker(abs, -1)\n", run=runner + "\n"), RULE, "in order to run it")
+
+
+UNTOUCHED = {
+    "guard in a function": """
+        def main():
+            if __name__ == '__main__':
+                in_worker(abs, 1)
+        main()
+    """,
+    "negated guard": "if __name__ != '__main__':\n    pass\nelse:\n    in_worker(abs, 1)",
+    "function never called": "def main():\n    in_worker(abs, 1)",
+    "folder made if missing": """
+        import os
+        os.makedirs('out', exist_ok=True)
+        if __name__ == '__main__':
+            in_worker(abs, 1)
+    """,
+    "forced start method": """
+        import multiprocessing as mp
+        mp.set_start_method('spawn', force=True)
+        if __name__ == '__main__':
+            in_worker(abs, 1)
+    """,
+    "loader built at the top and used under the guard": """
+        from torch.utils.data import DataLoader
+        loader = DataLoader([1], num_workers=2)
+        print(len(loader))
+        if __name__ == '__main__':
+            list(loader)
+    """,
+}
+
+
+@pytest.mark.parametrize("code", UNTOUCHED.values(), ids=UNTOUCHED)
+def test_leaves_alone(code):
+    assert_untouched(script(code), RULE)
+
+
+STARTS = {
+    "wrapper that iterates": """
+        class Batches:
+            def __init__(self):
+                self.loader = DataLoader([1], num_workers=2)
+            def __iter__(self):
+                yield from self.loader
+        for batch in Batches():
+            pass
+    """,
+    "dict of loaders": """
+        loaders = {k: DataLoader([1], num_workers=2) for k in 'ab'}
+        next(iter(loaders['a']))
+    """,
+    "handed to a library": "import fast\nfast.fit(DataLoader([1], num_workers=2))",
+    "literal 0": "list(DataLoader([1], num_workers=0))",
+    "Lightning": """
+        import pytorch_lightning as pl
+        class Data(pl.LightningDataModule):
+            def train_dataloader(self):
+                return DataLoader([1], num_workers=2)
+        pl.Trainer().fit(None, Data())
+    """,
+}
+
+
+@pytest.mark.parametrize("code", STARTS.values(), ids=STARTS)
+def test_finds_where_a_loader_starts(code):
+    source = "from torch.utils.data import DataLoader\n" + textwrap.dedent(code)
+    assert "if __name__ ==" in rewrite(source, RULE)["train.py"]

@@ -1,0 +1,164 @@
+import json
+import textwrap
+
+import pytest
+
+from support.programs import assert_repaired
+from support.trees import assert_declined, assert_untouched, findings
+from support.workers import with_worker
+
+RULE = "spawn-hazard"
+
+
+def guarded(top, main, **others):
+    body = textwrap.indent(textwrap.dedent(main).strip("\n"), "    ")
+    head = f"from worker import in_worker\n{textwrap.dedent(top)}\n"
+    return with_worker(f"{head}if __name__ == '__main__':\n{body}\n", **others)
+
+
+READ = "def read():\n    return size\n"
+
+REPAIRED = {
+    "reassigned": guarded(
+        "size = 1\n" + READ, "print('go', flush=True)\nsize = 2\nin_worker(read)"
+    ),
+    "imported": guarded("def read():\n    return math.pi\n", "import math\nin_worker(read)"),
+    "helper under the guard": guarded(
+        "def read():\n    return helper()\n", "def helper():\n    return 3\nin_worker(read)"
+    ),
+    "another module's attribute": guarded(
+        "import config\ndef read():\n    return config.size\n",
+        "config.size = 2\nin_worker(read)",
+        config="size = 1\n",
+    ),
+    "identity with a string": guarded(
+        """
+        class Reader:
+            def __init__(self, split):
+                self.split = split
+            def __call__(self):
+                return self.split is 'train', self.split is not 'train'
+        """,
+        "in_worker(Reader('train'))",
+    ),
+}
+
+
+@pytest.mark.parametrize("files", REPAIRED.values(), ids=REPAIRED)
+def test_prints_the_same_under_spawn(files):
+    assert_repaired(files, RULE)
+
+
+DECLINED = {
+    "set by a function": guarded(
+        READ + "def main():\n    global size\n    size = 2\n    in_worker(read)\n", "main()"
+    ),
+    "not repeatable": guarded("import time\n" + READ, "size = time.time()\nin_worker(read)"),
+    "changes between workers": guarded(
+        READ, "size = 1\nin_worker(read)\nsize = 2\nin_worker(read)"
+    ),
+    "read before it is reassigned": guarded(
+        "size = 1\n" + READ, "print(size)\nsize = 2\nin_worker(read)"
+    ),
+    "flags that an importer would parse": guarded(
+        "import argparse\n" + READ,
+        "size = argparse.ArgumentParser().parse_args()\nin_worker(read)",
+        other="from train import read\nprint(read)\n",
+    ),
+    "shared configuration merged from a file": guarded(
+        "from config import cfg\ndef read():\n    return cfg.size\n",
+        "cfg.merge_from_file('a.yaml')\nin_worker(read)",
+        config="from yacs.config import CfgNode\ncfg = CfgNode()\n",
+    ),
+    "class attribute": guarded(
+        "class Reader:\n    size = 1\n    def __call__(self):\n        return self.size\n",
+        "Reader.size = 2\nin_worker(Reader())",
+    ),
+}
+
+
+@pytest.mark.parametrize("files", DECLINED.values(), ids=DECLINED)
+def test_reports_a_global_that_workers_will_not_see(files):
+    assert_declined(files, RULE, "as an argument")
+
+
+UNTOUCHED = {
+    "set by the worker itself": guarded(
+        READ + "def work():\n    global size\n    size = 2\n    return read()\n", "in_worker(work)"
+    ),
+    "changed after the workers": guarded("size = 1\n" + READ, "in_worker(read)\nsize = 2"),
+    "another attribute changes": guarded(
+        "import types\nopt = types.SimpleNamespace(a=1)\ndef read():\n    return opt.a\n",
+        "opt.b = 2\nin_worker(read)",
+    ),
+    "read only by __init__": guarded(
+        "class Reader:\n    def __init__(self):\n        self.size = size\n",
+        "size = 2\nin_worker(repr, Reader())",
+    ),
+    "fork where it exists": guarded(
+        "import multiprocessing as mp, sys\n",
+        "if sys.platform == 'linux':\n    mp.set_start_method('fork')",
+    ),
+    "array in memory": guarded(
+        "import numpy as np\n", "in_worker(len, np.load('a.npy', mmap_mode=None))"
+    ),
+}
+
+
+@pytest.mark.parametrize("files", UNTOUCHED.values(), ids=UNTOUCHED)
+def test_leaves_alone(files):
+    assert_untouched(files, RULE)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import multiprocessing as mp\nmp.set_start_method('fork')",
+        "from torch import multiprocessing\nmultiprocessing.get_context('forkserver')",
+        "from torch.utils.data import DataLoader\nDataLoader([], multiprocessing_context='fork')",
+    ],
+)
+def test_reports_a_forced_start_method(code):
+    assert_declined(code + "\n", RULE, "use 'spawn'")
+
+
+def test_reports_a_memory_map():
+    files = guarded("import numpy as np\n", "in_worker(len, np.load('a.npy', mmap_mode='r'))")
+    assert_declined(files, RULE, "open the map on first use")
+
+
+def test_reports_code_in_a_file_loaded_by_path():
+    files = guarded(
+        "import importlib.util as util, sys\n",
+        """
+        spec = util.spec_from_file_location('experiment', sys.argv[1])
+        experiment = util.module_from_spec(spec)
+        spec.loader.exec_module(experiment)
+        experiment.run()
+        """,
+        small="from worker import in_worker\ndef f():\n    pass\ndef run():\n    in_worker(f)\n",
+    )
+    [finding] = findings(files, RULE)
+    assert (finding.place.path, finding.place.line) == ("small.py", 2)
+
+
+def test_reports_code_in_a_main_module_of_a_package():
+    files = with_worker("") | {
+        "app/__main__.py": "from worker import in_worker\ndef f():\n    pass\nin_worker(f)\n"
+    }
+    assert_declined(files, RULE, "Move it into a .py module")
+
+
+def test_reports_a_notebook_by_cell_and_line():
+    cells = [
+        "%matplotlib inline\n!pip install torch\nfrom torch.utils.data import DataLoader, Dataset",
+        "%%bash\nls -l | wc",
+        "files = !ls\nclass Rows(Dataset):\n    pass",
+        "%%time\nDataLoader(Rows(), num_workers=2, collate_fn=lambda b: b)",
+    ]
+    notebook = json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]})
+    found = findings({"a.ipynb": notebook}, RULE, "local-callable")
+    assert [(f.rule, f.place.cell, f.place.line, f.fixable) for f in found] == [
+        (RULE, 3, 2, False),
+        ("local-callable", 4, 2, False),
+    ]
