@@ -66,6 +66,13 @@ LMDB = Fault(
     "An lmdb environment, transaction or cursor belongs to the process that opened it.",
     _OPEN_LATE,
 )
+LMDB_TWICE = Fault(
+    "lmdb-open-twice",
+    "lazy-handle",
+    "From version 2, lmdb allows a process one handle for each database, "
+    "and one inherited through fork counts.",
+    "Share one environment for each path and process.",
+)
 H5PY = Fault(
     "h5py",
     "lazy-handle",

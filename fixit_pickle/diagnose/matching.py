@@ -27,6 +27,7 @@ _WORDS = {
     faults.GENERATOR: r"generator|iterator",
     faults.GETATTR: r"__getattr__",
     faults.LMDB: r"lmdb|LSUN",
+    faults.LMDB_TWICE: r"lmdb|LSUN",
     faults.H5PY: r"h5py|HDF5",
     faults.FILE: r"\bopen file|(?<![\w.])open\(|zip|npz|np\.load|tar|mmap",
     faults.SQLITE: r"sqlite",

@@ -15,7 +15,7 @@ _ECHOES = re.compile(
 _LOADING = re.compile(r"pickle\.loads?\(|[pP]ickler\.loads?\(|find_class")
 _FROM_PARENT = re.compile(r"from_parent|spawn_main")
 _IN_WORKER = re.compile(
-    r"DataLoader worker process|RemoteTraceback|_bootstrap\b(?![._>])|_worker_loop"
+    r"DataLoader worker process|RemoteTraceback|_bootstrap\b(?![._>])|_worker_loop|_process_worker"
     r"|terminated with the following error"
 )
 _SENDING = re.compile(r"ForkingPickler|reduction\.dump|popen_spawn|popen_forkserver")

@@ -94,6 +94,9 @@ _ANYWHERE: dict[str, _Reader] = {
     r"An attempt has been made to start a new process|finished its bootstrapping phase": _always(
         faults.UNGUARDED, "The script starts processes while it is being imported."
     ),
+    r"is already open in this process": _always(
+        faults.LMDB_TWICE, "An lmdb database was opened a second time."
+    ),
     r"context has already been set": _always(
         faults.UNGUARDED, "set_start_method() was called a second time, or in a worker."
     ),

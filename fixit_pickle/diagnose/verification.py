@@ -10,6 +10,9 @@ from . import faults
 from .problems import Problem, innermost, problems_of
 from .run import Ending, Event, Limits, Run, run
 
+# Path, digest, and how it is shown.
+Leaf = list[str]
+
 
 class Outcome(StrEnum):
     PASSED = "passed"
@@ -122,7 +125,7 @@ def _compare(spawned: Verdict, under: Callable[[str], Verdict]) -> Verdict:
     if not any(event["method"] == "fork" for event in forked.run.of("started")):
         return undecided("the program chooses its own start method, so it never forked")
     pairs = _pairs(forked.run, spawned.run)
-    different = [(a, b) for a, b in pairs if a["leaves"] != b["leaves"]]
+    different = [(a, b) for a, b in pairs if _first_difference(a, b)]
     if not pairs:
         return undecided("the two runs have no batch in common")
     if not different and not _ends_sooner(forked.run, spawned.run):
@@ -131,7 +134,7 @@ def _compare(spawned: Verdict, under: Callable[[str], Verdict]) -> Verdict:
     # Before spawn takes the blame, fork must agree with itself.
     again = under("fork")
     repeated = _pairs(forked.run, again.run)
-    if not repeated or any(a["leaves"] != b["leaves"] for a, b in repeated):
+    if not repeated or any(_first_difference(a, b) for a, b in repeated):
         return undecided("two runs under fork with the same seeds differ too")
     problem = _difference(*different[0], method) if different else _shortfall(forked, spawned)
     message = f"Runs under {method}, but its batches differ from those under fork."
@@ -162,12 +165,15 @@ def _shortfall(forked: Verdict, spawned: Verdict) -> Problem:
     return Problem("different-batches", message, fault=faults.STALE_STATE)
 
 
+def _first_difference(first: Event, second: Event) -> tuple[Leaf, ...]:
+    # Both lists end in the same catch-all, so a difference in length shows within the shorter.
+    leaves = zip(first["leaves"], second["leaves"], strict=False)
+    return next(((a, b) for a, b in leaves if a[:2] != b[:2]), ())
+
+
 def _difference(forked: Event, spawned: Event, method: str) -> Problem:
     _, source, index = forked["key"]
-    # Both lists end in the same catch-all, so a difference in length shows within the shorter.
-    ours, theirs = next(
-        (a, b) for a, b in zip(forked["leaves"], spawned["leaves"], strict=False) if a != b
-    )
+    ours, theirs = _first_difference(forked, spawned)
     width = len(method) + 1
     shown = "\n".join(
         f"{f'{name}:':<{width}} batch{leaf[0]} = {leaf[2]}"
