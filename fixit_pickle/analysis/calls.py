@@ -218,6 +218,9 @@ class Calls(Part):
             flows.append(self._annotated(parameter.annotation) or LOST)
             needs_default |= len(flows) == 1
         default = defaults(scope.definition).get(parameter)
+        if not default and needs_default and scope.decorators and not any(flows):
+            # `main()` under `@hydra.main` or `@click.command`: the decorator supplies it.
+            flows.append(self._annotated(parameter.annotation) or LOST)
         if default and needs_default:
             flows.append(self.project.flow.values(default, frame and frame.closure))
         return merge(flows)

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from .library.boundaries import DATASET, PROCESS, Boundary, Kind
+from .library.boundaries import DATASET, PROCESS, Boundary, Kind, Slot
 from .library.objects import is_dataset
 from .memo import Part, query
 from .scopes import Scope
 from .syntax import call_of, call_taking, dotted, last_name, parent
-from .values import Class, Flow, Instance, Invocation, Made, is_unknown
+from .values import Class, Flow, Instance, Invocation, Made, constants, is_unknown
 
 _REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
 
@@ -53,6 +53,11 @@ _NOTES = {
 }
 
 
+def _may_spawn(strategy: Flow) -> bool:
+    names = map(str, constants(strategy))
+    return any(map(is_unknown, strategy)) or any("spawn" in n or n == "ddp_cpu" for n in names)
+
+
 class Crossings(Part):
     @cached_property
     def all(self) -> list[Crossing]:
@@ -76,7 +81,12 @@ class Crossings(Part):
     def shipments(self) -> list[Shipment]:
         """Those that were traced come first, and so supply the evidence."""
         traced = [shipment for crossing in self.active for shipment in self._sent_by(crossing)]
-        return [*traced, *self._process_objects(), *self._assumed_datasets()]
+        return [
+            *traced,
+            *self._process_objects(),
+            *self._lightning_modules(),
+            *self._assumed_datasets(),
+        ]
 
     def _sent_by(self, crossing: Crossing) -> Iterator[Shipment]:
         calls, kind = self.project.calls, crossing.kind
@@ -92,6 +102,21 @@ class Crossings(Part):
         for cls in self.project.classes.derived_from(PROCESS):
             note = "a Process is pickled whole when it starts"
             yield Shipment(Kind.PROCESS, cls.node, note, {Instance(Class(cls)): None})
+
+    def _lightning_modules(self) -> Iterator[Shipment]:
+        """A Trainer's spawn strategies pickle the model, which often comes from a registry."""
+        project = self.project
+        strategies = (
+            project.calls.argument(trainer, Slot(None, keyword)).flow
+            for trainer in project.callers.of_library("pytorch_lightning.Trainer")
+            for keyword in ("strategy", "accelerator", "distributed_backend")
+        )
+        if any(map(_may_spawn, strategies)):
+            for cls in project.classes.derived_from("pytorch_lightning.LightningModule"):
+                note = "a Trainer whose strategy spawns processes pickles its model"
+                yield Shipment(
+                    Kind.PROCESS, cls.node, note, {Instance(Class(cls)): None}, False, True
+                )
 
     @cached_property
     def _has_untraced_dataset(self) -> bool:

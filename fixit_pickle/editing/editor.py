@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from ..analysis.scopes import BUILTINS, Module, module_of, scope_of
+from ..analysis.scopes import BUILTINS, Module, Scope, module_of, scope_of
 from ..analysis.syntax import block_of, parent, top_statement
 from .imports import existing_spelling, place_for
 from .style import Style
@@ -188,6 +188,8 @@ class FileEditor:
             return spelling
         top = name.partition(".")[0]
         owner = self.module.scope.owner_of(top) if for_helper else scope_of(at).owner_of(top)
+        if owner and owner.outer and name == top and _is_imported_above(owner, name, at):
+            return name
         if not owner or (owner is self.module.scope and self._only_imports(top)):
             self.add_import(f"import {name}", at)
             return name
@@ -261,6 +263,18 @@ class FileEditor:
         above = self.source.lines[max(line - 3, 0) : line - 1]
         blank = next((n for n, text in enumerate(reversed(above)) if text.strip()), 2)
         return 2 - blank
+
+
+def _is_imported_above(function: Scope, name: str, at: ast.AST) -> bool:
+    """Whether the function's own `name` comes from a plain `import name` that has surely run."""
+    return all(
+        isinstance(binding, ast.alias)
+        and isinstance(parent(binding), ast.Import)
+        and binding.name == name
+        and parent(parent(binding)) is function.node
+        and binding.lineno < getattr(at, "lineno", 0)
+        for binding in function.bindings[name]
+    )
 
 
 class Editor:
