@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import Refusal, summary_of
-from . import apply, check, diff, explain, rules, undo, verify
+from . import apply, bulk, check, diff, explain, rules, undo, verify
 from .console import harden_streams, wants_colour
 from .options import Quiet
 
@@ -27,6 +27,7 @@ app.command("undo")(undo.undo)
 app.command("rules")(rules.rules)
 app.command("verify", context_settings={"allow_interspersed_args": False})(verify.verify)
 app.command("explain")(explain.explain)
+app.command("bulk")(bulk.bulk)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,1 @@
+"""Migrating many repositories: sources, clones, pushes, pull requests and a report."""

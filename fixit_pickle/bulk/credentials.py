@@ -1,0 +1,35 @@
+"""The token. It travels only in the environment and in headers, and only to its own server."""
+
+import os
+
+from .address import without_credentials
+
+_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
+
+
+def token() -> str | None:
+    name = _variable()
+    return os.environ[name].strip() if name else None
+
+
+def _variable() -> str | None:
+    return next((name for name in _VARIABLES if os.environ.get(name, "").strip()), None)
+
+
+def git_settings(server: str) -> list[str]:
+    """Arguments that make git read the token from the environment when `server` asks for one."""
+    name = _variable()
+    if not name:
+        return []
+    key = f"credential.{server}.helper"
+    # Unquoted, so that the shell drops white space around the token.
+    answer = f"echo username=x-access-token; set -- ${name}; echo password=$1"
+    # The empty value turns the user's own helpers off, which would save the token.
+    return ["-c", f"{key}=", "-c", f'{key}=!f() {{ test "$1" = get || return 0; {answer}; }}; f']
+
+
+def scrubbed(text: str) -> str:
+    for name in _VARIABLES:
+        if secret := os.environ.get(name, "").strip():
+            text = text.replace(secret, "***")
+    return without_credentials(text)

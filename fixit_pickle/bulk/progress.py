@@ -1,0 +1,50 @@
+"""A bar on a terminal, and a line for each repository everywhere. All on stderr."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from .credentials import scrubbed
+from .entry import Entry
+from .report.totals import one_line
+
+
+def _printable(text: str) -> str:
+    """A name or a remote's message must not steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in scrubbed(text))
+
+
+class Display:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._console = Console(stderr=True, soft_wrap=True, emoji=False, highlight=False)
+        self._lock = threading.Lock()
+
+    def say(self, text: str) -> None:
+        if not self._quiet:
+            self._print(text)
+
+    def _print(self, text: str) -> None:
+        self._console.print(_printable(text), markup=False)
+
+    def warn(self, text: str) -> None:
+        self._print(f"warning: {text}")
+
+    @contextlib.contextmanager
+    def stage(self, title: str, total: int) -> Iterator[Callable[[Entry], None]]:
+        """Gives a function to call, from any thread, with each finished entry."""
+        columns = (title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+        bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
+        task = bar.add_task(title, total=total)
+
+        def advance(entry: Entry) -> None:
+            with self._lock:
+                bar.advance(task)
+                show = self._print if entry.status == "failed" else self.say
+                show(f"[{bar.tasks[0].completed:.0f}/{total}] {one_line(entry)}")
+
+        with bar if self._console.is_terminal and not self._quiet else contextlib.nullcontext():
+            yield advance

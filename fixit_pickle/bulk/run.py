@@ -1,0 +1,230 @@
+"""The coordinator: find the repositories, migrate them in parallel, publish them in order."""
+
+import contextlib
+import importlib.util
+import os
+import re
+import shutil
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import Refusal
+from . import job
+from .credentials import scrubbed, token
+from .entry import Entries, Entry
+from .failure import Failure
+from .git import git
+from .host import Host
+from .pacing import Clock, Pacer
+from .progress import Display
+from .publish import Publisher, PullRequestPolicy
+from .report import check_report_folder, write_report
+from .report.totals import Totals
+from .repository import Repository
+from .sandbox import Sandbox
+from .server import Server
+from .sources import Filter, Finder
+from .workdir import Workdir
+
+_LONG_WAIT_SECONDS = 5
+_Work = tuple[Repository, job.Analysis | Failure | None]
+
+
+@dataclass(frozen=True)
+class Options:
+    sources: Sequence[str]
+    workdir: Path
+    report: Path
+    server: Server
+    recipe: job.Recipe
+    wanted: Filter = field(default_factory=Filter)
+    push: bool = False
+    pull_requests: PullRequestPolicy | None = None
+    jobs: int | None = None
+    scheduler: str | None = None
+    timeout: float = 600
+    quiet: bool = False
+
+
+def run(options: Options, clock: Clock | None = None) -> Totals:
+    """Raises Refusal only before any repository has been worked on."""
+    return _Run(options, clock or Clock()).run()
+
+
+class _Run:
+    def __init__(self, options: Options, clock: Clock) -> None:
+        self.options = options
+        self.clock = clock
+        self.workdir = Workdir(Path(os.path.realpath(options.workdir)))
+        self.display = Display(options.quiet)
+        self.sandbox = Sandbox(options.timeout)
+
+    def run(self) -> Totals:
+        options = self.options
+        self._check()
+        finder = Finder(
+            options.server,
+            self._connect,
+            self.workdir.root,
+            options.wanted,
+            options.push,
+            self.display.warn,
+        )
+        repositories = finder.find(options.sources)
+        with (
+            self._analyser() as analyser,
+            self.workdir.opened(),
+            contextlib.closing(self.sandbox),
+        ):
+            entries = Entries(self.workdir.scratch, repositories)
+            self._migrate_all(repositories, analyser, entries)
+            # Written now as well, since publishing can take hours.
+            totals = write_report(options.report, entries)
+            if options.push:
+                try:
+                    self._publish_all(repositories, entries)
+                finally:
+                    totals = write_report(options.report, entries)
+            return totals
+
+    def _check(self) -> None:
+        options = self.options
+        if not shutil.which("git"):
+            raise Refusal("git is not on PATH; install it")
+        if not re.fullmatch(r"[!-~]*", token() or ""):
+            raise Refusal("the token in GITHUB_TOKEN or GH_TOKEN holds a character that none has")
+        self.workdir.writes()
+        check_report_folder(options.report)
+        if options.pull_requests:
+            _require_extra("github", "--open-prs")
+            if not token():
+                raise Refusal("--open-prs needs a token in GITHUB_TOKEN or GH_TOKEN")
+        # Outside any repository, as the clones see only the user's global configuration.
+        nowhere = (f"--git-dir={os.devnull}",)
+        branch = options.recipe.branch
+        try:
+            if git(Path(), "check-ref-format", "--branch", branch, settings=nowhere) != branch:
+                raise Failure
+        except Failure:
+            raise Refusal(f"{branch!r} is not a valid branch name") from None
+        try:
+            for role in () if options.recipe.dry_run else ("AUTHOR", "COMMITTER"):
+                git(Path(), "var", f"GIT_{role}_IDENT", settings=nowhere)
+        except Failure:
+            raise Refusal(
+                "git does not know who you are; set user.name and user.email with "
+                "`git config --global`, or use --dry-run"
+            ) from None
+
+    def _connect(self) -> Host:
+        _require_extra("github", "a github: source")
+        from .github_host import GitHubHost
+
+        clock = Clock(self.clock.now, self._sleep)
+        pacer = Pacer(clock, self.workdir.writes(), self.workdir.save_writes)
+        return GitHubHost(self.options.server.api_url, token(), clock, pacer)
+
+    def _sleep(self, seconds: float) -> None:
+        if seconds >= _LONG_WAIT_SECONDS:
+            self.display.say(f"Waiting {seconds:.0f} s for GitHub")
+        self.clock.sleep(seconds)
+
+    @contextlib.contextmanager
+    def _analyser(self) -> Iterator[Callable[[Iterable[Repository]], Iterator[_Work]]]:
+        options = self.options
+        if not options.scheduler:
+            yield lambda repositories: ((repository, None) for repository in repositories)
+            return
+        _require_extra("dask", "--scheduler")
+        from .cluster import Cluster
+
+        cluster = Cluster(options.scheduler, options.timeout, self.display.warn)
+        with contextlib.closing(cluster):
+            yield lambda repositories: cluster.analyses(repositories, options.recipe)
+
+    def _migrate_all(
+        self,
+        repositories: list[Repository],
+        analyser: Callable[[Iterable[Repository]], Iterator[_Work]],
+        entries: Entries,
+    ) -> None:
+        usable = [each for each in repositories if not (each.skipped or each.failed)]
+        work, turn, stopped = analyser(usable), threading.Lock(), threading.Event()
+
+        with self.display.stage("Migrating", len(repositories)) as advance:
+
+            def record(repository: Repository, entry: Entry) -> None:
+                if not entry.patch:
+                    self.workdir.patch(repository.key).unlink(missing_ok=True)
+                entries[repository] = entry
+                advance(entry)
+
+            def take_turns() -> None:
+                while not stopped.is_set():
+                    with turn:
+                        item = next(work, None)
+                    if not item:
+                        return
+                    entry = self._migrate(*item)
+                    if not stopped.is_set():
+                        record(item[0], entry)
+
+            for each in repositories:
+                if each.skipped:
+                    record(each, Entry.of(each, "skipped", each.skipped))
+                elif each.failed:
+                    record(each, Entry.of(each, "failed", each.failed))
+            jobs = max(min(self.options.jobs or _processors(), len(usable)), 1)
+            pool = ThreadPoolExecutor(jobs)
+            try:
+                for thread in as_completed([pool.submit(take_turns) for _ in range(jobs)]):
+                    thread.result()
+            finally:
+                # After Ctrl-C, closing the sandbox and the cluster is what ends the threads.
+                stopped.set()
+                pool.shutdown(wait=False)
+
+    def _migrate(self, repository: Repository, analysis: job.Analysis | Failure | None) -> Entry:
+        if isinstance(analysis, Failure):
+            return Entry.of(repository, "failed", str(analysis))
+        recipe = self.options.recipe
+        try:
+            return self.sandbox.call(job.migrate, repository, recipe, self.workdir, analysis)
+        except Failure as failure:
+            return Entry.of(repository, "failed", str(failure))
+
+    def _publish_all(self, repositories: list[Repository], entries: Entries) -> None:
+        options = self.options
+        changed = [each for each in repositories if entries[each].head]
+        # Even a mere push asks the host, where it can, so as not to revive a declined branch.
+        can_ask = token() and _has_extra("github") and any(each.full_name for each in changed)
+        host = self._connect() if can_ask else None
+        publisher = Publisher(
+            options.recipe, self.workdir, self.sandbox, host, options.pull_requests
+        )
+        with self.display.stage("Publishing", len(changed)) as advance:
+            for repository in changed:
+                entry = entries[repository]
+                try:
+                    publisher.publish(repository, entry)
+                except Failure as failure:
+                    entry.status, entry.reason = "failed", scrubbed(str(failure))
+                finally:
+                    entries[repository] = entry
+                advance(entry)
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _has_extra(extra: str) -> bool:
+    return importlib.util.find_spec({"dask": "distributed"}.get(extra, extra)) is not None
+
+
+def _require_extra(extra: str, feature: str) -> None:
+    if not _has_extra(extra):
+        raise Refusal(f"{feature} needs the `{extra}` extra: install fixit-pickle[{extra}]")
