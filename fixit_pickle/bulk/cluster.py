@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -61,6 +62,7 @@ class Cluster:
         """Each exactly once, as it is done. Few are in flight, so that results don't pile up."""
         waiting = iter(repositories)
         running: dict[Any, Repository] = {}
+        some_done = threading.Event()
         last_worker_seen = time.monotonic()
         while time.monotonic() - last_worker_seen < _PATIENCE_SECONDS:
             threads = self._threads()
@@ -74,10 +76,11 @@ class Cluster:
                     yield repository, None
                 else:
                     running[future] = repository
+                    future.add_done_callback(lambda _: some_done.set())
             if not running:
                 break
-            with contextlib.suppress(TimeoutError, OSError, CancelledError):
-                _dask.wait(list(running), _POLL_SECONDS, return_when="FIRST_COMPLETED")
+            some_done.wait(_POLL_SECONDS)
+            some_done.clear()
             for future in [future for future in running if future.done()]:
                 repository = running.pop(future)
                 yield repository, self._outcome(future, repository)

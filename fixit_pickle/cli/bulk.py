@@ -70,18 +70,18 @@ def bulk(
       fixit-pickle bulk repos.txt --dry-run             see the damage
       fixit-pickle bulk github:my-lab --open-prs --limit 20
     """
-    from ..bulk.job import Recipe
-    from ..bulk.publish import PullRequestPolicy
-    from ..bulk.run import Options, run
-    from ..bulk.server import Server
-    from ..bulk.sources import Filter
-
     if dry_run and (push or open_prs):
         raise Refusal("--dry-run only writes patches; drop it, or drop --push and --open-prs")
     if (draft or limit is not None) and not open_prs:
         raise Refusal("--draft and --limit are about pull requests; add --open-prs")
     if not 0 < timeout <= _MAX_TIMEOUT:
         raise Refusal(f"--timeout takes a number of seconds above 0, up to {_MAX_TIMEOUT}")
+    from ..bulk.job import Recipe
+    from ..bulk.publish import PullRequestPolicy
+    from ..bulk.run import Options, run
+    from ..bulk.server import Server
+    from ..bulk.sources import Filter
+
     server = Server.at(github_url)
     report = report or workdir / "report"
     options = Options(

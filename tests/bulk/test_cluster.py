@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from dask import config as dask_config
 
 from fixit_pickle.bulk import cluster
 from fixit_pickle.bulk.publish import PullRequestPolicy
@@ -38,7 +39,8 @@ class Dask:
 
 
 @pytest.fixture
-def dask(lab):
+def dask(lab, monkeypatch):
+    monkeypatch.setenv("DASK_TEMPORARY_DIRECTORY", str(lab.root))
     dask = Dask(lab.root)
     yield dask
     for process in dask.processes:
@@ -52,7 +54,7 @@ def test_losing_a_worker_loses_no_repository(lab, dask, capfd):
         client.wait_for_workers(2, timeout=180)
     for name in "abcd":
         lab.add(name, OLD + "HANG_ONCE\n" * (name == "b"))
-    lab.add("clean", "x = 1\n")
+    lab.add("fine", "x = 1\n")
     lab.add("dies", "DIE\n")
     mark = lab.root / "mark"
     with ThreadPoolExecutor() as pool:
@@ -64,26 +66,31 @@ def test_losing_a_worker_loses_no_repository(lab, dask, capfd):
         os.kill(worker, signal.SIGKILL)
         entries = running.result(300)
     wait_until(lambda: has_ended(child))
-    assert list(column(entries, "status").values()) == ["changed"] * 4 + ["clean", "failed"]
+    assert list(column(entries, "status").values()) == ["changed"] * 4 + ["failed", "clean"]
     for name in "abcd":
         assert "x = None" in git(lab.remotes / f"{name}.git", "show", f"{BRANCH}:train.py")
     assert len(lab.github.pulls) == 4
     # The surviving worker did the rest: what needs no commit was never cloned here.
-    assert entries["clean"]["clone"] is None
+    assert entries["fine"]["clone"] is None
     assert "warning:" not in capfd.readouterr().err
 
 
-def test_the_coordinator_finishes_when_the_cluster_cannot(lab, dask, monkeypatch, capfd):
+@pytest.mark.parametrize("lost", ["worker", "scheduler"])
+def test_the_coordinator_finishes_when_the_cluster_cannot(lab, dask, monkeypatch, capfd, lost):
     lab.add("a", OLD + "HANG_ONCE\n")
     lab.add("b")
     worker = dask.add_worker()
-    with ThreadPoolExecutor() as pool:
+    brief = dask_config.set({"distributed.comm.timeouts.connect": "5s"})
+    with brief, ThreadPoolExecutor() as pool:
         running = pool.submit(lab.run, scheduler=dask.address)
-        wait_until((lab.root / "mark").exists)
-        worker.kill()
-        monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 0.1)
+        wait_until(lambda: (lab.root / "mark").exists() or running.done())
+        if lost == "worker":
+            worker.kill()
+            monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 0.1)
+        else:
+            dask.scheduler.kill()
         assert column(running.result(300), "status") == {"a": "changed", "b": "changed"}
-    assert "no workers left" in capfd.readouterr().err
+    assert "warning: the cluster" in capfd.readouterr().err
 
 
 def test_an_address_that_is_no_schedulers_is_refused(lab):

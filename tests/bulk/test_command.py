@@ -72,7 +72,7 @@ def test_a_run_killed_again_and_again_ends_like_one_left_alone(lab, github):
     for how in (signal.SIGKILL, signal.SIGINT):
         mark.unlink(missing_ok=True)
         process = start("killed")
-        wait_until(mark.exists)
+        wait_until(lambda run=process: mark.exists() or run.poll() is not None)
         process.send_signal(how)
         assert process.wait(120) != 0
         wait_until(lambda: has_ended(int(mark.read_text().split()[0])))

@@ -10,7 +10,7 @@ from fixit_pickle.engine.rule import Finding, Fix, Rule
 
 def _check(project):
     for module in project.modules.values():
-        for node in ast.walk(module.source.tree):
+        for node in ast.walk(module.scope.node):
             word = getattr(node, "id", None)
             if word == "OLD":
                 fix = Fix("Rename it.", lambda e, node=node: e.file(node).replace(node, "None"))
