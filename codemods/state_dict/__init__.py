@@ -1,3 +1,48 @@
+"""Checkpoints that pickle whole objects become state_dicts, together with every load of them."""
+
 from fixit_pickle.engine.rule import Rule
 
-RULE = Rule(name="state-dict", summary="", check=lambda project: (), order=10)
+from .findings import check
+
+_BEFORE = """\
+import sys
+
+import torch
+
+model = torch.nn.Linear(4, 2)
+if "--resume" in sys.argv:
+    model = torch.load("model.pt")
+print(model(torch.ones(4)))
+torch.save(model, "model.pt")
+"""
+_AFTER = """\
+import sys
+
+import torch
+
+model = torch.nn.Linear(4, 2)
+if "--resume" in sys.argv:
+    saved_model = torch.load("model.pt")
+    if isinstance(saved_model, dict):
+        model.load_state_dict(saved_model)
+    else:  # an older checkpoint, which holds the whole object
+        model = saved_model
+print(model(torch.ones(4)))
+torch.save(model.state_dict(), "model.pt")
+"""
+
+RULE = Rule(
+    name="state-dict",
+    summary="A model, optimizer or moving average that torch.save pickles whole",
+    check=check,
+    subject="Save state_dicts, not whole objects",
+    order=10,
+    errors=(
+        "_pickle.UnpicklingError: Weights only load failed.",
+        "TypeError: cannot pickle 'weakref.ReferenceType' object",
+        "TypeError: cannot pickle 'weakref' object",
+        "AttributeError: 'collections.OrderedDict' object has no attribute 'eval'",
+    ),
+    before=_BEFORE,
+    after=_AFTER,
+)

@@ -1,0 +1,163 @@
+"""Turn groups, declines and refused loads into findings."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax import brief
+from fixit_pickle.analysis.values import Step, origin, route
+from fixit_pickle.engine.rule import Finding, Fix
+
+from . import trust
+from .contents import classes_of_main, foreign_in, iterators
+from .groups import Group, find_groups
+from .loads import Load, nodes_at, usage_of
+from .migration import Migration, Planner
+from .objects import Decline, cores, is_state_dict, where
+from .pairing import Pair, Pairing
+from .rewrite import write
+from .saves import Entry, Save, find_saves
+
+_BY_HAND = (
+    "To migrate it by hand, save `.state_dict()` together with what it leaves out, and rebuild "
+    "the object at every load."
+)
+
+
+def check(project: Project) -> Iterator[Finding]:
+    if not project.mentioning("torch"):
+        return
+    pairing = Pairing(project, find_saves(project))
+    planner = Planner(project, pairing)
+    migrated: set[Entry] = set()
+    for group in find_groups(project, pairing):
+        try:
+            migration = planner.plan(group)
+        except Decline as refusal:
+            yield from _whole_saves(group, None, refusal)
+        else:
+            migrated.update(group.entries)
+            yield from _whole_saves(
+                group, Fix(_describe(migration), partial(write, migration)), None
+            )
+    broken: dict[ast.AST, Finding] = {}
+    refused: dict[ast.AST, trust.Refusal] = {}
+    for load in pairing.loads:
+        pairs = pairing.pairs_of[load]
+        if found := _half_migrated(project, load, pairs):
+            broken.setdefault(load.node, found)
+        elif refusal_at_load := _refusal(project, load, pairs, migrated):
+            refused.setdefault(load.node, refusal_at_load)
+    yield from broken.values()
+    yield from trust.findings(project, list(refused.values()))
+    yield from classes_of_main(
+        project, [p for p in pairing.pairs if migrated.isdisjoint(p.save.entries)]
+    )
+    if any(
+        save.entries or foreign_in(project, save) or _holds_more(save) for save in pairing.saves
+    ):
+        yield from iterators(project)
+
+
+def _holds_more(save: Save) -> bool:
+    return not all(map(is_state_dict, save.flow))
+
+
+def _whole_saves(group: Group, fix: Fix | None, refusal: Decline | None) -> Iterator[Finding]:
+    """One finding for each call of `torch.save`."""
+    for call in dict.fromkeys(entry.save.node for entry in group.entries):
+        entries = list({e.node: e for e in group.entries if e.save.node is call}.values())
+        names = " and ".join(f"the {e.role.value} `{brief(e.node, 32)}`" for e in entries[:3])
+        is_plural = len(entries) > 1
+        if entries[0].role is Role.EMA:
+            fault = "torch-ema 0.3 keeps weak references, which can't be pickled."
+        else:
+            fault = "The file pickles code by name, and torch 2.6+ refuses to load it by default."
+        first = entries[0].built[0]
+        made = origin(first.value)
+        evidence = [*([Step(made, "built here")] if made else []), *route(first.step)]
+        evidence += [Step(p.load.node, "loaded here") for p in group.pairs if p.save.node is call]
+        if refusal and refusal.node:
+            evidence.append(Step(refusal.node, "why it stays whole"))
+        yield Finding(
+            call,
+            f"{names[0].upper()}{names[1:]} {'are' if is_plural else 'is'} saved whole. {fault}",
+            evidence,
+            fix,
+            f"Not rewritten: {refusal}. {_BY_HAND}" if refusal else None,
+        )
+
+
+def _describe(migration: Migration) -> str:
+    group = migration.group
+    is_average = group.entries[0].role is Role.EMA
+    parts = ["Save the average's fields as a dict." if is_average else "Save a state_dict instead."]
+    if migration.restorations or migration.state_reads or migration.averages:
+        parts.append("Each load takes that form, and still takes older files that hold the object.")
+    if any(not any(entry in read.entries for read in group.reads) for entry in group.entries):
+        parts.append(
+            "Nothing in this repository reads the object back: readers elsewhere must change, "
+            "to build it and call load_state_dict."
+        )
+    if sizes := sorted({size for each in migration.restorations for size in each.sizes}):
+        names = ", ".join(f"`{size}`" for size in sizes)
+        parts.append(f"A run that loads a new file needs the same {names}, or fails with an error.")
+    return " ".join(parts)
+
+
+def _refusal(
+    project: Project, load: Load, pairs: list[Pair], migrated: set[Entry]
+) -> trust.Refusal | None:
+    if not trust.is_restricted(project, load):
+        return None
+    usage = usage_of(project, load.nodes[-1:])
+    has_plain_source = any(not pair.save.entries for pair in pairs)
+    for save, _, is_evident in pairs:
+        for entry in (each for each in save.entries if each not in migrated):
+            is_needed = usage_of(project, nodes_at(project, load, entry.keys)).needs_object
+            if is_evident or is_needed or not has_plain_source:
+                what = f"a whole {entry.role.value}"
+                remedy = f"The save at {where(save.node)} could not be migrated."
+                return trust.Refusal(load, what, [Step(save.node, "saved here")], remedy)
+    for save, _, is_evident in pairs:
+        for foreign in foreign_in(project, save)[:1] if is_evident else ():
+            remedy = "Save plain dicts, lists, numbers and tensors instead"
+            remedy += ", such as `vars(args)`." if "Namespace" in foreign.name else "."
+            return trust.Refusal(load, foreign.name, foreign.evidence, remedy)
+    if usage.needs_object and not usage.is_type_tested and not any(p.save.entries for p in pairs):
+        use = [*usage.as_object, *usage.state_calls][0]
+        remedy = "Nothing here writes the file; convert it to a state_dict once, and load that."
+        evidence = [Step(use, "used as an object here")]
+        return trust.Refusal(load, "a whole object", evidence, remedy)
+    return None
+
+
+def _half_migrated(project: Project, load: Load, pairs: list[Pair]) -> Finding | None:
+    """The save has gone over to a state_dict, and the load still expects an object."""
+    if not pairs or any(pair.save.entries for pair in pairs):
+        return None
+    usage = usage_of(project, load.nodes[-1:])
+    for save in (pair.save for pair in pairs if pair.is_evident):
+        places = [(save.flow, usage)] + [
+            (project.containers.item(save.flow, key), usage_of(project, nodes))
+            for key, nodes in usage.items.items()
+            if key is not None
+        ]
+        # One test may stand for all the objects of a checkpoint.
+        if any(used.is_type_tested for _, used in places):
+            continue
+        for flow, used in places:
+            states = [core for core in cores(project, flow) if is_state_dict(core.value)]
+            if states and len(states) == len(flow) and used.needs_object:
+                made, use = origin(states[0].value), [*used.as_object, *used.state_calls][0]
+                evidence = [Step(made or save.node, "a state_dict"), *route(states[0].step)]
+                evidence += [Step(save.node, "saved here"), Step(use, "used as an object here")]
+                return Finding(
+                    load.node,
+                    f"This load expects a whole object, but {where(save.node)} saves a state_dict.",
+                    evidence,
+                    advice="Build the object here, and pass what is loaded to its load_state_dict.",
+                )
+    return None

@@ -1,0 +1,347 @@
+"""The plan for one group of saves and loads. It is made whole, or declined with a reason."""
+
+import ast
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import module_of, scope_of
+from fixit_pickle.analysis.syntax import brief, call_of, dotted, last_name, start
+from fixit_pickle.analysis.values import Instance, origin
+
+from . import averages
+from .groups import Group, Read
+from .history import Loss
+from .loads import Load, nodes_at, usage_of
+from .objects import Decline, class_name, class_of, cores_of, role_of, where
+from .pairing import Pairing
+from .recipes import Recipe, constructions, recipes_of
+from .restoring import Restoration, Restorer, is_held
+from .saves import Entry
+from .timeline import noting
+
+_ORDER = list(Role)
+_SNAPSHOT_BREAKERS = ("step", "update", "load_state_dict")
+
+
+@dataclass(eq=False)
+class Migration:
+    group: Group
+    restorations: list[Restoration] = field(default_factory=list)
+    # Reads that only ever give their `.state_dict()`.
+    state_reads: list[Read] = field(default_factory=list)
+    # Reads of a moving average, each with the code for its parameters.
+    averages: dict[ast.expr, str | None] = field(default_factory=dict)
+    # A load expects the wrapper's prefix on the keys.
+    keeps_prefix: bool = False
+
+
+class Planner:
+    def __init__(self, project: Project, pairing: Pairing) -> None:
+        self.project, self.pairing = project, pairing
+
+    def plan(self, group: Group) -> Migration:
+        """Raises Decline."""
+        migration = Migration(group)
+        for entry in group.entries:
+            self._require_editable(entry, group)
+        for pair in group.pairs:
+            self._require_visible(pair.load, [e for e in pair.save.entries if e in group.entries])
+        reads = [read for read in group.reads if not self._takes_state_already(read)]
+        self._require_single_reads(reads)
+        if group.entries[0].role is Role.EMA:
+            averages.require_plain(self.project, group)
+            migration.averages = {r.node: averages.parameters_at(self.project, r) for r in reads}
+            return migration
+        migration.state_reads = [read for read in reads if read.usage.only_needs_state]
+        objects = [read for read in reads if read not in migration.state_reads]
+        migration.keeps_prefix = self._keeps_prefix(group, objects)
+        for read in sorted(objects, key=lambda read: (_ORDER.index(read.role), start(read.node))):
+            together = [each for each in objects if set(each.loads) & set(read.loads)]
+            earlier = [each for each in migration.restorations if each.read in together]
+            migration.restorations.append(self._restoration(read, group, earlier, together))
+        for entry in group.entries:
+            if not any(entry in read.entries for read in group.reads):
+                self._require_nothing_dropped(entry, group)
+        self._require_no_sharing(migration)
+        migration.restorations = self._moved_into_helpers(migration.restorations)
+        return migration
+
+    def _require_editable(self, entry: Entry, group: Group) -> None:
+        if entry.obstacle:
+            raise Decline(entry.obstacle, entry.node)
+        if entry.role is not group.entries[0].role and Role.EMA in (
+            entry.role,
+            group.entries[0].role,
+        ):
+            raise Decline("one load may read either a moving average or something else")
+        if skipped := self.pairing.unreadable_reader(entry.save):
+            raise Decline(
+                f"{skipped.path} may load it too, and can't be rewritten ({skipped.reason})"
+            )
+        if module_of(entry.node).source.is_notebook:
+            raise Decline("notebooks are not rewritten")
+        known = {node for pair in group.pairs for node in self._origins(pair.load, entry)}
+        for core in entry.loaded:
+            source = origin(core.value)
+            if source and source not in known and not self._is_guarded(source):
+                what = f"the object that is loaded at {where(source)}"
+                raise Decline(f"it may be {what}, of which nothing is known", source)
+            if core.wrappers and any(entry.prefixes):
+                raise Decline("a resumed run would wrap it a second time", core.wrappers[0].node)
+        if len(entry.prefixes) > 1 and any(self._has_namesake(c.value) for c in entry.built):
+            raise Decline("it may or may not be wrapped, and has a `module` of its own")
+        if entry.may_be_none or len(entry.prefixes) > 1:
+            if not dotted(entry.node):
+                raise Decline(f"`{brief(entry.node)}` is not always the same kind of object")
+        self._require_fresh(entry)
+
+    def _origins(self, load: Load, entry: Entry) -> list[ast.expr]:
+        """The expressions that the analysis may name as the source of a loaded object."""
+        places = (e.keys for p in self.pairing.pairs if p.load is load for e in p.save.entries)
+        return [load.node, *(n for keys in places for n in nodes_at(self.project, load, keys))]
+
+    def _is_guarded(self, source: ast.AST) -> bool:
+        """A load that was migrated earlier hands old files through, which hold the same class."""
+        if not isinstance(source, ast.expr):
+            return False
+        usage = usage_of(self.project, [source])
+        return usage.is_type_tested and bool(usage.state_loads)
+
+    def _has_namesake(self, value: object) -> bool:
+        if not isinstance(value, Instance):
+            return False
+        stores = self.project.attributes.all_stores(value)
+        return any(store.name in MODEL_WRAPPERS.values() for store in stores)
+
+    def _require_fresh(self, entry: Entry) -> None:
+        """A dict that is saved later sees its objects change; a state_dict doesn't."""
+        if not entry.containers or (
+            entry.role is Role.MODEL
+            and last_name(getattr(entry.node, "func", entry.node)) == "deepcopy"
+        ):
+            return
+        steps = [
+            node
+            for word in _SNAPSHOT_BREAKERS
+            for node in self.project.references.attribute_loads(word)
+            if call_of(node)
+            and any(role_of(self.project, c.value) for c in cores_of(self.project, node.value))
+        ]
+        last = entry.save.node
+        assert isinstance(last, ast.Call)
+        point = [*last.args, *(each.value for each in last.keywords)][-1]
+        met = noting(self.project, steps, [entry.node]).before(point, entry.save.invocation.frame)
+        for node in met.nodes:
+            if node is not entry.node:
+                what = f"it is put into the checkpoint at {where(entry.node)}"
+                raise Decline(f"{what}, and changes ({where(node)}) before that is written", node)
+
+    def _require_visible(self, load: Load, entries: list[Entry]) -> None:
+        """Every use of the object must be in sight, and in a file that can be rewritten."""
+        project, call = self.project, load.node
+        if not isinstance(call, ast.Call) or LOAD not in project.flow.names(call.func):
+            raise Decline(f"`torch.load` is called indirectly at {where(call)}", call)
+        for entry in entries:
+            for depth in range(len(entry.keys)):
+                usage = usage_of(project, nodes_at(project, load, entry.keys[:depth]))
+                others = [*usage.unclear, *usage.as_data, *usage.items.get(None, ())]
+                if others or not usage.is_complete:
+                    node = others[0] if others else call
+                    what = f"the checkpoint is used as a whole at {where(node)}"
+                    raise Decline(
+                        f"{what}, so not every use of the {entry.role.value} is known", node
+                    )
+            for node in nodes_at(project, load, entry.keys):
+                if module_of(node).source.is_notebook and not usage_of(project, [node]).state_loads:
+                    raise Decline(
+                        f"the notebook {where(node)} loads it, and is not rewritten", node
+                    )
+                if scope_of(node).owner_of("dict") or scope_of(node).owner_of("isinstance"):
+                    raise Decline(f"`dict` or `isinstance` is redefined at {where(node)}", node)
+
+    def _takes_state_already(self, read: Read) -> bool:
+        """True for the new half of a half-migrated pair, and for a mere `is None` test."""
+        usage = read.usage
+        if usage.is_type_tested:
+            if usage.state_loads and self._loads_into_same_class(read):
+                return True
+            raise Decline(
+                f"the code at {where(read.node)} tests what kind of file it got", read.node
+            )
+        if usage.needs_object or usage.unclear or not usage.is_complete:
+            if usage.state_loads or (usage.as_data and "items" in usage.members):
+                what = f"what is loaded at {where(read.node)}"
+                raise Decline(f"{what} is used both as an object and as a state_dict", read.node)
+            self._require_evident(read)
+            return False
+        return not usage.items or any(isinstance(key, str) for key in usage.items)
+
+    def _loads_into_same_class(self, read: Read) -> bool:
+        """Whether a load that takes both forms restores all that these saves would lose."""
+        saved = {origin(core.value) for entry in read.entries for core in entry.built}
+        receivers = (
+            c.func.value for c in read.usage.state_loads if isinstance(c.func, ast.Attribute)
+        )
+        found = [core.value for node in receivers for core in cores_of(self.project, node)]
+        built = [
+            value for value in found if isinstance(value, Instance) or role_of(self.project, value)
+        ]
+        spelt = [{ast.unparse(n) for n in nodes if n} for nodes in (saved, map(origin, built))]
+        if spelt[0] != spelt[1]:
+            return False
+        recipes = self._recipes(read.entries)
+        restorer = Restorer(self.project, read, recipes, [], [read])
+        return any(restorer.needs_only_weights(recipe) for recipe in recipes)
+
+    def _require_evident(self, read: Read) -> None:
+        """A rewrite that expects weights would mistake any other dict for them."""
+        if read.usage.needs_object or read.keys:
+            return
+        for pair in self.pairing.pairs:
+            if pair.load in read.loads and not pair.save.entries:
+                raise Decline(
+                    f"it is unclear whether {where(read.node)} loads this file", read.node
+                )
+
+    def _require_single_reads(self, reads: list[Read]) -> None:
+        counts = Counter(
+            (load, read.keys)
+            for read in reads
+            if not read.usage.only_needs_state
+            for load in read.loads
+        )
+        for read in reads:
+            if any(counts[load, read.keys] > 1 for load in read.loads):
+                what = f"`{brief(read.node)}` ({where(read.node)})"
+                raise Decline(
+                    f"{what} is read in several places, which share one object", read.node
+                )
+
+    def _keeps_prefix(self, group: Group, objects: list[Read]) -> bool:
+        wanted: dict[bool, ast.expr] = {False: objects[0].node} if objects else {}
+        for read in group.reads:
+            prefixes = {prefix for entry in read.entries for prefix in entry.prefixes}
+            if read in objects or prefixes == {()}:
+                continue
+            for call in read.usage.state_calls:
+                peeled = ast.unparse(call.func).split(".")[:-1]
+                is_bare = len(prefixes) == 1 and tuple(peeled[-len(min(prefixes)) :]) == min(
+                    prefixes
+                )
+                if not is_bare and peeled[-1] in MODEL_WRAPPERS.values():
+                    raise Decline(
+                        f"the keys that {where(call)} expects depend on its wrappers", call
+                    )
+                wanted[not is_bare] = call
+            for call in read.usage.state_loads:
+                assert isinstance(call.func, ast.Attribute)
+                theirs = {core.prefix for core in cores_of(self.project, call.func.value)}
+                if theirs not in (prefixes, {()}):
+                    raise Decline(
+                        f"the keys that {where(call)} expects depend on its wrappers", call
+                    )
+                wanted[theirs == prefixes] = call
+        if len(wanted) > 1:
+            what = f"{where(wanted[True])} expects the wrapper's prefix on the keys"
+            raise Decline(f"{what}, and {where(wanted[False])} does not", wanted[True])
+        return True in wanted
+
+    def _recipes(self, entries: list[Entry]) -> list[Recipe]:
+        project, role = self.project, entries[0].role
+        points = [s.node for s in self.pairing.saves if s.entries]
+        points += [pair.load.node for pair in self.pairing.pairs if pair.save.entries]
+        barriers = noting(project, points).relevant
+        return recipes_of(project, entries, barriers, lambda node: is_held(project, role, node))
+
+    def _restoration(
+        self, read: Read, group: Group, earlier: list[Restoration], together: list[Read]
+    ) -> Restoration:
+        values = [core.value for entry in read.entries for core in entry.built]
+        recipes = self._recipes(read.entries)
+        if not recipes:
+            made = [each.node for value in values for each in constructions(self.project, value)]
+            names = sorted({f"`{class_name(value)}`" for value in values})
+            what = (
+                " or ".join(names[:3])
+                if len(set(map(class_of, values))) > 1
+                else f"{names[0]}, built in several ways"
+            )
+            raise Decline(
+                f"the file that {where(read.node)} loads may hold {what}, as chosen at run time, "
+                "and a state_dict doesn't say which",
+                made[-1],
+            )
+        return Restorer(self.project, read, recipes, earlier, together).restoration()
+
+    def _require_nothing_dropped(self, entry: Entry, group: Group) -> None:
+        """No load here would notice, but what isn't saved is gone for good."""
+        for core in entry.built if entry.role is Role.MODEL else ():
+            if not constructions(self.project, core.value):
+                continue
+            alone = replace(entry, built=[core])
+            for recipe in self._recipes([alone])[:1]:
+                assigned = [c for c in recipe.history.changes if c.node in _stores_in(recipe)]
+                for change in (*recipe.changes, *assigned):
+                    if change.loss in (Loss.ATTRIBUTE, Loss.LAYERS):
+                        raise Decline(str(change), change.node)
+
+    def _require_no_sharing(self, migration: Migration) -> None:
+        """One pickle keeps a layer that two models share as one; two constructors would not."""
+        for first in migration.restorations:
+            for second in migration.restorations:
+                is_pair = first is not second and set(first.read.loads) & set(second.read.loads)
+                if is_pair and first.read.role is second.read.role is Role.MODEL:
+                    if (first.is_rebuilt or second.is_rebuilt) and self._overlap(first, second):
+                        what = f"the models at {where(first.node)} and {where(second.node)}"
+                        raise Decline(f"{what} share a layer, which would become two", second.node)
+
+    def _overlap(self, first: Restoration, second: Restoration) -> bool:
+        def parts(restoration: Restoration) -> set[ast.Call]:
+            recipe = self._recipes(restoration.read.entries)[0]
+            calls = recipe.workings.outer_calls
+            return {
+                c
+                for c in calls
+                if any(role_of(self.project, v.value) for v in cores_of(self.project, c))
+            }
+
+        copies = (
+            last_name(getattr(e.node, "func", e.node))
+            for r in (first, second)
+            for e in r.read.entries
+        )
+        return bool(parts(first) & parts(second)) and "deepcopy" not in copies
+
+    def _moved_into_helpers(self, restorations: list[Restoration]) -> list[Restoration]:
+        """A function that loads one kind of model for all its callers should restore it itself."""
+        kept: dict[ast.expr, Restoration] = {}
+        for each in restorations:
+            inner = each.read.loads[0].node
+            callers = [load for load in self.pairing.loads if load.node is inner]
+            peers = [r for r in restorations if any(load in callers for load in r.read.loads)]
+            is_uniform = len(peers) == len(callers) and all(
+                not r.target and not r.read.keys and not r.peeled and r.name == each.name
+                for r in peers
+            )
+            if (
+                inner is not each.node
+                and is_uniform
+                and len({load.node for load in each.read.loads}) == 1
+            ):
+                entries = list({e: None for r in peers for e in r.read.entries})
+                read = Read(inner, (), usage_of(self.project, [inner]), callers, entries)
+                try:
+                    moved = Restorer(
+                        self.project, read, self._recipes(entries), [], [read]
+                    ).restoration()
+                except Decline:
+                    moved = each
+                each = moved
+            kept[each.node] = each
+        return list(kept.values())
+
+
+def _stores_in(recipe: Recipe) -> set[ast.AST]:
+    return {node for statement in recipe.setup for node in ast.walk(statement)}

@@ -1,0 +1,107 @@
+"""Which values are models, optimizers and the like, and what they are wrapped in."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role, role_of_library
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, module_of
+from fixit_pickle.analysis.syntax import is_none
+from fixit_pickle.analysis.values import (
+    Built,
+    Flow,
+    Frame,
+    Instance,
+    Made,
+    Step,
+    Value,
+    is_unknown,
+)
+
+_MAX_WRAPPERS = 3
+
+
+class Decline(Exception):
+    """A checkpoint must stay as it is. The message says what would be lost."""
+
+    def __init__(self, reason: str, node: ast.AST | None = None) -> None:
+        super().__init__(reason)
+        self.node = node
+
+
+class Core(NamedTuple):
+    """A value without its DataParallel, DDP or torch.compile wrappers."""
+
+    value: Value
+    # Outermost first.
+    wrappers: tuple[Made, ...]
+    step: Step | None
+
+    @property
+    def prefix(self) -> tuple[str, ...]:
+        return tuple(MODEL_WRAPPERS[wrapper.name] for wrapper in self.wrappers)
+
+
+def cores(project: Project, flow: Flow, around: tuple[Made, ...] = ()) -> Iterator[Core]:
+    for value, step in flow.items():
+        if isinstance(value, Made) and value.name in MODEL_WRAPPERS:
+            if value not in around and len(around) < _MAX_WRAPPERS:
+                inner = project.calls.argument(value.invocation, Slot(0, "module")).flow
+                yield from cores(project, inner, (*around, value))
+        else:
+            yield Core(value, around, step)
+
+
+def cores_of(project: Project, node: ast.expr, frame: Frame | None = None) -> list[Core]:
+    return list(cores(project, project.flow.values(node, frame)))
+
+
+def role_of(project: Project, value: Value) -> Role | None:
+    if isinstance(value, Instance):
+        return role_of_class(project, value.cls.scope)
+    return role_of_library(value.name) if isinstance(value, Made) else None
+
+
+def role_of_class(project: Project, cls: Scope) -> Role | None:
+    return next(filter(None, map(role_of_library, project.classes.library_bases(cls))), None)
+
+
+def class_of(value: Value) -> object:
+    """Equal for two objects of one class."""
+    return value.cls.scope if isinstance(value, Instance) else getattr(value, "name", None)
+
+
+def class_name(value: Value) -> str:
+    if isinstance(value, Instance):
+        return value.cls.scope.name
+    return getattr(value, "name", "?").rpartition(".")[2]
+
+
+def is_nothing(value: Value) -> bool:
+    return isinstance(value, Built) and is_none(value.node)
+
+
+def is_loaded(value: Value) -> bool:
+    """Whether it comes out of `torch.load`, alone or as an item."""
+    return isinstance(value, Made) and value.name.partition("(")[0] == LOAD
+
+
+def is_state_dict(value: Value) -> bool:
+    return isinstance(value, Made) and value.name.endswith(".state_dict")
+
+
+def library_names(project: Project, call: ast.Call) -> set[str]:
+    """What a call may mean in a library; `?.name` for a method of something unknown."""
+    names = project.flow.names(call.func)
+    if isinstance(call.func, ast.Attribute) and not any(
+        not is_unknown(value) for value in project.flow.values(call.func)
+    ):
+        names.add(f"?.{call.func.attr}")
+    return names
+
+
+def where(node: ast.AST) -> str:
+    source, line = module_of(node).source, getattr(node, "lineno", 1)
+    return source.path if source.is_notebook else f"{source.path}:{line}"

@@ -1,0 +1,228 @@
+"""Which saves may have written the file that a load reads."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from fixit_pickle.analysis.containers import is_container, is_mapping
+from fixit_pickle.analysis.library.checkpoints import MEMBERS, MODEL_WRAPPERS, Role
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Module, module_of
+from fixit_pickle.analysis.syntax import Key, constant_key, last_name
+from fixit_pickle.analysis.values import Instance, Value, is_unknown
+from fixit_pickle.source.file import Skipped
+
+from .loads import Load, Usage, find_loads, nodes_at, usage_of
+from .objects import class_of, is_state_dict
+from .paths import ANY, Match, best_match, is_literal
+from .saves import Entry, Save, items_of
+
+_LOAD_IN_TEXT = re.compile(r"^[^#\n]*?(load_state_dict\(\s*)?\b(?:torch|th|t|T)\.load\((.*)", re.M)
+_LAST_LITERAL = re.compile(r"""(['"])([^'"]*\.\w+)\1\s*[,)]""")
+
+
+class Pair(NamedTuple):
+    save: Save
+    load: Load
+    # Whether more than an unknown path speaks for it.
+    is_evident: bool
+
+
+class Pairing:
+    def __init__(self, project: Project, saves: list[Save]) -> None:
+        self.project, self.saves = project, saves
+        self.loads = find_loads(project)
+        self._folders: dict[Module, set[str]] = {}
+        self._keys: dict[Save, set[Key] | None] = {}
+
+    @cached_property
+    def pairs_of(self) -> dict[Load, list[Pair]]:
+        return {load: list(self._pairs_of(load)) for load in self.loads}
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return [pair for pairs in self.pairs_of.values() for pair in pairs]
+
+    def _pairs_of(self, load: Load) -> Iterator[Pair]:
+        usage = usage_of(self.project, load.nodes[-1:])
+        chosen: dict[Save, Match] = {}
+        for pattern in sorted(load.patterns):
+            for save, match in self._writers(load, usage, pattern).items():
+                chosen[save] = max(match, chosen.get(save, match))
+        for save, match in chosen.items():
+            shares_keys = bool(usage.items.keys() & (self._keys_of(save) or set()) - {None, 0})
+            is_evident = match >= Match.SIMILAR or shares_keys or self._spelt_alike(save, load)
+            yield Pair(save, load, is_evident)
+
+    def _writers(self, load: Load, usage: Usage, pattern: str) -> dict[Save, Match]:
+        matches = {s: m for s in self.saves if (m := best_match(s.patterns, pattern))}
+        near = {s: m for s, m in matches.items() if self._are_related(s, load)}
+        fitting = {s: m for s, m in near.items() if self._fits(s, load, usage)}
+        if not any(match >= Match.SIMILAR for match in fitting.values()):
+            # The name outweighs a use that doesn't fit, and a folder that seems unrelated.
+            named = {s: m for s, m in (near or matches).items() if m >= Match.SIMILAR}
+            if not any(save.entries for save in fitting):
+                fitting = named or fitting
+            else:
+                fitting |= {s: m for s, m in named.items() if s.entries}
+        if not fitting and (usage.needs_object or usage.items):
+            far = (s for s in matches if s.entries and self._fits(s, load, usage))
+            fitting = {s: matches[s] for s in far if self._reads_whole(s, load)}
+        if not fitting:
+            return {}
+        best = max(fitting.values())
+        enough = best if is_literal(pattern) else min(best, Match.SIMILAR)
+        classes = {c for s, m in fitting.items() if m >= enough for c in _classes(s)}
+        return {s: m for s, m in fitting.items() if m >= enough or _classes(s) & classes}
+
+    def _reads_whole(self, save: Save, load: Load) -> bool:
+        places = (nodes_at(self.project, load, entry.keys) for entry in save.entries)
+        return any(usage_of(self.project, nodes).needs_object for nodes in places)
+
+    @staticmethod
+    def _spelt_alike(save: Save, load: Load) -> bool:
+        written, read = save.invocation.arguments[1:2], load.invocation.arguments[:1]
+        if not written or not read or module_of(save.node) is not module_of(load.node):
+            return False
+        path = read[0].node
+        return not isinstance(path, ast.Name) and ast.dump(written[0].node) == ast.dump(path)
+
+    def _fits(self, save: Save, load: Load, usage: Usage) -> bool:
+        """Whether the load's code would work on what the save writes."""
+        if bare := [entry for entry in save.entries if not entry.keys]:
+            return any(self.suits(entry, usage) for entry in bare)
+        if any(map(is_unknown, save.flow)) and not save.entries:
+            return True
+        if usage.needs_object and not usage.is_type_tested:
+            return any(isinstance(value, Instance) for value in save.flow)
+        keys = self._keys_of(save)
+        if keys is None:
+            is_state = all(map(is_state_dict, save.flow))
+            return not is_state or not any(_is_plain_word(key) for key in usage.items)
+        wanted = {key for key, nodes in usage.items.items() if key is not None and nodes}
+        if wanted:
+            return bool(wanted & keys) and all(self._entry_fits(e, load) for e in save.entries)
+        return not usage.state_loads and not (usage.as_data and "items" not in usage.members)
+
+    def _entry_fits(self, entry: Entry, load: Load) -> bool:
+        usage = usage_of(self.project, nodes_at(self.project, load, entry.keys))
+        return self.suits(entry, usage)
+
+    def suits(self, entry: Entry, usage: Usage) -> bool:
+        if usage.is_type_tested:
+            return True
+        if (usage.as_data or usage.state_loads) and not usage.needs_object:
+            return False
+        if any(isinstance(key, str) for key in usage.items) and not usage.needs_object:
+            return False
+        return any(
+            all(self._has_member(entry, core.value, name) for name in usage.members)
+            for core in entry.built
+        )
+
+    def _has_member(self, entry: Entry, value: Value, name: str) -> bool:
+        if name in MEMBERS[entry.role] or name.startswith("__"):
+            return True
+        if entry.role is not Role.MODEL:
+            return (
+                isinstance(value, Instance) or name not in MEMBERS[Role.MODEL] | MEMBERS[Role.EMA]
+            )
+        if name in MODEL_WRAPPERS.values():
+            return True
+        if name in MEMBERS[Role.EMA] | MEMBERS[Role.OPTIMIZER] or isinstance(value, Instance):
+            return self._defines(value, name)
+        return True
+
+    def _defines(self, value: Value, name: str) -> bool:
+        """Generously: an attribute may be set from outside, or by a library's base class."""
+        project = self.project
+        if project.references.attribute_stores(name):
+            return True
+        if not isinstance(value, Instance):
+            return False
+        cls = value.cls.scope
+        if project.classes.lookup(cls, name) or project.classes.lookup(cls, "__getattr__"):
+            return True
+        if project.classes.library_bases(cls) != ["torch.nn.Module"]:
+            return name not in MEMBERS[Role.EMA]
+        # `register_buffer("name", ...)`, `add_module` or `setattr`.
+        return any(
+            call.args and name in map(constant_key, call.args[:2])
+            for base in project.classes.mro(cls)
+            for scope in base.walk()
+            for call in scope.calls
+        )
+
+    def _keys_of(self, save: Save) -> set[Key] | None:
+        """None unless it is a dict or tuple whose keys are spelt out."""
+        if save not in self._keys:
+            containers = [value for value in save.flow if is_container(value)]
+            keys = {key for each in containers for key, _ in items_of(self.project, each)}
+            is_spelt = keys - {None} or (containers and not any(map(is_mapping, containers)))
+            self._keys[save] = keys if is_spelt else None
+        return self._keys[save]
+
+    def _are_related(self, save: Save, load: Load) -> bool:
+        """False for two projects that only share a repository."""
+        places = [[save.node, *(entry.node for entry in save.entries)], load.nodes]
+        first, second = ({module_of(node) for node in nodes} for nodes in places)
+        return any(self._share_code(a, b) for a in first for b in second)
+
+    def _share_code(self, first: Module, second: Module) -> bool:
+        outer, inner = sorted((posixpath.dirname(m.path) for m in (first, second)), key=len)
+        if not outer or f"{inner}/".startswith(f"{outer}/"):
+            return True
+        return bool(self._folders_used(first) & self._folders_used(second))
+
+    def _folders_used(self, module: Module) -> set[str]:
+        if module not in self._folders:
+            imported = (
+                m for a in module.index.aliases for m in self.project.imports.imported_by(a)
+            )
+            self._folders[module] = {posixpath.dirname(m.path) for m in (module, *imported)}
+        return self._folders[module]
+
+    def unreadable_reader(self, save: Save) -> Skipped | None:
+        """A file that could not be parsed, and whose text may load this save."""
+        for skipped in self.project.skipped:
+            if not self._may_reach(skipped.path, save):
+                continue
+            for into_state, rest in _LOAD_IN_TEXT.findall(skipped.text):
+                literal = _LAST_LITERAL.search(rest)
+                name = re.sub(r"\{[^}]*\}|%\w+", ANY, literal[2]) if literal else ""
+                if (not into_state or "state_dict()" in rest) and best_match(
+                    save.patterns, ANY + name
+                ):
+                    return skipped
+            if self._calls_load_helper(skipped.text, save):
+                return skipped
+        return None
+
+    def _may_reach(self, path: str, save: Save) -> bool:
+        folder, here = posixpath.dirname(path), posixpath.dirname(module_of(save.node).path)
+        has_own_saves = any(
+            posixpath.dirname(module_of(each.node).path) == folder for each in self.saves
+        )
+        return folder == here or not has_own_saves
+
+    def _calls_load_helper(self, text: str, save: Save) -> bool:
+        helpers = {
+            last_name(node.func)
+            for pair in self.pairs
+            if pair.save is save
+            for node in pair.load.nodes[1:]
+            if isinstance(node, ast.Call)
+        }
+        return any(re.search(rf"\b{name}\(", text) for name in helpers if name)
+
+
+def _classes(save: Save) -> set[object]:
+    return {class_of(core.value) for entry in save.entries for core in entry.built}
+
+
+def _is_plain_word(key: Key) -> bool:
+    """Not the key of a tensor in a state_dict, as far as one can tell."""
+    return isinstance(key, str) and "." not in key and key not in ("weight", "bias")

@@ -1,0 +1,465 @@
+"""How one load gets its object back from a state_dict, or why it can't."""
+
+import ast
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fixit_pickle.analysis.calls import direct_argument
+from fixit_pickle.analysis.library import checkpoints as facts
+from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import module_of, scope_of
+from fixit_pickle.analysis.syntax import (
+    COMPREHENSIONS,
+    ancestors,
+    brief,
+    contains,
+    dotted,
+    last_name,
+    method_call_on,
+    parent,
+    start,
+    statement_of,
+)
+from fixit_pickle.analysis.values import Frame, origin
+
+from . import modes
+from .chance import draws_elsewhere, is_seeded, require_repeatable
+from .groups import Read
+from .objects import Core, Decline, class_name, cores_of, role_of, where
+from .recipes import Recipe, constructions
+from .reuse import earlier_stores, existing, is_same_run, is_shared
+from .saves import Entry
+from .sizes import silent_use
+from .transplant import Code, Transplant
+
+SAVED = "__saved__"
+"""Stands for the state_dict in generated lines."""
+
+
+@dataclass(eq=False)
+class Restoration:
+    read: Read
+    # The read, with any `.module` that follows it.
+    node: ast.expr
+    # The variable that it is assigned to; None if a helper function builds the object.
+    target: ast.expr | None
+    name: str
+    build: Code
+    load: Code
+    # The run-time arguments that must be the same as when the file was written.
+    sizes: list[str] = field(default_factory=list)
+    is_rebuilt: bool = True
+
+    @property
+    def peeled(self) -> str:
+        return ast.unparse(self.node)[len(ast.unparse(self.read.node)) :]
+
+
+def target_of(node: ast.expr) -> ast.expr | None:
+    """The variable of `model = node`, or of `model = node.to(device)`."""
+    statement = statement_of(node)
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        return node if dotted(node) else None
+    if isinstance(statement, ast.AnnAssign):
+        target: ast.expr = statement.target
+    elif isinstance(statement, ast.Assign) and len(statement.targets) == 1:
+        target = statement.targets[0]
+    else:
+        return None
+    while node is not statement.value:
+        owner = parent(node)
+        if (method := method_call_on(node)) and method[0] in _GIVE_ITSELF:
+            node = method[1]
+        elif isinstance(owner, ast.Call) and owner.args[:1] == [node] and _wraps(owner):
+            node = owner
+        else:
+            return None
+    return target if dotted(target) and not scope_of(target).is_class else None
+
+
+_GIVE_ITSELF = facts.MODES | facts.MOVES | facts.CASTS | {"requires_grad_"}
+
+
+def _wraps(call: ast.Call) -> bool:
+    return last_name(call.func) in {"DDP", *(n.rpartition(".")[2] for n in facts.MODEL_WRAPPERS)}
+
+
+def unwrapping(text: str, prefixes: set[tuple[str, ...]]) -> str:
+    """Code for the model inside the wrappers that an expression may have."""
+    longest = max(sorted(prefixes), key=len)
+    if len(prefixes) == 1:
+        return ".".join([text, *longest])
+    for name in dict.fromkeys([*longest, *(n for each in sorted(prefixes) for n in each)]):
+        text = f'getattr({text}, "{name}", {text})'
+    return text
+
+
+class Restorer:
+    def __init__(
+        self,
+        project: Project,
+        read: Read,
+        recipes: list[Recipe],
+        earlier: list[Restoration],
+        together: list[Read],
+    ) -> None:
+        """`together` are the reads of the same load; `earlier`, those that are worked out."""
+        self.project, self.read, self.recipes = project, read, recipes
+        self.earlier, self.together = earlier, together
+        self.role = read.role
+        self.built = [core for entry in read.entries for core in entry.built]
+        self.prefixes = {core.prefix for core in self.built}
+        self.node, self.wrappers = read.node, self.built[0].wrappers
+        while self.wrappers and len(self.prefixes) == 1:
+            owner = parent(self.node)
+            if not isinstance(owner, ast.Attribute) or (owner.attr,) != min(self.prefixes)[:1]:
+                break
+            self.node, self.wrappers = owner, self.wrappers[1:]
+            self.prefixes = {min(self.prefixes)[1:]}
+        self.target = target_of(self.node)
+
+    def restoration(self) -> Restoration:
+        refusals = []
+        for way in (self._by_reuse, self._by_helper, self._in_place_of_the_load):
+            for recipe in self.recipes:
+                try:
+                    if found := way(recipe):
+                        return found
+                except Decline as refusal:
+                    refusals.append((way == self._by_reuse, refusal))
+        if not refusals:
+            raise Decline(
+                f"the {self.role.value} at {where(self.node)} needs a variable of its own"
+            )
+        raise next((refusal for is_reuse, refusal in refusals if is_reuse), refusals[-1][1])
+
+    def needs_only_weights(self, recipe: Recipe) -> bool:
+        """Whether a bare constructor and load_state_dict would bring all of it back."""
+        self._require_faithful(recipe, is_reused=False)
+        return not (recipe.chain or recipe.setup or self.wrappers or self._mode(recipe, []))
+
+    def _by_reuse(self, recipe: Recipe) -> Restoration | None:
+        project, target = self.project, self.target
+        stores = earlier_stores(project, target) if target else []
+        found = existing(project, stores)
+        if not target or not found or not self._are_the_same(found):
+            return None
+        if self.role is not Role.MODEL and any(each.is_rebuilt for each in self._held(recipe)):
+            return None
+        if any(_mentions(other, target) for other in self._later_arguments()):
+            return None
+        replaced = filter(None, (target_of(each.node) for each in self.together))
+        is_copied = is_shared(project, target, stores, list(replaced))
+        calls = {last_name(call.func) for call in recipe.workings.calls}
+        if is_copied and (self.role is not Role.MODEL or calls & facts.NOT_COPYABLE):
+            return None
+        sizes = self._require_faithful(recipe, is_reused=True)
+        name, spelling = ast.unparse(target), Transplant(project, self.node, in_helper=False)
+        prefixes, build = {core.prefix for core in found}, []
+        if prefixes != self.prefixes and prefixes != {()}:
+            build.append(f"{name} = {unwrapping(name, prefixes)}")
+        if is_copied:
+            build.append(f"{name} = {spelling.library('copy')}.deepcopy({name})")
+        is_as_saved = prefixes == self.prefixes
+        load = self._loading(recipe, name, spelling, found, prefixes if is_as_saved else None)
+        code = Code(build, spelling.imports), Code(load, spelling.imports)
+        return Restoration(self.read, self.node, target, name, *code, sizes, is_copied)
+
+    def _later_arguments(self) -> list[ast.expr]:
+        """What the rest of the statement reads, once the target has been overwritten."""
+        value = getattr(statement_of(self.node), "value", self.node)
+        return [
+            n for n in ast.walk(value) if isinstance(n, ast.expr) and not contains(self.node, n)
+        ]
+
+    def _are_the_same(self, found: list[Core]) -> bool:
+        def origins(cores: list[Core]) -> set[ast.expr]:
+            return {made.node for core in cores for made in constructions(self.project, core.value)}
+
+        if any(role_of(self.project, core.value) is not self.role for core in found):
+            return False
+        values = {core.value for core in self.built}
+        if all(core.value in values for core in found):
+            return True
+        # One factory may build several objects, from different arguments.
+        functions = {scope_of(node).function for node in origins(found)}
+        is_single = all(not f or len(self.project.callers.of(f)) <= 1 for f in functions)
+        return origins(found) == origins(self.built) and is_single
+
+    def _by_helper(self, recipe: Recipe) -> Restoration | None:
+        is_unpacked = isinstance(getattr(self.node, "ctx", None), ast.Store)
+        has_company = any(each.role is not Role.MODEL for each in self.together)
+        if is_unpacked or (has_company and self.target):
+            return None
+        if self.role is not Role.MODEL:
+            return None
+        name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", class_name(self.built[0].value)).lower()
+        return self._rebuilt(recipe, None, "model", name)
+
+    def _in_place_of_the_load(self, recipe: Recipe) -> Restoration | None:
+        if not self.target or any(isinstance(a, COMPREHENSIONS) for a in ancestors(self.node)):
+            return None
+        if any(_mentions(other, self.target) for other in self._later_arguments()):
+            return None
+        name = ast.unparse(self.target)
+        return self._rebuilt(recipe, self.target, name, name)
+
+    def _rebuilt(
+        self, recipe: Recipe, target: ast.expr | None, variable: str, name: str
+    ) -> Restoration:
+        project = self.project
+        sizes = self._require_faithful(recipe, is_reused=False)
+        spelling = Transplant(project, self.node, in_helper=target is None)
+
+        def rename(node: ast.expr) -> str | None:
+            if recipe.variable and dotted(node) == dotted(recipe.variable):
+                if any(contains(each, node) for each in recipe.setup):
+                    return variable
+            return self._restored_name(node)
+
+        spelling.rename, spelling.regions = rename, recipe.setup
+        build = [f"{variable} = {spelling.text(recipe.call, recipe.frame)}"]
+        for link in recipe.chain:
+            given = (spelling.text(each, recipe.frame) for each in (*link.args, *link.keywords))
+            build.append(f"{variable}.{last_name(link.func)}({', '.join(given)})")
+        build += [line for s in recipe.setup for line in spelling.text(s, recipe.frame).split("\n")]
+        self._require_quiet(recipe, spelling)
+        if self.role is Role.MODEL and is_seeded(project):
+            guard = f"with {spelling.library('torch')}.random.fork_rng(devices=[]):"
+            build = [f"{guard}  # keep the seeded sequence", *(f"    {line}" for line in build)]
+        load = self._loading(recipe, variable, spelling, [], None)
+        code = Code(build, spelling.imports), Code(load, spelling.imports)
+        return Restoration(self.read, self.node, target, name, *code, sizes)
+
+    def _require_quiet(self, recipe: Recipe, spelling: Transplant) -> None:
+        """Building it once more, and in another script, must be the same and do nothing else."""
+        project, workings = self.project, recipe.workings
+        draws = draws_elsewhere(project, workings)
+        if draws and is_seeded(project, ("seed", *facts.SEEDING)):
+            what = f"its constructor calls `{brief(draws[0].func)}` ({where(draws[0])})"
+            raise Decline(f"{what}, which would use up seeded random numbers", draws[0])
+        calls = [each for each in workings.inputs if isinstance(each, ast.Call)]
+        for effect in (each for each in (*workings.effects, *calls) if each not in draws):
+            what = f"`{brief(getattr(effect, 'func', effect))}` ({where(effect)})"
+            raise Decline(f"building it at the load would run {what} once more", effect)
+        if module_of(recipe.call) is spelling.module:
+            return
+        for node in workings.inputs:
+            if scope_of(node).function in workings.functions:
+                what = f"its constructor reads `{brief(node)}` ({where(node)})"
+                raise Decline(f"{what}, which may differ at {where(self.node)}", node)
+        for word in ("set_default_dtype", "set_default_tensor_type"):
+            for module in project.mentioning(word):
+                raise Decline(f"{module.path} calls `{word}`, which decides its dtype")
+
+    def _held(self, recipe: Recipe) -> list[Restoration]:
+        """The restored objects that an optimizer or a scheduler is built on."""
+        return [
+            self._restoration_of(node)
+            for call in recipe.workings.outer_calls
+            for node in ast.walk(call)
+            if isinstance(node, ast.expr) and is_held(self.project, self.role, node)
+        ]
+
+    def _restoration_of(self, node: ast.expr) -> Restoration:
+        wanted = {origin(core.value) for core in cores_of(self.project, node)}
+        found = [
+            each
+            for each in self.earlier
+            if each.target
+            and wanted & {origin(core.value) for e in each.read.entries for core in e.built}
+        ]
+        if len(found) != 1:
+            raise Decline(
+                f"the {self.role.value} that is loaded at {where(self.node)} holds a copy of "
+                f"`{brief(node)}` of its own, and a state_dict would connect it to the real one",
+                node,
+            )
+        other = found[0].node
+        if scope_of(other) is not scope_of(self.node) or not _surely_precedes(other, self.node):
+            raise Decline(f"`{brief(node)}` must be restored before {where(self.node)}", other)
+        return found[0]
+
+    def _restored_name(self, node: ast.expr) -> str | None:
+        if not is_held(self.project, self.role, node):
+            return None
+        other = self._restoration_of(node)
+        is_wrapped = any(core.wrappers for core in cores_of(self.project, node)) or any(
+            prefix for entry in other.read.entries for prefix in entry.prefixes
+        )
+        if is_wrapped and last_name(parent(node)) != "parameters":
+            raise Decline(f"`{brief(parent(node))}` ({where(node)}) depends on the model's wrapper")
+        return other.name
+
+    def _require_faithful(self, recipe: Recipe, is_reused: bool) -> list[str]:
+        """Returns the run-time arguments that a wrong file would be caught by."""
+        project = self.project
+        is_the_very_one = is_reused and self._is_same_run
+        for change in recipe.late_changes if is_the_very_one else recipe.changes:
+            raise Decline(str(change), change.node)
+        if is_the_very_one or self.role is not Role.MODEL:
+            return []
+        require_repeatable(project, recipe.workings)
+        for effect in recipe.workings.effects:
+            if isinstance(effect, ast.Call) and not self._is_output(effect, recipe):
+                what = f"its constructor calls `{brief(effect.func)}` ({where(effect)})"
+                raise Decline(f"{what}, which may give something else in another run", effect)
+        sizes = []
+        for node in recipe.workings.inputs:
+            shown = node
+            while isinstance(owner := parent(shown), ast.Attribute):
+                shown = owner
+            if use := silent_use(project, [node]):
+                raise Decline(
+                    f"it is built from `{brief(shown)}` ({where(node)}), which is chosen at run "
+                    "time; weights that were trained with another value would load without "
+                    "complaint",
+                    use,
+                )
+            sizes.append(brief(shown))
+        return sizes
+
+    def _is_output(self, call: ast.Call, recipe: Recipe) -> bool:
+        is_print = "builtins.print" in self.project.flow.names(call.func)
+        return is_print or call in draws_elsewhere(self.project, recipe.workings)
+
+    @cached_property
+    def _is_same_run(self) -> bool:
+        saves = [entry.save.node for entry in self.read.entries]
+        return is_same_run(self.project, self.node, saves)
+
+    def _loading(
+        self,
+        recipe: Recipe,
+        name: str,
+        spelling: Transplant,
+        reused: list[Core],
+        wrapped: set[tuple[str, ...]] | None,
+    ) -> list[str]:
+        lines = [f"{unwrapping(name, wrapped or {()})}.load_state_dict({SAVED})"]
+        if self.role is not Role.MODEL:
+            return lines
+        if self._must_move(recipe, bool(reused)):
+            lines.append(f"{name}.to(next(iter({SAVED}.values())).device)")
+        if wrapped is None:
+            if len(self.prefixes) > 1:
+                raise Decline("it is saved with or without a wrapper, as chosen at run time")
+            lines += [f"{name} = {self._wrapping(w, name, spelling)}" for w in self.wrappers[::-1]]
+        if mode := self._mode(recipe, reused):
+            lines.append(f"{name}.{mode}()  # the mode that it was saved in")
+        return lines
+
+    def _wrapping(self, wrapper: object, name: str, spelling: Transplant) -> str:
+        invocation = wrapper.invocation  # type: ignore[attr-defined]
+        call = invocation.node
+        if wrapper.name not in facts.REWRAPPABLE or not call.args:  # type: ignore[attr-defined]
+            what = f"`{brief(call.func)}` ({where(call)})"
+            raise Decline(
+                f"it is saved inside {what}, which can't be set up again at the load", call
+            )
+        rest = (spelling.text(each, invocation.frame) for each in (*call.args[1:], *call.keywords))
+        return f"{spelling.text(call.func, invocation.frame)}({', '.join([name, *rest])})"
+
+    def _must_move(self, recipe: Recipe, is_reused: bool) -> bool:
+        """Whether the model could end up on another device than the loaded tensors."""
+        given = [direct_argument(load.invocation, facts.MAP_LOCATION) for load in self.read.loads]
+        places = {ast.unparse(each.node) if each else None for each in given}
+        moves = [move for move in recipe.history.moves if last_name(move.func) != "cpu"]
+        homes = {ast.unparse(move.args[0]) if move.args else "cuda" for move in moves}
+        is_alone = all(each.role is Role.MODEL for each in self.together)
+        if is_alone and self._is_moved_next():
+            return False
+        to_cpu = all(
+            place and re.search(r"'cpu'|lambda (\w+), \w+: \1$", place) and " if " not in place
+            for place in places
+        )
+        if not moves:
+            return not to_cpu and places != {None}
+        if is_reused:
+            is_settled = all(
+                start(m) < start(self.node) and module_of(m) is module_of(self.node)
+                for m in recipe.history.moves
+            )
+            return not (
+                is_settled and len(moves) == len(recipe.history.moves) and places <= {None, *homes}
+            )
+        return not to_cpu
+
+    def _is_moved_next(self) -> bool:
+        node = self.node
+        while method := method_call_on(node):
+            if method[0] in facts.MOVES:
+                return True
+            node = method[1]
+        uses = sorted((use.node for use in self.project.uses.of(self.node).uses), key=start)
+        for use in uses if all(scope_of(use) is scope_of(self.node) for use in uses[:1]) else ():
+            method = method_call_on(use)
+            if not method or method[0] not in facts.MODES or not _surely_follows(self.node, use):
+                return bool(method and method[0] in facts.MOVES and _surely_follows(self.node, use))
+        return False
+
+    def _mode(self, recipe: Recipe, reused: list[Core]) -> str | None:
+        """The method to call, if the object's mode would otherwise not be the saved one."""
+        project = self.project
+        if not modes.matters(project, recipe) and "training" not in self.read.usage.members:
+            return None
+        objects = [core.value for core in self.built]
+        saved = {
+            mode
+            for entry in self.read.entries
+            for mode in modes.modes_before(project, recipe, objects, *_moment_of(entry))
+        }
+        if reused:
+            current = modes.modes_before(project, recipe, objects, self.node, None)
+        else:
+            current = modes.modes_when_new(recipe, objects)
+        if (saved == current and len(saved) == 1 and modes.UNKNOWN not in saved) or (
+            modes.is_set_before_use(project, self.read.node, None)
+        ):
+            return None
+        if len(saved) == 1 and modes.UNKNOWN not in saved:
+            return min(saved)
+        raise Decline(
+            f"it may be saved in eval mode, which a state_dict doesn't record, and the code after "
+            f"{where(self.node)} runs it without calling `.eval()` or `.train()` first",
+            self.node,
+        )
+
+
+def _moment_of(entry: Entry) -> tuple[ast.expr, Frame | None]:
+    """`torch.save(model.eval(), path)` switches on its way in, so start from the path."""
+    call = entry.save.node
+    assert isinstance(call, ast.Call)
+    return [*call.args, *(each.value for each in call.keywords)][-1], entry.save.invocation.frame
+
+
+def is_held(project: Project, role: Role, node: ast.expr) -> bool:
+    """Whether an expression is the model of an optimizer, or the optimizer of a scheduler."""
+    held = {Role.OPTIMIZER: Role.MODEL, Role.SCHEDULER: Role.OPTIMIZER}.get(role)
+    if not held or not dotted(node) or not isinstance(getattr(node, "ctx", None), ast.Load):
+        return False
+
+    def has_role(each: ast.expr) -> bool:
+        return any(role_of(project, core.value) is held for core in cores_of(project, each))
+
+    inner = node
+    while isinstance(inner, ast.Attribute):
+        inner = inner.value
+        if has_role(inner):
+            return False
+    return has_role(node)
+
+
+def _mentions(node: ast.expr, target: ast.expr) -> bool:
+    return dotted(node) == dotted(target)
+
+
+def _surely_precedes(first: ast.expr, second: ast.expr) -> bool:
+    """Whether the second can't run unless the first has."""
+    return start(first) < start(second) and contains(parent(statement_of(first)), second)
+
+
+def _surely_follows(first: ast.expr, second: ast.expr) -> bool:
+    return start(first) < start(second) and contains(parent(statement_of(second)), first)

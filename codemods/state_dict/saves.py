@@ -1,0 +1,242 @@
+"""Each `torch.save`, and the whole objects in what it writes."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from fixit_pickle.analysis.calls import direct_argument
+from fixit_pickle.analysis.containers import is_container, is_mapping
+from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.library.checkpoints import (
+    FILE_COPIES,
+    SAVE,
+    SAVE_PATH,
+    SAVED_OBJECT,
+    Role,
+)
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.reaching import bindings_of
+from fixit_pickle.analysis.scopes import module_of
+from fixit_pickle.analysis.syntax import (
+    Key,
+    assigned_expression,
+    call_taking,
+    constant_key,
+    method_call_on,
+    parent,
+)
+from fixit_pickle.analysis.values import Flow, Frame, Invocation, Passing, Value, frame_of, origin
+
+from .contexts import argument_for, contexts
+from .objects import Core, cores, cores_of, is_loaded, is_nothing, role_of, where
+from .paths import Match, Patterns, best_match, patterns
+
+Keys = tuple[Key, ...]
+_MAX_NESTING = 3
+
+
+@dataclass(eq=False)
+class Save:
+    """One call of `torch.save`, as one caller of its function reaches it."""
+
+    invocation: Invocation
+    flow: Flow
+    patterns: Patterns
+    entries: list["Entry"] = field(default_factory=list)
+
+    @property
+    def node(self) -> ast.expr:
+        return self.invocation.node
+
+
+@dataclass(eq=False)
+class Entry:
+    """A whole object in a checkpoint."""
+
+    save: Save
+    # Where it lies in the checkpoint; empty if it is all of it.
+    keys: Keys
+    # The expression that would take `.state_dict()`.
+    node: ast.expr
+    frame: Frame | None
+    role: Role
+    built: list[Core]
+    # What it may also be: an object that came whole out of a checkpoint.
+    loaded: list[Core]
+    may_be_none: bool = False
+    # The dicts, lists and tuples around it.
+    containers: tuple[ast.expr, ...] = ()
+    # Why `node` can't simply be rewritten.
+    obstacle: str | None = None
+
+    @property
+    def prefixes(self) -> set[tuple[str, ...]]:
+        return {core.prefix for core in self.built}
+
+
+def find_saves(project: Project) -> list[Save]:
+    saves: dict[object, Save] = {}
+    for call in project.callers.of_library(SAVE):
+        for frame in contexts(project, call.node):
+            invocation = call._replace(frame=frame)
+            flow = project.calls.argument(invocation, SAVED_OBJECT).flow
+            names = patterns(project, project.calls.argument(invocation, SAVE_PATH).flow)
+            save = Save(invocation, flow, names)
+            if given := _saved_expression(invocation):
+                save.entries = list(_entries(project, save, *given, (), ()))
+            saves.setdefault((call.node, frame), save)
+    if any(save.entries for save in saves.values()):
+        _add_copies(project, list(saves.values()))
+    return list(saves.values())
+
+
+def _saved_expression(invocation: Invocation) -> tuple[ast.expr, Frame | None] | None:
+    given = direct_argument(invocation, SAVED_OBJECT)
+    if given and given.passing is Passing.PLAIN:
+        return given.node, invocation.frame
+    # `torch.save(*args, **kwargs)`, in a helper that only picks the process that writes.
+    frame, first = invocation.frame, next(iter(invocation.arguments), None)
+    if frame and frame.invocation and first and isinstance(first.node, ast.Name):
+        signature = frame.scope.definition.args
+        if bindings_of(first.node) == [signature.vararg] and not signature.args:
+            return _saved_expression(frame.invocation)
+    return None
+
+
+def _add_copies(project: Project, saves: list[Save]) -> None:
+    """A file that is copied or renamed has both names."""
+    for name in sorted(FILE_COPIES):
+        if not project.mentioning(name.partition(".")[0]):
+            continue
+        for call in project.callers.of_library(name):
+            source, copy = (
+                patterns(project, project.calls.argument(call, slot).flow)
+                for slot in (Slot(0, "src"), Slot(1, "dst"))
+            )
+            for save in saves:
+                is_near = module_of(save.node) is module_of(call.node)
+                least = Match.POSSIBLE if is_near else Match.SIMILAR
+                if any(best_match(save.patterns, each) >= least for each in source):
+                    save.patterns |= copy
+
+
+def _entries(
+    project: Project,
+    save: Save,
+    node: ast.expr,
+    frame: Frame | None,
+    keys: Keys,
+    around: tuple[ast.expr, ...],
+) -> Iterator[Entry]:
+    found = cores_of(project, node, frame)
+    built = [core for core in found if role_of(project, core.value)]
+    if built:
+        role = role_of(project, built[0].value)
+        assert role
+        if not _always_has_role(project, node, role) and (
+            given := _sole_source(project, node, frame)
+        ):
+            yield from _entries(project, save, *given, keys, around)
+            return
+        loaded = [core for core in found if is_loaded(core.value)]
+        entry = Entry(save, keys, node, frame, role, built, loaded, containers=around)
+        entry.may_be_none = any(is_nothing(core.value) for core in found)
+        if not _always_has_role(project, node, role):
+            entry.obstacle = (
+                f"what is saved at {where(node)} is chosen at run time, and may be something "
+                f"other than a known {role.value}"
+            )
+        elif None in keys:
+            entry.obstacle = "its place in the checkpoint is known only at run time"
+        else:
+            entry.obstacle = _other_use(project, around, keys)
+        yield entry
+    elif len(keys) < _MAX_NESTING:
+        for core in found:
+            container = origin(core.value)
+            if is_container(core.value) and isinstance(container, ast.expr):
+                for key, item in items_of(project, core.value):
+                    inner = frame_of(core.value) or frame
+                    yield from _entries(
+                        project, save, item, inner, (*keys, key), (*around, container)
+                    )
+
+
+def _always_has_role(project: Project, node: ast.expr, role: Role) -> bool:
+    """For every caller of the function around it."""
+    return all(
+        role_of(project, value) is role or is_nothing(value) or is_loaded(value)
+        for value, _, _ in cores(project, project.flow.values(node))
+    )
+
+
+def _sole_source(
+    project: Project, node: ast.expr, frame: Frame | None
+) -> tuple[ast.expr, Frame | None] | None:
+    """The argument behind a parameter that is only passed on."""
+    bindings = bindings_of(node) if isinstance(node, ast.Name) else []
+    if len(bindings) != 1 or not isinstance(bindings[0], ast.arg):
+        return None
+    uses = project.uses.of(bindings[0]).uses
+    if all(_is_saved(project, use.node) for use in uses):
+        return argument_for(project, bindings[0], frame)
+    return None
+
+
+def _is_saved(project: Project, node: ast.expr) -> bool:
+    call = call_taking(node)
+    return bool(call and SAVE in project.flow.names(call.func))
+
+
+def items_of(project: Project, container: Value) -> Iterator[tuple[Key, ast.expr]]:
+    """The expressions that are put into a container, when it is made and later."""
+    node = origin(container)
+    match node:
+        case ast.Dict(names, values):
+            yield from zip(map(constant_key, names), values, strict=True)
+        case ast.Tuple(elements) | ast.List(elements):
+            is_exact = not any(isinstance(each, ast.Starred) for each in elements)
+            yield from ((n if is_exact else None, each) for n, each in enumerate(elements))
+        case ast.ListComp(item) | ast.DictComp(value=item):
+            yield None, item
+        case ast.Call(args=given, keywords=keywords):
+            yield from ((None, each) for each in given)
+            yield from ((each.arg, each.value) for each in keywords)
+    for use in project.uses.of(node).uses if node else ():
+        owner = parent(use.node)
+        if use.inside:
+            continue
+        if isinstance(owner, ast.Subscript) and isinstance(owner.ctx, ast.Store):
+            if owner.value is use.node and (value := assigned_expression(owner)):
+                yield constant_key(owner.slice), value
+        elif (method := method_call_on(use.node)) and method[0] in ("append", "update"):
+            yield from ((each.arg, each.value) for each in method[1].keywords)
+            for given_whole in method[1].args:
+                if is_mapping(container) and isinstance(given_whole, ast.Dict):
+                    yield from zip(
+                        map(constant_key, given_whole.keys), given_whole.values, strict=True
+                    )
+                else:
+                    yield None, given_whole
+
+
+def _other_use(project: Project, containers: tuple[ast.expr, ...], keys: Keys) -> str | None:
+    """A container that is more than a checkpoint must go on holding the object itself."""
+    for container, key in zip(containers, keys, strict=True):
+        reach = project.uses.of(container)
+        if not reach.is_complete:
+            return f"the container at {where(container)} goes where it can't be followed"
+        for use in reach.uses:
+            owner = parent(use.node)
+            if isinstance(owner, ast.Subscript):
+                other = constant_key(owner.slice) not in (key, None)
+                is_harmless = other or isinstance(owner.ctx, ast.Store)
+            elif method := method_call_on(use.node):
+                is_harmless = method[0] in ("update", "keys")
+            else:
+                is_harmless = _is_saved(project, use.node) or isinstance(
+                    owner, ast.Compare | ast.If
+                )
+            if not is_harmless:
+                return f"the container that holds it is also used at {where(use.node)}"
+    return None

@@ -1,0 +1,116 @@
+"""Loads that torch 2.6+ refuses, and the opt-in edit that lets them through."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from fixit_pickle.analysis.library import checkpoints as facts
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import module_of
+from fixit_pickle.analysis.values import Step, constants
+from fixit_pickle.editing.editor import Editor
+from fixit_pickle.engine.rule import Finding, Fix
+
+from .importing import definition_place
+from .loads import Load
+
+_OPTIONS = """\
+# Lets a checkpoint run code, so load only files that you trust. torch 1.12 has no such keyword.
+{name} = (
+    {{"weights_only": False}}
+    if "weights_only" in {inspect}.signature({torch}.load).parameters
+    else {{}}
+)
+"""
+_DESCRIPTION = (
+    "Pass weights_only=False wherever torch knows that keyword, as --trust-checkpoints asks. "
+    "These loads can now run any code that is in the file, as they could before torch 2.6."
+)
+_BY_HAND = "If you trust the file, pass `weights_only=False`, which lets it run code."
+_FLAG = (
+    "If you trust these files, `apply --trust-checkpoints` adds `weights_only=False`, "
+    "which lets a file run code."
+)
+
+
+def is_restricted(project: Project, load: Load) -> bool:
+    """Whether the load may run with `weights_only=True`."""
+    calls, invocation = project.calls, load.invocation
+    if any(map(project.mentioning, facts.ALLOW_LISTING)):
+        return False
+    given = calls.argument(invocation, facts.WEIGHTS_ONLY).flow
+    if given:
+        return list(constants(given)) == [True] * len(given)
+    return not calls.argument(invocation, facts.PICKLE_MODULE).flow
+
+
+class Refusal(NamedTuple):
+    load: Load
+    what: str
+    evidence: list[Step]
+    # What a person can do without trusting the file.
+    remedy: str
+
+
+def findings(project: Project, refusals: list[Refusal]) -> Iterator[Finding]:
+    """Trusting is one decision, so its edits share one commit."""
+    calls = [call for each in refusals if (call := _editable_call(project, each.load))]
+    fix = Fix(_DESCRIPTION, partial(_trust_all, calls), 1, "Trust the checkpoints that are loaded")
+    for load, what, evidence, remedy in refusals:
+        refuser = "torch 2.6+ refuses by default"
+        if _says_weights_only(project, load):
+            refuser = "`weights_only=True` refuses"
+        message = f"This load reads {what}, which {refuser} (UnpicklingError)."
+        if load.node not in calls:
+            yield Finding(load.node, message, evidence, advice=f"{remedy} {_BY_HAND}")
+        elif project.settings.trust_checkpoints:
+            yield Finding(load.node, message, evidence, fix)
+        else:
+            yield Finding(load.node, message, evidence, advice=f"{remedy} {_FLAG}")
+
+
+def _says_weights_only(project: Project, load: Load) -> bool:
+    return bool(project.calls.argument(load.invocation, facts.WEIGHTS_ONLY).flow)
+
+
+def _editable_call(project: Project, load: Load) -> ast.Call | None:
+    call = load.node
+    if not isinstance(call, ast.Call) or module_of(call).source.is_notebook:
+        return None
+    # Another caller of the same helper may pass the keyword through `**kwargs`.
+    is_given = project.calls.argument(load.invocation._replace(frame=None), facts.WEIGHTS_ONLY).flow
+    is_open = any(keyword.arg is None for keyword in call.keywords)
+    is_direct = facts.LOAD in project.flow.names(call.func) and bool(call.args or call.keywords)
+    return call if is_direct and not is_given and not is_open else None
+
+
+def _trust_all(calls: list[ast.Call], editor: Editor) -> None:
+    for call in calls:
+        _trust(call, editor)
+
+
+def _trust(call: ast.Call, editor: Editor) -> None:
+    file = editor.file(call)
+    given = [*call.args, *call.keywords]
+    name = _existing_options(call) or file.shared_name("trusted", "_TRUSTED")
+    if name not in module_of(call).scope.bindings:
+        above = definition_place(call)
+        modules = {each: file.import_module(each, above, True) for each in ("inspect", "torch")}
+        file.define(file.style.adapt(_OPTIONS.format(name=name, **modules)), above)
+    end = file.span(call)[1] - 1
+    last = max(file.span(each)[1] for each in given)
+    # A last argument in parentheses of its own ends before them.
+    offset = end if file.source.text[last:end].lstrip().startswith(")") else last
+    file.splice(offset, offset, f", **{name}")
+
+
+def _existing_options(call: ast.Call) -> str | None:
+    module = module_of(call)
+    for binding in module.scope.bindings.get("_TRUSTED", ()):
+        line = getattr(binding, "lineno", call.lineno)
+        if line < call.lineno and "weights_only" in "".join(
+            module.source.lines[line - 1 : line + 1]
+        ):
+            return "_TRUSTED"
+    return None
