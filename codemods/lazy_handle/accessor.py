@@ -9,6 +9,8 @@ from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
 from fixit_pickle.analysis.syntax import constant_key, dotted, last_name, parent
 from fixit_pickle.analysis.values import Instance, is_unknown
 
+from .touches import calls_naming
+
 _TAKES_OVER_ATTRIBUTES = ("__slots__", "__setattr__", "__getattribute__", "__setstate__")
 # Bases that set no attribute a user would choose for a handle.
 PLAIN_BASES = ("torch.utils.data.", "torchvision.datasets.", "abc.", "typing.")
@@ -47,8 +49,15 @@ def _goes_by_dict(cls: Scope, name: str) -> bool:
         if constant_key(node) == name and isinstance(parent(node), ast.Subscript | ast.Compare):
             if scope_of(node).name == "__getstate__":
                 return True
-        if last_name(node) in ("__dict__", "vars") and scope_of(node).name != "__getstate__":
+        if _is_own_dict(node) and scope_of(node).name != "__getstate__":
             return True
+    return False
+
+
+def _is_own_dict(node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):
+            return bool(method_of_self(owner))
     return False
 
 
@@ -61,14 +70,11 @@ def other_stores(project: Project, accessor: Accessor, own: set[ast.Attribute]) 
             if not isinstance(node.ctx, ast.Load) and node not in own:
                 found += [node] * _may_be_of(project, node.value, family)
     for word in ("setattr", "delattr"):
-        for module in project.mentioning(word):
-            for spelt in module.index.names.get(word, ()):
-                call = parent(spelt)
-                if isinstance(call, ast.Call) and len(call.args) > 1 and call.func is spelt:
-                    key = constant_key(call.args[1])
-                    is_named = key == accessor.name and _may_be_of(project, call.args[0], family)
-                    if is_named or (key is None and _is_self_of(call.args[0], family)):
-                        found.append(call)
+        named = calls_naming(project, word, accessor.name)
+        found += [call for call in named if _may_be_of(project, call.args[0], family)]
+    for call in (call for each in family for scope in each.walk() for call in scope.calls):
+        if dotted(call.func) == "setattr" and len(call.args) == 3:
+            found += [call] * (constant_key(call.args[1]) is None)
     bases = {base for each in family for base in project.classes.library_bases(each)}
     if any(not base.startswith((*PLAIN_BASES, "torch.nn.")) for base in bases):
         found.append(accessor.cls.node)
@@ -81,14 +87,9 @@ def deletes(store: ast.AST) -> bool:
     return isinstance(store, ast.Attribute) and isinstance(store.ctx, ast.Del)
 
 
-def _is_self_of(node: ast.expr, family: list[Scope]) -> bool:
-    method = method_of_self(node)
-    return method is not None and method.owner_class in family
-
-
 def _may_be_of(project: Project, receiver: ast.expr, family: list[Scope]) -> bool:
-    if method_of_self(receiver):
-        return _is_self_of(receiver, family)
+    if method := method_of_self(receiver):
+        return method.owner_class in family
     values = project.flow.values(receiver)
     return not values or any(
         is_unknown(value) or (isinstance(value, Instance) and value.cls.scope in family)

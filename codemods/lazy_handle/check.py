@@ -1,31 +1,50 @@
 """Finds the pickled handles, and picks for each the smallest rewrite that is safe."""
 
+import ast
 from collections.abc import Iterator
+from functools import partial
 
-from fixit_pickle.analysis.pickling import Held
+from fixit_pickle.analysis.library.handles import HANDLES, TIED_MEMBERS
+from fixit_pickle.analysis.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, module_of
+from fixit_pickle.analysis.scopes import Module, Scope, module_of
 from fixit_pickle.analysis.syntax import brief
+from fixit_pickle.analysis.values import External
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .layout import Declined, Layout, lay_out
+from .leave_out import LeftOut, add_getstate, reopened_on_demand, unused_later
 from .obstacles import obstacle
 from .reducer import has_reducer, library_findings
 from .rewrite import Rewrite
 from .sites import Site, Sites
 
+_LEFT_OUT = (
+    "`__getstate__` leaves the handle out of the pickle. No worker misses it: either only the "
+    "constructor reads it, or the class opens it on demand."
+)
+
 
 def check(project: Project) -> Iterator[Finding]:
     yield from library_findings(project)
-    groups = []
+    yield from _member_findings(project)
+    left_out: dict[Scope, list[tuple[list[Site], LeftOut]]] = {}
+    reopened = []
     for group in Sites(project).groups():
         if len(group) == 1 and has_reducer(project, group[0].name, group[0].node):
             continue
-        if advice := obstacle(group):
+        advice = obstacle(group)
+        dropped = unused_later(project, group)
+        if dropped := dropped or (None if advice else reopened_on_demand(project, group)):
+            left_out.setdefault(dropped.cls, []).append((group, dropped))
+        elif advice:
             yield from _findings(group, advice=advice)
         else:
-            groups.append(group)
-    laid_out, declined = _lay_out_all(project, groups)
+            reopened.append(group)
+    for pairs in left_out.values():
+        fix = Fix(_LEFT_OUT, partial(add_getstate, project, [each for _, each in pairs]))
+        yield from _findings([site for group, _ in pairs for site in group], fix)
+    laid_out, declined = _lay_out_all(project, reopened)
     for group, advice in declined:
         yield from _findings(group, advice=advice)
     for layouts in _by_file(laid_out):
@@ -73,14 +92,33 @@ def _findings(
     sites: list[Site], fix: Fix | None = None, advice: str | None = None
 ) -> Iterator[Finding]:
     for site in sites:
-        if site.pickled:
-            yield Finding(site.node, _message(site), site.pickled[0].steps(), fix, advice)
+        for pickled in site.pickled[:1]:
+            message = _message(pickled, site.handle.title)
+            yield Finding(site.node, message, pickled.steps(), fix, advice)
 
 
-def _message(site: Site) -> str:
-    pickled = site.pickled[0]
+def _member_findings(project: Project) -> Iterator[Finding]:
+    """`self.read = f.read` and the like, which carry the handle with them."""
+    seen: set[ast.AST] = set()
+    for pickled in project.pickling.all:
+        if not isinstance(pickled.value, External) or pickled.held is not Held.ATTRIBUTE:
+            continue
+        root, _, rest = pickled.value.name.partition("().")
+        member = rest.rpartition(".")[2]
+        if member in TIED_MEMBERS.get(root, ()) and pickled.place and pickled.place not in seen:
+            seen.add(pickled.place)
+            yield Finding(
+                pickled.place,
+                _message(pickled, f"tied to {HANDLES[root].title}"),
+                pickled.steps(),
+                advice=f"Keep the handle itself, look up `.{member}` where it is used, "
+                "and run this again.",
+            )
+
+
+def _message(pickled: Pickled, title: str) -> str:
     attribute = pickled.nearest_attribute()
     if not attribute or not attribute.place:
-        return f"{site.handle.title} cannot be pickled"
+        return f"{title} cannot be pickled"
     verb = "is" if pickled.held is Held.ATTRIBUTE else "holds"
-    return f"`{brief(attribute.place)}` {verb} {site.handle.title}, which cannot be pickled"
+    return f"`{brief(attribute.place)}` {verb} {title}, which cannot be pickled"

@@ -9,6 +9,7 @@ from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Module, inner_scope, module_of, scope_of
 from fixit_pickle.analysis.syntax import (
+    DEFINITIONS,
     IMPORTS,
     ancestors,
     block_of,
@@ -17,9 +18,17 @@ from fixit_pickle.analysis.syntax import (
     parent,
     root_name,
     statement_of,
+    top_statement,
 )
 from fixit_pickle.editing.editor import Editor, FileEditor
-from fixit_pickle.editing.text import comments, first_line, last_line, stands_alone
+from fixit_pickle.editing.text import (
+    comments,
+    first_line,
+    indent_of,
+    last_line,
+    reindent,
+    stands_alone,
+)
 
 from . import templates
 from .layout import Layout
@@ -49,7 +58,7 @@ class Helpers:
             if alias:
                 self._used_imports.add(alias)
             elif _imports_at_top(file.module, library):
-                spellings[library] = file.import_module(library, at, for_helper=True)
+                spellings[library] = file.import_module(library, _place_for_helpers(at), True)
             else:
                 features.add("local_import")
         return define(file, template, features, at, **spellings)
@@ -99,7 +108,7 @@ class Helpers:
 def define(
     file: FileEditor, template: Template, features: Collection[str], at: ast.AST, **names: str
 ) -> str:
-    code = template.lines_for(features)
+    code, at = template.lines_for(features), _place_for_helpers(at)
     for module in template.imports:
         if f"{{{module}}}" in code:
             names[module] = file.import_module(module, at, for_helper=True)
@@ -114,14 +123,25 @@ def add_method(file: FileEditor, inside: ast.AST, code: str) -> None:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
         and inner_scope(node).owner_class
     )
-    following = block_of(method)[block_of(method).index(method) + 1 :]
-    code = file.style.adapt(code)
-    gap = file.first_line_with_comments(following[0]) - 1 if following else 0
-    if following and not file.source.lines[gap - 1].strip():
-        # Comments at the end of the method stay with it.
-        file.insert_before(following[0], code + "\n")
-    else:
-        file.insert_after(method, "\n" + code)
+    indent, line = file.indent(method), last_line(method)
+    # Comments at the end of the method stay with it.
+    for number, text in enumerate(file.source.lines[line:], line + 1):
+        if text.lstrip().startswith("#") and len(indent_of(text)) > len(indent):
+            line = number
+        elif text.strip():
+            break
+    offset = file.line_start(line + 1)
+    file.splice(offset, offset, "\n" + reindent(file.style.adapt(code), "", indent) + "\n")
+
+
+def _place_for_helpers(node: ast.AST) -> ast.stmt:
+    """Above the class or function that needs them, but not in the midst of a script."""
+    statement = top_statement(node)
+    if isinstance(statement, DEFINITIONS):
+        return statement
+    body = block_of(statement)[: block_of(statement).index(statement) + 1]
+    last_import = max((i for i, each in enumerate(body) if isinstance(each, IMPORTS)), default=None)
+    return statement if last_import is None else body[last_import + 1]
 
 
 def _is_hdf5(layout: Layout) -> bool:

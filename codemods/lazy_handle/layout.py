@@ -13,7 +13,7 @@ from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import brief, call_taking, is_none, parent
+from fixit_pickle.analysis.syntax import call_taking, is_none, parent
 from fixit_pickle.analysis.values import origin
 from fixit_pickle.engine.diagnostic import place_of
 
@@ -64,10 +64,10 @@ def lay_out(project: Project, group: list[Site], everything: list[Site]) -> list
     for layout in layouts.values():
         layout.wanted_lazy = _wanted_lazy(layout, group)
         layout.is_stand_in = not _fits_accessor(project, layout, everything)
-    for site in group:
-        if any(layouts[source].is_stand_in for source in site.sources):
-            for source in site.sources:
-                layouts[source].is_stand_in = True
+    # One expression gives all the sources of a derived handle, so they must look alike.
+    while mixed := [s for s in group if len({layouts[e].is_stand_in for e in s.sources}) > 1]:
+        for source in mixed[0].sources:
+            layouts[source].is_stand_in = True
     for layout in layouts.values():
         if layout.is_stand_in:
             layout.stores, layout.local_reads = {}, []
@@ -157,7 +157,7 @@ def _prepare_stand_in(project: Project, layout: Layout, group: list[Site]) -> No
             values = project.flow.values(touch.node)
             if _is_sent(project, touch) or any(origin(v) is not site.node for v in values):
                 raise Declined(
-                    f"It is not kept in a plain attribute, and `{brief(parent(touch.node))}` at "
+                    f"It is not kept in a plain attribute, and `{touch.code}` at "
                     f"{place_of(touch.node)} needs the library's own object. "
                     "Keep its path instead, and open it in the class that reads it."
                 )

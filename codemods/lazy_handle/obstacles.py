@@ -15,8 +15,9 @@ from fixit_pickle.analysis.values import External, Made, invocation_of
 from fixit_pickle.engine.diagnostic import place_of
 
 from .literals import UNCERTAIN, beginnings, option, texts_in
-from .position import precedes, stray_read
-from .sites import Site, is_only
+from .order import precedes
+from .position import stray_read
+from .sites import Site, is_only, may_be_array
 from .touches import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, Touch, Touches, touches_of
 
 # With locking on, the main process and every worker each take a reader slot.
@@ -51,7 +52,7 @@ def _is_whole_statement(touch: Touch) -> bool:
 
 
 def _at(touch: Touch) -> str:
-    return f"`{brief(touch.result or parent(touch.node))}` at {place_of(touch.node)}"
+    return f"`{touch.code}` at {place_of(touch.node)}"
 
 
 def _obstacles(site: Site) -> Iterator[str]:
@@ -72,7 +73,7 @@ def _obstacles(site: Site) -> Iterator[str]:
             )
         elif touch.action == SET_ATTRIBUTE and not sets_option(site, touch):
             yield f"A new handle would lack what is set by {_at(touch)}. Open it in each worker."
-    if read := stray_read(site.project, site.node, handle, site.touches.all):
+    if read := stray_read(site):
         yield (
             f"{_at(read)} goes on from the current position, which a new handle would not have. "
             "Open it in the method that reads it, or seek before each read."
@@ -105,9 +106,10 @@ def _of_derivation(site: Site) -> Iterator[str]:
 
 def _of_opening(site: Site) -> Iterator[str]:
     project, call, handle = site.project, site.node, site.handle
-    if not isinstance(call, ast.Call) or set(project.flow.values(call.func)) != {
-        External(site.name)
-    }:
+    if not isinstance(call, ast.Call) or (
+        handle is not handles.PATH_FILE
+        and set(project.flow.values(call.func)) != {External(site.name)}
+    ):
         yield f"It is not opened by a plain call of `{site.name}`. Call that directly."
         return
     if handle.path:
@@ -116,6 +118,9 @@ def _of_opening(site: Site) -> Iterator[str]:
         yield from _of_lmdb(site, call)
     elif handle is handles.SQLITE:
         yield from _of_sqlite(site, call)
+    elif handle is handles.NPZ:
+        if may_be_array(site) and any(t.action in ("__setitem__", OTHER) for t in site.touches.all):
+            yield "It may also be an array that is changed in memory. Use `dict(np.load(...))`."
     elif handle.mode:
         modes = option(project, call, handle.mode, None)
         if UNCERTAIN in modes:
@@ -123,9 +128,9 @@ def _of_opening(site: Site) -> Iterator[str]:
         elif any(mode and set(str(mode)) - set("rbtU") for mode in modes):
             yield f"It is open for writing, and a second open could lose data. {_ONE_WRITER}"
         elif handle is handles.HDF5 and None in modes:
-            for _, found in _family_touches(project, call, handle):
+            for _, found in _family_touches(project, site.touches, handle):
                 for touch in found.all:
-                    if touch.action in handles.HDF5_WRITES - {"copy"}:
+                    if touch.action in handles.HDF5_WRITES:
                         yield f"It is written to by {_at(touch)}. {_ONE_WRITER}"
 
 
@@ -159,7 +164,7 @@ def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
 def _of_lmdb(site: Site, call: ast.Call) -> Iterator[str]:
     project = site.project
     if option(project, call, handles.LMDB_READONLY, False) != {True}:
-        for handle, found in _family_touches(project, call, site.handle):
+        for handle, found in _family_touches(project, site.touches, site.handle):
             for touch in found.all:
                 if touch.action == "begin" and touch.call:
                     if any(option(project, touch.call, handles.LMDB_BEGIN_WRITE, False)):
@@ -185,7 +190,7 @@ def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
     is_read_only = any(
         "mode=ro" in text for each in call.args[:1] for text in texts_in(project, each)
     )
-    for handle, found in _family_touches(project, call, site.handle):
+    for handle, found in _family_touches(project, site.touches, site.handle):
         if not found.is_complete and not is_read_only:
             yield "Code out of sight may write to it. If not, connect to `file:PATH?mode=ro`."
         for touch in found.all:
@@ -219,10 +224,9 @@ def _only_reads(handle: Handle, touch: Touch) -> bool:
 
 
 def _family_touches(
-    project: Project, made: ast.expr, handle: Handle, depth: int = 0
+    project: Project, found: Touches, handle: Handle, depth: int = 0
 ) -> Iterator[tuple[Handle, Touches]]:
     """Of a handle, and of every handle that is derived from it, whether pickled or not."""
-    found = touches_of(project, made)
     yield handle, found
     for touch in found.all if depth < _MAX_DERIVATIONS else ():
         child, result = handle.derives.get(touch.action), touch.result
@@ -231,4 +235,4 @@ def _family_touches(
             isinstance(result, ast.Subscript) and depth and constant_key(result.slice) is None
         )
         if child and result and not is_array:
-            yield from _family_touches(project, result, child, depth + 1)
+            yield from _family_touches(project, touches_of(project, result), child, depth + 1)

@@ -3,8 +3,10 @@
 import ast
 import re
 
+from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import scope_of
 from fixit_pickle.analysis.syntax import end, parent, start
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.text import Unsafe, indent_of, lines_inside_strings
@@ -27,6 +29,7 @@ class Rewrite:
         self.helpers = Helpers(project, layouts, editor)
 
     def run(self) -> None:
+        self._require_agreement()
         # Outermost first, for what is inserted at one offset keeps its order.
         by_extent = sorted(self.layouts, key=lambda each: end(each.site.node), reverse=True)
         for layout in sorted(by_extent, key=lambda each: start(each.site.node)):
@@ -40,6 +43,14 @@ class Rewrite:
             _realign(self.editor.file(layout.site.node), layout.site.node)
         self.helpers.remove_unused_imports()
 
+    def _require_agreement(self) -> None:
+        """An expression that may hold several handles is rewritten once, for all of them."""
+        forms: dict[ast.expr, bool] = {}
+        for layout in self.layouts:
+            for node in {touch.node for touch in layout.options}:
+                if forms.setdefault(node, layout.is_stand_in) != layout.is_stand_in:
+                    raise Unsafe(f"set the option on line {node.lineno} right after each open")
+
     def _make_lazy(self, layout: Layout) -> None:
         site, node = layout.site, layout.site.node
         assert site.handle.family
@@ -50,6 +61,9 @@ class Rewrite:
             _method_as_argument(file, site.receiver, node, ", ")
             return
         assert isinstance(node, ast.Call)
+        if site.handle is handles.PATH_FILE:
+            _open_path(file, node, helper)
+            return
         file.replace(node.func, helper)
         if site.handle.family in (Family.FILE, Family.LOCK):
             opening = _expect(_CALL_OPENING, file, node.func)
@@ -101,6 +115,8 @@ class Rewrite:
                 for other, stores in by_accessor.items()
                 if other.name == accessor.name and other.cls in family
             }
+            if any(each.backing != accessor.backing for each in related):
+                raise Unsafe(f"a class related to `{accessor.cls.name}` uses `_{accessor.name}`")
             if any(each.cls in self.project.classes.mro(accessor.cls)[1:] for each in related):
                 continue
             stores = {store: layout for each in related.values() for store, layout in each.items()}
@@ -155,6 +171,17 @@ def _method_as_argument(file: FileEditor, receiver: ast.expr, use: ast.expr, lea
         last = file.span(use)[1]
         file.splice(opening, opening, f"{name}, ")
         file.splice(last - 1, last, ")")
+
+
+def _open_path(file: FileEditor, call: ast.Call, helper: str) -> None:
+    """`path.open(mode)` is `open(path, mode)`."""
+    assert isinstance(call.func, ast.Attribute)
+    if scope_of(call).owner_of("open"):
+        raise Unsafe("`open` is not the builtin here")
+    path = file.text(call.func.value) + ", " * bool(_arguments(call))
+    file.splice(
+        file.span(call)[0], _expect(_CALL_OPENING, file, call.func), f"{helper}(open, {path}"
+    )
 
 
 def _record_option(file: FileEditor, touch: Touch) -> None:

@@ -10,9 +10,11 @@ from functools import cached_property
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.handles import Handle
-from fixit_pickle.analysis.pickling import Pickled
+from fixit_pickle.analysis.library.objects import WORKER_METHODS
+from fixit_pickle.analysis.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import is_none, last_name, parent
+from fixit_pickle.analysis.scopes import scope_of
+from fixit_pickle.analysis.syntax import is_none, parent
 from fixit_pickle.analysis.values import Flow, Made, origin
 
 from .literals import may_be_text, texts_in
@@ -37,12 +39,14 @@ class Site:
 
     @cached_property
     def touches(self) -> Touches:
-        return touches_of(self.project, self.node)
+        places = (pickled.place for pickled in self.pickled)
+        names = {place.attr for place in places if isinstance(place, ast.Attribute)}
+        return touches_of(self.project, self.node, sorted(names))
 
     @property
     def receiver(self) -> ast.expr | None:
         """The `x` of `x.method()` or `x[key]`, for a derived handle."""
-        return receiver_of(self.node) if "()." in self.name else None
+        return receiver_of(self.node) if self.sources else None
 
     @property
     def method(self) -> str:
@@ -71,6 +75,11 @@ class Sites:
         return groups
 
     def _fails(self, site: Site, pickled: Pickled) -> bool:
+        if pickled.held is Held.SENT and pickled.shipment.kind in (Kind.PICKLE, Kind.CHECKPOINT):
+            # Behind `*args`, the file that is written to looks like the object that is saved.
+            return site.handle is not handles.FILE
+        if pickled.held is Held.ITEM and _is_opened_per_sample(self.project, site.node):
+            return False
         if site.handle is not handles.INHERITED_ONLY:
             return True
         if pickled.shipment.kind is not Kind.PROCESS:
@@ -82,7 +91,8 @@ class Sites:
     def _of(self, made: Made) -> Site | None:
         root = made.name.partition("().")[0]
         known = (handles.HANDLES, self.project.library.extra_handles)
-        if not any(name in table for name in (made.name, root) for table in known):
+        is_known = any(name in table for name in (made.name, root) for table in known)
+        if not is_known and not _opens_path(self.project, made):
             return None
         if made.node not in self._by_node:
             self._by_node[made.node] = None
@@ -96,6 +106,8 @@ class Sites:
             return site if handle is not handles.NPZ or _is_archive(site) else None
         if made.name in project.library.extra_handles:
             return Site(project, made.node, made.name, handles.TEAM_HANDLE)
+        if _opens_path(project, made):
+            return Site(project, made.node, made.name, handles.PATH_FILE)
         receiver, method = receiver_of(made.node), made.name.rpartition(".")[2]
         if not receiver:
             return None
@@ -129,19 +141,56 @@ def _with_sources(site: Site) -> list[Site]:
     return [*(each for source in site.sources for each in _with_sources(source)), site]
 
 
-def _is_archive(site: Site) -> bool:
-    """`np.load` gives an array or an open archive, as the file has it."""
-    call, project = site.node, site.project
+def _is_opened_per_sample(project: Project, node: ast.AST) -> bool:
+    """A cache that only `__getitem__` fills is still empty when the dataset is sent."""
+    function = scope_of(node).function
+    if not function or not project.sides.only_in_workers(node):
+        return False
+    pending = [function]
+    for each in pending:
+        callers = [scope_of(site.node).function for site in project.callers.of(each)]
+        if each.name not in WORKER_METHODS:
+            if not callers or not each.owner_class:
+                return False
+            pending += [caller for caller in callers if caller and caller not in pending]
+    return True
+
+
+def _opens_path(project: Project, made: Made) -> bool:
+    """`path.open()`, on a pathlib path or on `folder / name`."""
+    receiver = receiver_of(made.node)
+    if not receiver or not made.name.endswith(".open"):
+        return False
+    joins = (origin(value) for value in project.flow.values(receiver))
+    return made.name.startswith("pathlib.") or any(
+        isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div) for node in joins
+    )
+
+
+def may_be_array(site: Site) -> bool:
+    """For `np.load`, which gives an array or an open archive, as the file has it."""
+    touches = touches_of(site.project, site.node).all
+    return any(text.endswith(_ARRAY_SUFFIXES) for text in _path_texts(site)) or any(
+        touch.action in _ONLY_ON_ARRAYS for touch in touches
+    )
+
+
+def _path_texts(site: Site) -> list[str]:
+    call = site.node
     if not isinstance(call, ast.Call):
-        return False
+        return []
     arguments = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "file")]
-    texts = [text for each in arguments for text in texts_in(project, each)]
-    if any(text.endswith(".npz") for text in texts):
+    return [text for each in arguments for text in texts_in(site.project, each)]
+
+
+def _is_archive(site: Site) -> bool:
+    if any(text.endswith(".npz") for text in _path_texts(site)):
         return True
-    actions = {touch.action for touch in site.touches.all}
-    if any(text.endswith(_ARRAY_SUFFIXES) for text in texts) or actions & _ONLY_ON_ARRAYS:
-        return False
-    return bool(actions & _ONLY_ON_ARCHIVES) or _is_indexed_by_name(project, site.touches)
+    touches = touches_of(site.project, site.node)
+    return not may_be_array(site) and (
+        any(touch.action in _ONLY_ON_ARCHIVES for touch in touches.all)
+        or _is_indexed_by_name(site.project, touches)
+    )
 
 
 def _is_indexed_by_name(project: Project, touches: Touches) -> bool:
@@ -158,7 +207,6 @@ def _names_member(project: Project, node: ast.expr, sources: list[Site]) -> bool
     if may_be_text(project, node.slice):
         return True
     return any(
-        _is_indexed_by_name(project, source.touches)
-        or any(last_name(parent(touch.node)) in ("keys", "items") for touch in source.touches.all)
-        for source in sources
+        _is_indexed_by_name(project, found) or any(t.action in ("keys", "items") for t in found.all)
+        for found in (touches_of(project, source.node) for source in sources)
     )

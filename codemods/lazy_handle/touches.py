@@ -1,12 +1,20 @@
 """What a program does with a handle, wherever the handle goes."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fixit_pickle.analysis.library.handles import PROTOCOLS
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import call_of, call_taking, is_none, parameters, parent
+from fixit_pickle.analysis.syntax import (
+    brief,
+    call_of,
+    call_taking,
+    constant_key,
+    is_none,
+    parameters,
+    parent,
+)
 from fixit_pickle.analysis.uses import Use
 from fixit_pickle.analysis.values import Class, Flow, Function, Instance, origin
 
@@ -31,6 +39,12 @@ class Touch(NamedTuple):
         return call_of(owner) if isinstance(owner, ast.Attribute) else call_taking(self.node)
 
     @property
+    def code(self) -> str:
+        """For a message."""
+        use = self.result or parent(self.node)
+        return brief(use if isinstance(use, ast.expr) else self.node)
+
+    @property
     def result(self) -> ast.expr | None:
         owner = parent(self.node)
         return owner if isinstance(owner, ast.Subscript) else self.call
@@ -42,9 +56,20 @@ class Touches(NamedTuple):
     is_complete: bool
 
 
-def touches_of(project: Project, made: ast.expr) -> Touches:
+def calls_naming(project: Project, builtin: str, attribute: str) -> list[ast.Call]:
+    """Each `getattr(x, "attribute")`, or the like of another builtin."""
+    names = (n for m in project.mentioning(attribute) for n in m.index.names.get(builtin, ()))
+    calls = (call for name in names if (call := call_of(name)))
+    return [c for c in calls if len(c.args) > 1 and constant_key(c.args[1]) == attribute]
+
+
+def touches_of(project: Project, made: ast.expr, attributes: Iterable[str] = ()) -> Touches:
+    """`attributes` are the names under which `getattr` may find it."""
     found: dict[Touch, None] = {}
     starts: list[ast.AST] = [made]
+    for name in attributes:
+        lookups = calls_naming(project, "getattr", name)
+        starts += [call for call in lookups if _holds(project.flow.values(call), made)]
     is_complete = True
     for start in starts:
         reach = project.uses.of(start)

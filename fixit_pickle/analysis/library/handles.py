@@ -35,6 +35,10 @@ class Handle(NamedTuple):
     # Methods that return another handle.
     derives: Mapping[str, "Handle"] = MappingProxyType({})
 
+    @property
+    def members(self) -> frozenset[str]:
+        return self.reads.union(self.seeks, self.advances, self.options, self.derives, ["close"])
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -72,7 +76,10 @@ LMDB_BEGIN_WRITE = Slot(2, "write")
 LMDB_OPEN_DB_TRANSACTION = Slot(1, "txn")
 
 _HDF5_CHILDREN: dict[str, Handle] = {}
-_HDF5_READS = _names("keys values items visit visititems")
+_HDF5_READS = _names(
+    "keys values items visit visititems attrs name file filename parent shape dtype size ndim "
+    "len astype asstr fields read_direct chunks value"
+)
 HDF5_MEMBER = Handle(
     "an h5py group or dataset", Family.DERIVED, reads=_HDF5_READS, derives=_HDF5_CHILDREN
 )
@@ -87,7 +94,7 @@ HDF5 = Handle(
 )
 HDF5_WRITES = _names(
     "__setitem__ create_dataset create_dataset_like create_group create_virtual_dataset "
-    "require_dataset require_group resize write_direct move copy flush"
+    "require_dataset require_group resize write_direct move flush"
 )
 
 SQL_STATEMENTS = _names("execute executemany executescript")
@@ -119,6 +126,8 @@ FILE = Handle(
     seeks=_names("seek"),
     advances=_names("read read1 readinto readline readlines peek tell __iter__"),
 )
+# `path.open(mode)`: the path is the receiver.
+PATH_FILE = FILE._replace(path=None, mode=Slot(0, "mode"))
 ZIP = Handle(
     "an open zip archive",
     Family.FILE,
@@ -174,7 +183,7 @@ _REPORTED = (
         "shelve.open dbm.open plyvel.DB leveldb.LevelDB psycopg2.connect pymongo.MongoClient",
     ),
     ("a network connection", _OPEN_IN_WORKER, "socket.socket socket.create_connection"),
-    ("a csv reader or writer", _OPEN_IN_WORKER, "csv.reader csv.writer csv.DictReader"),
+    ("a csv reader", _OPEN_IN_WORKER, "csv.reader csv.DictReader"),
     (
         "a temporary file",
         _KEEP_IN_PARENT,
@@ -203,13 +212,11 @@ _REPORTED = (
     ),
 )
 
-PATH_OPEN = "pathlib.Path().open"
 HANDLES: dict[str, Handle] = {
     "lmdb.open": LMDB,
     "h5py.File": HDF5,
     "sqlite3.connect": SQLITE,
     "builtins.open": FILE,
-    PATH_OPEN: Handle("an open file", advice="Write it as `open(path, ...)` and run this again."),
     "zipfile.ZipFile": ZIP,
     "numpy.load": NPZ,
     "threading.Lock": LOCK,
@@ -219,6 +226,14 @@ HANDLES: dict[str, Handle] = {
         for name in _names("Lock RLock Semaphore Condition Event Queue JoinableQueue Value Array")
     },
     **{name: Handle(title, None, tip) for title, tip, names in _REPORTED for name in _names(names)},
+}
+# Members of a handle, or of what is derived from it, that refer back to it.
+TIED_MEMBERS = {
+    "lmdb.open": _names("begin get cursor"),
+    "h5py.File": _names("attrs get"),
+    "sqlite3.connect": _names("execute cursor"),
+    "builtins.open": _names("read readline seek write"),
+    "zipfile.ZipFile": _names("read open"),
 }
 TEAM_HANDLE = Handle("a handle that the settings list as unpicklable", advice=_OPEN_IN_WORKER)
 

@@ -1,0 +1,168 @@
+"""The smallest rewrite: leave a handle out of the pickle, if no worker would miss it.
+
+That holds when only the constructor reads it, and when the class already opens it on demand.
+"""
+
+import ast
+from typing import NamedTuple
+
+from fixit_pickle.analysis.library.handles import Family
+from fixit_pickle.analysis.pickling import Held
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
+from fixit_pickle.analysis.syntax import (
+    ancestors,
+    assigned_expression,
+    constant_key,
+    dotted,
+    is_none,
+    parent,
+    start,
+)
+from fixit_pickle.analysis.values import is_unknown
+from fixit_pickle.editing.editor import Editor
+
+from .accessor import PLAIN_BASES
+from .helpers import add_method
+from .order import follows, with_callers
+from .sites import Site
+from .touches import calls_naming
+
+_OWN_PICKLING = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
+
+
+class LeftOut(NamedTuple):
+    cls: Scope
+    stores: list[ast.Attribute]
+    is_reopened: bool
+    # The class tests for it with `hasattr`, so it must be absent rather than None.
+    is_removed: bool = False
+
+
+def unused_later(project: Project, group: list[Site]) -> LeftOut | None:
+    found = _own_attributes(project, group)
+    if not found or _is_read_out_of_sight(project, group, found):
+        return None
+    names = {store.attr for store in found.stores}
+    reads: list[ast.expr] = [call for n in names for call in calls_naming(project, "getattr", n)]
+    reads += [read for n in names for read in project.references.member_reads(found.cls, n)]
+    for site in group:
+        if not site.touches.is_complete:
+            return None
+        reads += [touch.node for touch in site.touches.all]
+    family = project.classes.family(found.cls)
+    return found if all(follows(project, read, [], family) for read in reads) else None
+
+
+def reopened_on_demand(project: Project, group: list[Site]) -> LeftOut | None:
+    """Not for lmdb, which refuses the second open that a copy of the object would make."""
+    found = _own_attributes(project, group)
+    if not found or any(site.handle.family is Family.LMDB for site in group):
+        return None
+    guard = next((n for n in ancestors(found.stores[0]) if isinstance(n, ast.If)), None)
+    names = {store.attr for store in found.stores}
+    if not guard or _missing_attribute(guard.test) not in names:
+        return None
+    if not all(
+        parent(parent(store)) is guard and parent(store) in guard.body for store in found.stores
+    ):
+        return None
+    anchors = with_callers(project, [guard.test])
+    for name in names:
+        if any(calls_naming(project, word, name) for word in ("getattr", "setattr")):
+            return None
+        for store in project.references.attribute_stores(name):
+            if store not in found.stores and not is_none(assigned_expression(store)):
+                return None
+        for read in project.references.member_reads(found.cls, name):
+            if not _only_closes(read) and not follows(project, read, anchors):
+                return None
+    if _is_read_out_of_sight(project, group, found):
+        return None
+    return found._replace(is_reopened=True, is_removed=_is_hasattr(guard.test))
+
+
+def _own_attributes(project: Project, group: list[Site]) -> LeftOut | None:
+    """The stores, if all are `self.name = ...` in one class that leaves pickling to Python."""
+    stores: dict[ast.Attribute, Scope | None] = {}
+    for pickled in (each for site in group for each in site.pickled):
+        if pickled.held is not Held.ATTRIBUTE or not isinstance(pickled.place, ast.Attribute):
+            return None
+        method = method_of_self(pickled.place.value)
+        stores[pickled.place] = method and method.owner_class
+    cls = next(iter(stores.values()))
+    if not cls or set(stores.values()) != {cls} or any(s.attr.startswith("__") for s in stores):
+        return None
+    for each in project.classes.family(cls):
+        bases = project.classes.library_bases(each)
+        if each.bindings.keys() & _OWN_PICKLING or not all(
+            b.startswith(PLAIN_BASES) for b in bases
+        ):
+            return None
+    return LeftOut(cls, sorted(stores, key=start), is_reopened=False)
+
+
+def _is_read_out_of_sight(project: Project, group: list[Site], found: LeftOut) -> bool:
+    """Whether `x.name`, on an object of unknown type, is used as such a handle would be."""
+    members = {name for site in group for name in site.handle.members}
+    for store in found.stores:
+        for read in project.references.attribute_loads(store.attr):
+            owner = parent(read)
+            if method_of_self(read.value) or (
+                isinstance(owner, ast.Attribute) and owner.attr not in members
+            ):
+                continue
+            if any(map(is_unknown, project.flow.values(read.value))):
+                return True
+    return False
+
+
+def _missing_attribute(test: ast.expr) -> str | int | None:
+    """The name in `self.name is None`, `not self.name` or `not hasattr(self, "name")`."""
+    match test:
+        case ast.Compare(ast.Attribute(owner, name), [ast.Is() | ast.Eq()], [other]) if is_none(
+            other
+        ):
+            return name if method_of_self(owner) else None
+        case ast.UnaryOp(ast.Not(), ast.Attribute(owner, name)):
+            return name if method_of_self(owner) else None
+        case ast.UnaryOp(_, ast.Call(_, [owner, key])) if _is_hasattr(test):
+            return constant_key(key) if method_of_self(owner) else None
+    return None
+
+
+def _is_hasattr(test: ast.expr) -> bool:
+    match test:
+        case ast.UnaryOp(ast.Not(), ast.Call(ast.Name("hasattr"))):
+            return True
+    return False
+
+
+def _only_closes(read: ast.Attribute) -> bool:
+    """The reads of `if self.name is not None: self.name.close()`."""
+    for node in ancestors(read):
+        if isinstance(node, ast.If) and dotted(read) in map(dotted, ast.walk(node.test)):
+            calls = [n for each in node.body for n in ast.walk(each) if isinstance(n, ast.Call)]
+            closes = [dotted(call.func) == f"{dotted(read)}.close" for call in calls]
+            return scope_of(node) is scope_of(read) and not node.orelse and closes == [True]
+    return False
+
+
+def add_getstate(project: Project, left_out: list[LeftOut], editor: Editor) -> None:
+    """For the attributes of one class."""
+    names = {store.attr: each for each in left_out for store in each.stores}
+    reasons = {
+        "each process opens its own" if each.is_reopened else "only the constructor needs it"
+        for each in left_out
+    }
+    lines = [f"# An open handle can't be pickled, and {' or '.join(sorted(reasons))}."]
+    if not any(calls_naming(project, "hasattr", name) for name in names):
+        lines.append(f"return dict(self.__dict__, {', '.join(f'{name}=None' for name in names)})")
+    else:
+        lines.append("state = self.__dict__.copy()")
+        for name, each in names.items():
+            blank = [f'if "{name}" in state:', f'    state["{name}"] = None']
+            lines += [f'state.pop("{name}", None)'] if each.is_removed else blank
+        lines.append("return state")
+    first = min((store for each in left_out for store in each.stores), key=start)
+    add_method(editor.file(first), first, "\n    ".join(["def __getstate__(self):", *lines]))
