@@ -3,6 +3,44 @@
 from fixit_pickle.engine.rule import Rule
 
 from .check import check
+from .templates import LAZY_LMDB
+
+_BEFORE = """\
+import lmdb
+from torch.utils.data import Dataset
+
+
+class Codes(Dataset):
+    def __init__(self, path):
+        self.env = lmdb.open(path, readonly=True, lock=False)
+
+    def __getitem__(self, index):
+        with self.env.begin() as txn:
+            return txn.get(b"%d" % index)
+"""
+
+_AFTER = f"""\
+import os
+import weakref
+
+import lmdb
+from torch.utils.data import Dataset
+
+
+{LAZY_LMDB.render((), str)}
+
+class Codes(Dataset):
+    def __init__(self, path):
+        self._env = _LazyLmdb(path, readonly=True, lock=False)
+
+    @property
+    def env(self):
+        return self._env.get()
+
+    def __getitem__(self, index):
+        with self.env.begin() as txn:
+            return txn.get(b"%d" % index)
+"""
 
 RULE = Rule(
     name="lazy-handle",
@@ -22,4 +60,6 @@ RULE = Rule(
         "TypeError: cannot pickle '_thread.lock' object",
         "TypeError: cannot pickle '_thread.RLock' object",
     ),
+    before=_BEFORE,
+    after=_AFTER,
 )

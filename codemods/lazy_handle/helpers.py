@@ -1,7 +1,6 @@
 """Puts our helper classes into a file, each with only the features that the file needs."""
 
 import ast
-import re
 from collections.abc import Collection, Iterator
 
 from fixit_pickle.analysis.library import handles
@@ -83,6 +82,8 @@ class Helpers:
             yield "databases"
         if any(call_taking(node) for each in databases for node in each.wanted_lazy):
             yield "nested"
+        if module.mentions("max_dbs"):
+            yield "max_dbs"
         readers = {module_of(touch.node) for each in here for touch in each.site.touches.all}
         if any(each.mentions(word) for each in readers for word in _THREAD_WORDS):
             yield "threads"
@@ -108,11 +109,10 @@ class Helpers:
 def define(
     file: FileEditor, template: Template, features: Collection[str], at: ast.AST, **names: str
 ) -> str:
-    code, at = template.lines_for(features), _place_for_helpers(at)
-    for module in template.imports:
-        if f"{{{module}}}" in code:
-            names[module] = file.import_module(module, at, for_helper=True)
-    return file.helper(template.name, re.sub(r"\{(\w+)\}", lambda m: names[m[1]], code), at)
+    """A `{name}` in the template that is not among `names` is a module to import."""
+    place = _place_for_helpers(at)
+    code = template.render(features, lambda n: names.get(n) or file.import_module(n, place, True))
+    return file.helper(template.name, code, place)
 
 
 def add_method(file: FileEditor, inside: ast.AST, code: str) -> None:

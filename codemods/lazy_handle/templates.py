@@ -5,7 +5,7 @@ A line that ends in `#+name` is written only if the file needs that feature, and
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from fixit_pickle.analysis.library.handles import Family
@@ -16,16 +16,15 @@ _TAG = re.compile(r" *#([+-])(\w+)$")
 class Template(NamedTuple):
     name: str
     code: str
-    # The modules that it uses, each as `{name}`.
-    imports: tuple[str, ...] = ()
 
-    def lines_for(self, features: Collection[str]) -> str:
+    def render(self, features: Collection[str], spell: Callable[[str], str]) -> str:
+        """`spell` gives the file's name for each `{name}`."""
         lines = []
         for line in self.code.splitlines():
             tag = _TAG.search(line)
             if not tag or (tag[2] in features) == (tag[1] == "+"):
                 lines.append(_TAG.sub("", line))
-        return "\n".join(lines) + "\n"
+        return re.sub(r"\{(\w+)\}", lambda match: spell(match[1]), "\n".join(lines) + "\n")
 
 
 LAZY_LMDB = Template(
@@ -54,6 +53,9 @@ class _LazyLmdb(object):
             with self._lock:  #+threads
                 self.held[pid] = self._open(pid)  #+threads
             self._users.add(self)  #+close
+            # A transaction sees only the databases opened before it.  #+databases
+            for args, kwargs in self.databases:  #+databases
+                self.held[pid].open_db(*args, **kwargs)  #+databases
         return self.held[pid]
 #+close
     def close(self):  #+close
@@ -61,30 +63,30 @@ class _LazyLmdb(object):
         self._users.discard(self)  #+close
         env = self.held.get({os}.getpid())  #+close
         if env and not any(env in user.held.values() for user in self._users):  #+close
-            for key in [key for key, each in self._envs.items() if each is env]:  #+close
-                del self._envs[key]  #+close
             env.close()  #+close
 
     def _open(self, pid):
         import lmdb  #+local_import
 #+local_import
         data = {os}.path.join(self.path, "data.mdb") if {os}.path.isdir(self.path) else self.path
-        key = pid, self.path, {os}.path.exists(data) and {os}.stat(data).st_ino
-        env = self._envs.get(key)
-        if env is None:
-            # lmdb 2+ won't open beside a handle inherited through fork;
-            # before 1.7, closing or dropping that handle breaks the parent.
-            if int({lmdb}.__version__.split(".")[0]) >= 2:
-                for (owner, path, _), inherited in list(self._envs.items()):
-                    if owner != pid and path == self.path:
-                        inherited.close()
-            env = self._envs[key] = {lmdb}.open(self.path, *self.args, **self.kwargs)
-            env.reader_check()  # free the slots of workers that have exited
-        for args, kwargs in self.databases:  #+databases
-            env.open_db(*args, **kwargs)  # a transaction sees only those opened before  #+databases
+        inode = {os}.path.exists(data) and {os}.stat(data).st_ino  # new if it was rebuilt
+        key = pid, self.path, inode  #-max_dbs
+        key = pid, self.path, (inode, self.kwargs.get("max_dbs"))  #+max_dbs
+        try:
+            self._envs[key].flags()
+            return self._envs[key]
+        except (KeyError, {lmdb}.Error):
+            pass  # not open yet, or closed since
+        # lmdb 2+ won't open beside a handle inherited through fork;
+        # before 1.7, closing or dropping that handle breaks the parent.
+        if int({lmdb}.__version__.split(".")[0]) >= 2:
+            for (owner, path, _), inherited in list(self._envs.items()):
+                if owner != pid and path == self.path:
+                    inherited.close()
+        env = self._envs[key] = {lmdb}.open(self.path, *self.args, **self.kwargs)
+        env.reader_check()  # free the slots of workers that have exited
         return env
 ''',
-    ("os", "threading", "weakref"),
 )
 
 LAZY_H5 = Template(
@@ -118,7 +120,6 @@ class _LazyH5(object):
             self._files[pid, self.name, id(self)] = self.held[pid]
         return self.held[pid]
 ''',
-    ("os", "weakref"),
 )
 
 LAZY_FILE = Template(
@@ -150,7 +151,6 @@ class _LazyFile(object):
         getattr(self.get(), method)(*args, **kwargs)  #+options
         self.options.append((method, args, kwargs))  #+options
 ''',
-    ("os",),
 )
 
 LAZY_LOCK = Template(
@@ -168,7 +168,6 @@ class _LazyLock(object):
     def get(self):
         return self.held.setdefault({os}.getpid(), self.factory())
 ''',
-    ("os",),
 )
 
 DERIVED = Template(
@@ -200,7 +199,6 @@ class _Derived(object):
     def _opened(self, value):  #+nested
         return value.get() if isinstance(value, type(self)) else value  #+nested
 ''',
-    ("os",),
 )
 
 STAND_IN = Template(

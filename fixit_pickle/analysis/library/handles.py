@@ -70,14 +70,14 @@ LMDB = Handle(
 )
 LMDB_READONLY = Slot(3, "readonly")
 LMDB_MAX_READERS = Slot(12, "max_readers")
-LMDB_MAX_DBS = Slot(13, "max_dbs")
 LMDB_LOCK = Slot(15, "lock")
 LMDB_BEGIN_WRITE = Slot(2, "write")
 LMDB_OPEN_DB_TRANSACTION = Slot(1, "txn")
 
-_HDF5_CHILDREN: dict[str, Handle] = {}
+_VIEWS = dict.fromkeys(("keys", "values", "items"), Handle("a view of a file", Family.DERIVED))
+_HDF5_CHILDREN = dict(_VIEWS)
 _HDF5_READS = _names(
-    "keys values items visit visititems attrs name file filename parent shape dtype size ndim "
+    "visit visititems attrs name file filename parent shape dtype size ndim "
     "len astype asstr fields read_direct chunks value"
 )
 HDF5_MEMBER = Handle(
@@ -141,7 +141,8 @@ NPZ = Handle(
     "an open npz archive",
     Family.FILE,
     path=Slot(0, "file"),
-    reads=_names("files keys values items get f __getitem__ __contains__ __iter__ __len__"),
+    reads=_names("files get f __getitem__ __contains__ __iter__ __len__"),
+    derives=_VIEWS,
     options=_names("allow_pickle"),
 )
 LOCK = Handle("a threading lock", Family.LOCK)
