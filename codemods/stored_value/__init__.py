@@ -14,7 +14,7 @@ from fixit_pickle.engine.rule import Finding, Fix, Rule
 
 from .delegation import failing_hook, fix_hook
 from .iterators import fix_iterator, kind_of_iterator
-from .modules import is_module
+from .modules import is_module, is_module_dict
 from .outcome import Declined
 from .stored_modules import module_findings
 from .views import fix_view, is_view
@@ -56,6 +56,10 @@ def _lazy_value(project: Project, pickled: Pickled, node: ast.expr) -> Finding |
     if isinstance(holder, Made) and holder.name in ADAPTERS:
         # `map` holds only an iterator over its argument, and is judged as a whole.
         return None
+    if is_module_dict(project, pickled.value):
+        message = f"`{brief(node)}` holds a module's imports, which can't be pickled"
+        advice = "Copy only the settings: leave out modules, and names that start with `__`."
+        return Finding(node, message, pickled.steps(), advice=advice)
     fixer: Callable[[], Fix]
     if isinstance(node, ast.Call) and is_view(project, pickled.value):
         kind, fixer = "a dict view", partial(fix_view, project, node, pickled.value)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from fixit_pickle.analysis.pickling import Pickled
+from fixit_pickle.analysis.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax import assigned_expression, last_name, parent
 from fixit_pickle.analysis.values import External, Value, may_be_same, route
@@ -15,13 +15,22 @@ _WRAPPER_NAMES = tuple(function for function, *_ in WRAPPERS.values())
 
 def carriers(project: Project, pickled: Pickled) -> list[ast.expr] | None:
     """Those nearest to the holder that are not wrapped yet. None if there is none to be seen."""
-    earlier = [step.node for step in reversed(route(pickled.step))]
-    for place in filter(None, [pickled.place, *earlier]):
-        parts = dict.fromkeys(_parts(place))
+    nearest = [pickled.place, *_item_stores(project, pickled)] if pickled.place else []
+    earlier = [[step.node] for step in reversed(route(pickled.step))]
+    for places in [nearest, *earlier]:
+        parts = dict.fromkeys(part for place in places for part in _parts(place))
         found = [part for part in parts if _may_hold(project, part, pickled.value)]
         if found:
             return [part for part in found if not _is_wrapped(part)]
     return None
+
+
+def _item_stores(project: Project, pickled: Pickled) -> Iterator[ast.AST]:
+    """Each `container[key] = ...`."""
+    if pickled.held is Held.ITEM and pickled.place:
+        for use in project.uses.of(pickled.place).uses:
+            if not use.inside and isinstance(owner := parent(use.node), ast.Subscript):
+                yield from [owner] if isinstance(owner.ctx, ast.Store) else []
 
 
 def _parts(place: ast.AST) -> Iterator[ast.expr]:

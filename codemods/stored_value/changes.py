@@ -28,11 +28,11 @@ def mutations(project: Project, start_at: ast.AST, is_defaultdict: bool = False)
     return [
         use.node
         for use in project.uses.of(start_at).uses
-        if not use.inside and _mutates(use.node, is_defaultdict)
+        if not use.inside and mutates(use.node, is_defaultdict)
     ]
 
 
-def _mutates(node: ast.expr, is_defaultdict: bool) -> bool:
+def mutates(node: ast.expr, is_defaultdict: bool = False) -> bool:
     owner = parent(node)
     if isinstance(owner, ast.AugAssign):
         return owner.target is node

@@ -11,11 +11,11 @@ from fixit_pickle.analysis.library.objects import is_dataset
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Scope, method_of_self
 from fixit_pickle.analysis.syntax import (
+    call_of,
     constant_key,
     dotted,
     is_docstring,
     last_name,
-    parent,
     positional_parameters,
 )
 from fixit_pickle.editing.editor import Editor
@@ -46,13 +46,25 @@ def failing_hook(project: Project, cls: Scope) -> tuple[Scope, ast.expr] | None:
     if not has_plain_bases(project, cls):
         return None
     asked, seen = "__setstate__", set()
-    while asked not in seen:
+    while True:
         seen.add(asked)
         read = _EmptyRun(project, cls, hook, asked).first_failure()
-        if not isinstance(read, ast.Attribute):
-            return (hook, read) if read else None
-        asked = read.attr
-    return (hook, read) if read else None
+        if not read:
+            return None
+        name = _own_attribute(read)
+        if name is None or name in seen:
+            return hook, read
+        asked = name
+
+
+def _own_attribute(node: ast.AST) -> str | None:
+    """The `x` of `self.x`, `getattr(self, "x")` or `hasattr(self, "x")`."""
+    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+        return node.attr if method_of_self(node.value) else None
+    if isinstance(node, ast.Call) and dotted(node.func) in ("getattr", "hasattr"):
+        if len(node.args) > 1 and method_of_self(node.args[0]):
+            return name if isinstance(name := constant_key(node.args[1]), str) else None
+    return None
 
 
 class _Stop(Exception):
@@ -65,6 +77,7 @@ class _EmptyRun:
     def __init__(self, project: Project, cls: Scope, hook: Scope, asked: str) -> None:
         self.project, self.cls, self.hook, self.asked = project, cls, hook, asked
         self.parameter = positional_parameters(hook.definition)[1].arg
+        self.entered: set[Scope] = set()
 
     def first_failure(self) -> ast.expr | None:
         assert isinstance(self.hook.node, ast.FunctionDef)
@@ -95,7 +108,7 @@ class _EmptyRun:
             raise _Stop
         failures = (self._failure_in(each) for each in statement.body)
         failure = next(filter(None, failures), None)
-        if isinstance(failure, ast.Attribute) or (failure and "KeyError" not in caught):
+        if failure and (_own_attribute(failure) or "KeyError" not in caught):
             return failure
         return self._block(statement.handlers[0].body) if statement.handlers else None
 
@@ -143,16 +156,20 @@ class _EmptyRun:
             if isinstance(node, ast.Subscript) and _is_own_table(node.value):
                 if isinstance(node.ctx, ast.Load) and not method_of_self(node.value):
                     return node
-            elif isinstance(node, ast.Attribute) and self._is_missing(node):
-                return node
+            elif isinstance(node, ast.expr) and (name := _own_attribute(node)):
+                if failure := self._failure_of_lookup(node, name):
+                    return failure
         return None
 
-    def _is_missing(self, node: ast.Attribute) -> bool:
-        if not method_of_self(node.value) or not isinstance(node.ctx, ast.Load):
-            return False
-        is_library_method = isinstance(parent(node), ast.Call) and hasattr(dict, node.attr)
-        is_on_class = node.attr.endswith("__") or self.project.classes.lookup(self.cls, node.attr)
-        return not is_on_class and not is_library_method
+    def _failure_of_lookup(self, node: ast.expr, name: str) -> ast.expr | None:
+        classes = self.project.classes
+        getter = classes.method(self.cls, name)
+        if getter and getter.is_property and getter not in self.entered:
+            self.entered.add(getter)
+            return self._failure_in(getter.node)
+        is_library_method = call_of(node) and hasattr(dict, name)
+        is_on_class = name.endswith("__") or classes.lookup(self.cls, name) or is_library_method
+        return None if is_on_class else node
 
 
 def _is_own_table(node: ast.expr) -> bool:

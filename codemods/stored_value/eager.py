@@ -11,24 +11,36 @@ from fixit_pickle.analysis.library.values import (
     LISTING_METHODS,
     MAPPERS,
     MUTATING_METHODS,
+    PLAIN_OBJECTS,
     PURE_FUNCTIONS,
     PURE_METHODS,
     PURE_PACKAGES,
     UNREPEATABLE,
 )
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self, module_of, owner_of, scope_of
+from fixit_pickle.analysis.scopes import (
+    Scope,
+    inner_scope,
+    method_of_self,
+    module_of,
+    owner_of,
+    scope_of,
+)
 from fixit_pickle.analysis.syntax import (
+    COMPREHENSIONS,
     LOOPS,
     ancestors,
+    block_of,
     brief,
     call_of,
+    call_taking,
     constant_key,
     contains,
     last_name,
     parent,
     root_name,
     start,
+    statement_of,
 )
 from fixit_pickle.analysis.values import (
     External,
@@ -41,7 +53,7 @@ from fixit_pickle.analysis.values import (
     origin,
 )
 
-from .changes import later_change, leading_to, may_follow
+from .changes import later_change, leading_to, may_follow, mutates
 from .outcome import where
 
 _MAX_LENGTH = 10_000_000
@@ -69,6 +81,8 @@ class _Inspection:
                     yield from self._of_call(node, part)
                 elif isinstance(node, ast.Name | ast.Attribute):
                     yield from self._of_variable(node, part)
+                elif isinstance(node, ast.Yield) and _is_reused(node):
+                    yield f"what it yields at {where(node)} is changed for the next item"
                 elif isinstance(node, ast.While):
                     yield f"the loop at {where(node)} may never end"
                 elif isinstance(node, ast.Global | ast.Nonlocal | ast.NamedExpr | ast.Raise):
@@ -85,6 +99,10 @@ class _Inspection:
         yield from self._of_callee(call.func, part)
         if names & MAPPERS and call.args and not isinstance(call.args[0], ast.Constant):
             yield from self._of_callee(call.args[0], part)
+        if "builtins.iter" in names and len(call.args) > 1:
+            yield f"`{brief(call)}` may never end"
+        if "builtins.open" in names and _runs_for_each_item(call, part):
+            yield f"the contents of every file ({where(call)}) would be held in memory"
         if "builtins.range" in names and any(self._is_huge(each) for each in call.args):
             yield f"`{brief(call)}` is too long to hold in a list"
         if names & LISTING_FUNCTIONS or last_name(call.func) in LISTING_METHODS:
@@ -105,7 +123,7 @@ class _Inspection:
             elif not (
                 name in PURE_FUNCTIONS
                 or name.startswith(PURE_PACKAGES)
-                or (method in PURE_METHODS and (name.startswith(("?", "pathlib")) or "(" in name))
+                or (method in PURE_METHODS and name.startswith(PLAIN_OBJECTS))
             ):
                 yield f"`{brief(callee)}` would run early, and for every item at once"
 
@@ -160,10 +178,9 @@ class _Inspection:
                 if len(self.project.uses.of(made).uses) > 1:
                     yield f"other code reads `{brief(node)}` too"
                 self._include(made)
-        elif isinstance(value, Made) and self.project.callers.iterates(node):
-            if value.name.startswith(("torch.utils.data.", "builtins.open")):
-                if not any(contains(part, value.node) for part in self.parts):
-                    yield f"it reads from `{brief(node)}`, which is a stream"
+        elif isinstance(value, Made) and not any(contains(p, value.node) for p in self.parts):
+            if value.name == "builtins.open" or value.name.startswith("torch.utils.data."):
+                yield f"it reads from `{brief(node)}`, which is a stream"
             elif isinstance(made, ast.Call) and value.name == "builtins.range":
                 if any(map(self._is_huge, made.args)):
                     yield f"`{brief(made)}` is too long to hold in a list"
@@ -190,6 +207,37 @@ def is_lazy(value: Value) -> bool:
     return isinstance(value, Generator) or (
         isinstance(value, Made) and value.name in ADAPTERS | LISTING_FUNCTIONS
     )
+
+
+def _runs_for_each_item(node: ast.AST, part: ast.AST) -> bool:
+    if isinstance(part, ast.FunctionDef) and not inner_scope(part).yields:
+        return True
+    if isinstance(scope_of(node).node, (ast.Lambda, *COMPREHENSIONS)):
+        return contains(part, scope_of(node).node)
+    loops = (each for each in ancestors(node) if isinstance(each, ast.For) and contains(part, each))
+    return any(not contains(loop.iter, node) for loop in loops)
+
+
+def _is_reused(yielded: ast.Yield) -> bool:
+    """Whether a generator refills the object that it has just yielded."""
+    statement, scope = statement_of(yielded), scope_of(yielded)
+    loop = next((each for each in ancestors(yielded) if isinstance(each, LOOPS)), None)
+    block = block_of(statement)
+    following = block[block.index(statement) + 1 :][:1]
+    for name in ast.walk(yielded):
+        if not isinstance(name, ast.Name) or call_taking(name) or name.id not in scope.bindings:
+            continue
+        edits = [read for read in scope.reads if read.id == name.id and mutates(read)]
+        is_edited = any(start(e) > start(name) or (loop and contains(loop, e)) for e in edits)
+        renewals = [statement_of(binding) for binding in scope.bindings[name.id]]
+        is_renewed = any(
+            each in following or (loop and each in loop.body and start(each) < start(name))
+            for each in renewals
+            if isinstance(each, ast.Assign)
+        )
+        if is_edited and not is_renewed:
+            return True
+    return False
 
 
 def _life_of(node: ast.Name | ast.Attribute, store: ast.AST) -> ast.AST:

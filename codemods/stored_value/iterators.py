@@ -9,6 +9,7 @@ from fixit_pickle.analysis.library.values import (
     LISTING_METHODS,
     MAPPERS,
     READERS,
+    UNPICKLABLE_ITEMS,
 )
 from fixit_pickle.analysis.pickling import Pickled
 from fixit_pickle.analysis.project import Project
@@ -72,8 +73,11 @@ def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
     reach = reach_of(project, node, pickled.value)
     uses = [use.node for use in reach.uses]
     for use in uses:
-        if (called := method_call_on(use)) and called[0] not in ("__iter__", "__next__"):
-            raise Declined(f"`.{called[0]}()` is called on it ({where(use)}). {_ALTERNATIVE}")
+        owner = parent(use)
+        if isinstance(owner, ast.Attribute) and owner.attr not in ("__iter__", "__next__"):
+            raise Declined(f"Its `.{owner.attr}` is used ({where(use)}). {_ALTERNATIVE}")
+    if isinstance(pickled.value, Made) and pickled.value.name in UNPICKLABLE_ITEMS:
+        raise Declined(f"Its items can't be pickled either. {_ALTERNATIVE}")
     if reason := obstacle(project, node):
         raise Declined(f"It can't become a list: {reason}. {_ALTERNATIVE}")
     persists = any(

@@ -63,6 +63,21 @@ def is_module(project: Project, pickled: Pickled) -> bool:
     return isinstance(value, RepoModule)
 
 
+def is_module_dict(project: Project, value: Value) -> bool:
+    """`vars(config)`, of a module that has imported another."""
+    if not isinstance(value, Made) or value.name != "builtins.vars":
+        return False
+    return any(
+        isinstance(each, RepoModule) and each.module and _has_plain_import(each.module)
+        for _, flow in project.calls.all_arguments(value.invocation)
+        for each in flow
+    )
+
+
+def _has_plain_import(module: Module) -> bool:
+    return any(isinstance(statement, ast.Import) for statement in module.source.tree.body)
+
+
 def _is_library_module(project: Project, name: str) -> bool:
     if name.startswith(("?", "builtins.")) or "(" in name:
         return False
@@ -144,18 +159,18 @@ def _stores_on(project: Project, module: Value, names: set[str]) -> list[ast.Att
 
 def _require_unchanged_namespace(project: Project, member: ast.Attribute) -> None:
     """A class or module inside the module travels by name, without what was set on it."""
-    inner = parent(member)
-    if not isinstance(inner, ast.Attribute):
-        return
     for value in project.flow.values(member):
+        if not isinstance(value, Class | RepoModule):
+            continue
         home = value.scope.module if isinstance(value, Class) else None
-        if isinstance(value, Class | RepoModule):
-            for store in _stores_on(project, value, {inner.attr}):
-                if module_of(store) is not home or scope_of(store).function:
-                    raise Declined(
-                        f"`{member.attr}.{inner.attr}` is set at {where(store)}, which a worker "
-                        "would not see. Keep the values that the worker needs, not the module."
-                    )
+        owners = (parent(use.node) for use in project.uses.of(member).uses)
+        names = {owner.attr for owner in owners if isinstance(owner, ast.Attribute)}
+        for store in _stores_on(project, value, names):
+            if module_of(store) is not home or scope_of(store).function:
+                raise Declined(
+                    f"`{member.attr}.{store.attr}` is set at {where(store)}, which a worker would "
+                    "not see. Keep the values that the worker needs, not the module."
+                )
 
 
 class _Settings:

@@ -56,6 +56,11 @@ def module_findings(project: Project, modules: list[Pickled]) -> Iterator[Findin
             place.travel = _travel(project, place)
         except Declined as reason:
             place.advice = str(reason)
+    # A module has one class, so all its places must agree on what a worker gets.
+    synced = {m.value for p in places if p.travel is Travel.IMPORT_AND_COPY for m in p.modules}
+    for place in places:
+        if place.travel is Travel.COPY and any(each.value in synced for each in place.modules):
+            place.travel = Travel.IMPORT_AND_COPY
     _choose_fixes(project, [place for place in places if not place.advice])
     for place in places:
         first = place.modules[0]

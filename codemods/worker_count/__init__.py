@@ -73,8 +73,8 @@ class _Overrides:
 
     def _stuck(self, use: ast.AST) -> str:
         return (
-            f"The number is also needed at {module_of(use).path}:{start(use)[0]}, and the loader "
-            "takes its count from elsewhere too. Give the loader a setting of its own, such as "
+            f"The number is also needed at {module_of(use).path}:{start(use)[0]}, which an "
+            "override would change too. Give the loader a setting of its own, such as "
             f'`int(os.environ.get("{self.variable}", ...))`.'
         )
 
@@ -134,6 +134,10 @@ RULE = Rule(
     check=lambda project: _Overrides(project).findings(),
     subject="Make worker counts overridable",
     order=20,
+    errors=(
+        "UserWarning: This DataLoader will create 16 worker processes in total.",
+        "RuntimeError: DataLoader worker (pid(s) 1234) exited unexpectedly",
+    ),
     before="""\
 from torch.utils.data import DataLoader
 

@@ -9,10 +9,11 @@ from fixit_pickle.analysis.library.boundaries import DATASET
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Scope, scope_of
 from fixit_pickle.analysis.syntax import assigned_expression, is_none, last_name, parent
-from fixit_pickle.analysis.values import Function, Instance
+from fixit_pickle.analysis.values import Flow, Function, Instance
 
 _ITERABLE = "torch.utils.data.IterableDataset"
 _MAX_FUNCTIONS = 12
+_MAX_VALUES = 40
 
 
 class Limit(Enum):
@@ -23,30 +24,43 @@ class Limit(Enum):
 
 
 def limit_of(project: Project, loader: Crossing) -> Limit:
+    if not any(map(project.mentioning, ("IterableDataset", "get_worker_info", "worker_init_fn"))):
+        return Limit.NONE
     flows = {
         slot.keyword: project.calls.argument(loader.invocation, slot).flow
         for slot in loader.boundary.sends
     }
-    datasets = [v.cls.scope for v in flows[DATASET.keyword] if isinstance(v, Instance)]
-    datasets = list(dict.fromkeys(datasets))
+    datasets = _datasets(project, flows[DATASET.keyword])
     initializers = [v.scope for v in flows["worker_init_fn"] if isinstance(v, Function)]
     collators = [v.scope for v in flows["collate_fn"] if isinstance(v, Function)]
     streams = [cls for cls in datasets if _ITERABLE in project.classes.library_bases(cls)]
-    for stream in streams:
-        code = _with_callees(project, [*_methods(project, stream, "__iter__"), *initializers])
-        code += _with_callees(project, _methods(project, stream, "__next__"))
-        words = {last_name(node) for function in code for node in ast.walk(function.node)}
-        if "get_worker_info" not in words:
-            return Limit.AT_MOST_ONE
-        if "id" in words and not words & {"num_workers", "seed", "manual_seed", "default_rng"}:
-            if _shards_by_id(code):
-                return Limit.EXACT
+    if streams:
+        iterating = [m for cls in streams for m in _methods(project, cls, "__iter__", "__next__")]
+        if limit := _limit_of_stream(_with_callees(project, iterating + initializers)):
+            return limit
     entered = [m for cls in datasets for m in _methods(project, cls, "__getitem__", "__iter__")]
     if any(_assumes_a_worker(project, f) for f in _with_callees(project, entered + collators)):
         return Limit.AT_LEAST_ONE
     if any(_sets_up_state(project, function, datasets) for function in initializers):
         return Limit.AT_LEAST_ONE
     return Limit.NONE
+
+
+def _datasets(project: Project, given: Flow) -> list[Scope]:
+    """The classes of a loader's dataset, and of the datasets inside it."""
+    found: dict[Scope, None] = {}
+    pending = list(given)
+    for value in pending:
+        if isinstance(value, Instance):
+            cls = value.cls.scope
+            if cls in found or not (value in given or cls in project.classes.datasets):
+                continue
+            found[cls] = None
+            if _ITERABLE not in project.classes.library_bases(cls):
+                continue
+        for part in project.pickling.parts(value, True) if len(pending) < _MAX_VALUES else ():
+            pending += [each for each in part.flow if each not in pending]
+    return list(found)
 
 
 def _methods(project: Project, cls: Scope, *names: str) -> list[Scope]:
@@ -65,10 +79,17 @@ def _with_callees(project: Project, functions: list[Scope]) -> list[Scope]:
     return found
 
 
-def _shards_by_id(code: list[Scope]) -> bool:
-    """As opposed to only reporting the id along with each sample."""
-    ids = (n for f in code for n in ast.walk(f.node) if isinstance(n, ast.Attribute))
-    return any(n.attr == "id" and not _is_yielded(n) for n in ids)
+def _limit_of_stream(code: list[Scope]) -> Limit | None:
+    nodes = [node for function in code for node in ast.walk(function.node)]
+    words = {last_name(node) for node in nodes}
+    if "get_worker_info" not in words:
+        return Limit.AT_MOST_ONE
+    if words & {"num_workers", "seed", "manual_seed", "default_rng", "RandomState", "Random"}:
+        return None
+    # Yielding the id along with each sample splits nothing.
+    if any(isinstance(n, ast.Attribute) and n.attr == "id" and not _is_yielded(n) for n in nodes):
+        return Limit.EXACT
+    return Limit.AT_MOST_ONE
 
 
 def _is_yielded(node: ast.AST) -> bool:
@@ -79,15 +100,13 @@ def _is_yielded(node: ast.AST) -> bool:
 
 def _assumes_a_worker(project: Project, function: Scope) -> bool:
     """Whether it uses `get_worker_info()` without a thought for None."""
-    for call in function.calls:
-        if last_name(call.func) == "get_worker_info":
-            owners = [parent(use.node) for use in project.uses.of(call).uses]
-            if not all(isinstance(owner, ast.Attribute) for owner in owners):
-                return False
-    return any(
-        last_name(call.func) == "get_worker_info" and project.uses.of(call).uses
-        for call in function.calls
-    ) and not any(isinstance(node, ast.Try) for node in ast.walk(function.node))
+    asked = [call for call in function.calls if last_name(call.func) == "get_worker_info"]
+    owners = [parent(use.node) for call in asked for use in project.uses.of(call).uses]
+    return (
+        bool(owners)
+        and all(isinstance(owner, ast.Attribute) for owner in owners)
+        and not any(isinstance(node, ast.Try) for node in ast.walk(function.node))
+    )
 
 
 def _sets_up_state(project: Project, initializer: Scope, datasets: list[Scope]) -> bool:
@@ -97,9 +116,17 @@ def _sets_up_state(project: Project, initializer: Scope, datasets: list[Scope]) 
         called = _methods(project, cls, *(last_name(call.func) for call in initializer.calls))
         functions += [method for method in called if not _is_called_within(method, cls)]
     return any(
-        all(scope_of(other) in functions or is_none(assigned_expression(other)) for other in stores)
+        not any(
+            _gives_a_value(project, store) for store in stores if scope_of(store) not in functions
+        )
         for stores in _rival_stores(project, functions, datasets)
     )
+
+
+def _gives_a_value(project: Project, store: ast.AST) -> bool:
+    function = scope_of(store).function
+    runs = not function or function.name.endswith("__") or project.callers.of(function)
+    return bool(runs) and not is_none(assigned_expression(store))
 
 
 def _is_called_within(method: Scope, cls: Scope) -> bool:

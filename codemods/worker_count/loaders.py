@@ -12,24 +12,19 @@ from fixit_pickle.analysis.library.boundaries import Kind, Slot
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import method_of_self, module_of
 from fixit_pickle.analysis.syntax import (
-    ancestors,
     assigned_expression,
     call_taking,
     dotted,
-    is_none,
     last_name,
     parent,
 )
 from fixit_pickle.analysis.uses import Use
 from fixit_pickle.analysis.values import Passing, is_unknown
 
-from .counts import Counts, Sources, is_zero
+from .counts import Counts, Sources
 from .entries import entries
+from .harmless import is_harmless
 from .limits import Limit, limit_of
-
-_REPORTING = frozenset(
-    "print pprint debug info warning log log_params add_text dump dumps safe_dump save".split()
-)
 
 
 @dataclass(eq=False)
@@ -95,8 +90,8 @@ class Placement:
                     loader.sites |= dict.fromkeys(later, count)
                     break
             else:
-                # Any other such literal is one setting among many, which its caller chooses.
-                if _replaces_a_flag(count):
+                # Beside a flag, any other literal is a setting that its caller has chosen.
+                if _replaces_a_flag(count) or self.counts.are_fixed(loader.sources):
                     loader.stuck[count] = obstacle
 
     def _reads(self, count: ast.expr) -> list[ast.expr]:
@@ -129,14 +124,17 @@ class Placement:
             elif use.node in self._taking:
                 if any(other.limit is not loader.limit for other in self._taking[use.node]):
                     return use.node
-            elif not _is_harmless(use) and not self._is_sent_along(use, loader):
+            elif not is_harmless(use) and not self._stays_an_option(use, loader):
                 return use.node
         return None
 
-    def _is_sent_along(self, use: Use, loader: Loader) -> bool:
-        """Whether it goes, with the other options, to a process that builds the loader."""
+    def _stays_an_option(self, use: Use, loader: Loader) -> bool:
+        """Whether it only joins the other options, or goes with them to another process."""
+        call = call_taking(use.node)
+        if call and last_name(call.func) == "setdefault":
+            return use.node in loader.entries
         return use.inside[-1:] == (loader.slot.keyword,) and any(
-            each.node is call_taking(use.node) for each in self.project.crossings.all
+            each.node is call for each in self.project.crossings.all
         )
 
     def _uses(self, node: ast.expr) -> Iterator[Use | None]:
@@ -175,46 +173,3 @@ def _replaces_a_flag(count: ast.expr) -> bool:
         and not method_of_self(target.value)
         for target in targets
     )
-
-
-def _is_harmless(use: Use) -> bool:
-    """Whether it reports the count, or adapts to there being no workers."""
-    node, owner = use.node, parent(use.node)
-    for outer in ancestors(node):
-        if isinstance(outer, ast.Assert):
-            return False
-        if isinstance(outer, ast.Call) and last_name(outer.func) in _REPORTING:
-            return _is_only_formatted(node, outer)
-        if isinstance(outer, ast.stmt):
-            break
-    if use.inside:
-        return call_taking(node) is None
-    if isinstance(owner, ast.Compare):
-        other = owner.comparators[0]
-        is_one = isinstance(other, ast.Constant) and other.value == 1
-        at_least = is_one and isinstance(owner.ops[0], ast.GtE | ast.Lt)
-        return is_zero(other) or is_none(other) or at_least
-    if isinstance(owner, ast.Call):
-        return dotted(owner.func) == "bool"
-    return isinstance(owner, ast.If | ast.IfExp | ast.Expr) or (
-        isinstance(owner, ast.UnaryOp) and isinstance(owner.op, ast.Not)
-    )
-
-
-def _is_only_formatted(node: ast.AST, report: ast.Call) -> bool:
-    for owner in ancestors(node):
-        if owner is report:
-            break
-        if isinstance(owner, ast.BinOp):
-            if not (isinstance(owner.op, ast.Mod | ast.Add) and _has_text(owner.left)):
-                return False
-        elif isinstance(owner, ast.Call):
-            if last_name(owner.func) not in ("format", "str"):
-                return False
-        elif isinstance(owner, ast.Subscript):
-            return False
-    return True
-
-
-def _has_text(node: ast.expr) -> bool:
-    return any(isinstance(n, ast.Constant) and isinstance(n.value, str) for n in ast.walk(node))

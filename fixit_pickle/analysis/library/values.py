@@ -69,6 +69,8 @@ LISTING_FUNCTIONS = frozenset({"os.walk", "os.scandir", "glob.iglob"})
 LISTING_METHODS = frozenset({"iterdir", "glob", "rglob"})
 # Other iterators that cannot be pickled.
 READERS = frozenset({"re.finditer", "csv.reader", "csv.DictReader"})
+# ...and those whose items cannot be pickled either.
+UNPICKLABLE_ITEMS = frozenset({"re.finditer", "os.scandir"})
 # Iterators that can be pickled if their function and the iterators under them can.
 MAPPERS = _under("builtins", "map filter") | _under("itertools", "starmap filterfalse takewhile")
 ENDLESS = _under("itertools", "cycle count repeat")
@@ -97,6 +99,8 @@ PURE_FUNCTIONS = frozenset().union(
     READERS,
 )
 PURE_PACKAGES = ("os.path.", "math.", "re.", "operator.", "builtins.str.", "string.")
+# Objects on which the methods below are pure; one of unknown type is taken to be among them.
+PLAIN_OBJECTS = ("?", "builtins.", "pathlib.", "os.", "json.", "collections.", "glob.", "numpy.")
 PURE_METHODS = (
     frozenset(name for name in dir(str) if not name.startswith("_"))
     | VIEW_METHODS

@@ -1,0 +1,66 @@
+"""The uses of a count that may follow an override without changing any result."""
+
+import ast
+import re
+
+from fixit_pickle.analysis.syntax import ancestors, call_taking, dotted, is_none, last_name, parent
+from fixit_pickle.analysis.uses import Use
+
+_REPORTING = frozenset(
+    "print pprint debug info warning log log_params add_text dump dumps safe_dump save".split()
+)
+_WORKER_SETUP = re.compile(
+    "persistent|prefetch|timeout|_context|pin_memory|worker_init|start_method"
+)
+
+
+def is_harmless(use: Use) -> bool:
+    """Whether it reports the count, or adapts the loader to there being no workers."""
+    node, owner = use.node, parent(use.node)
+    for outer in ancestors(node):
+        if isinstance(outer, ast.Call) and last_name(outer.func) in _REPORTING:
+            return _is_only_formatted(node, outer)
+        if isinstance(outer, ast.stmt):
+            break
+    if use.inside:
+        return call_taking(node) is None
+    if isinstance(owner, ast.Compare) and is_none(owner.comparators[0]):
+        return True
+    return isinstance(owner, ast.Expr) or _decides_worker_setup(node)
+
+
+def _decides_worker_setup(node: ast.AST) -> bool:
+    test = node
+    while isinstance(owner := parent(test), ast.Compare | ast.BoolOp | ast.UnaryOp) or (
+        isinstance(owner, ast.Call) and dotted(owner.func) == "bool"
+    ):
+        test = owner
+    if isinstance(owner, ast.If | ast.IfExp):
+        test = owner
+    elif test is node:
+        return False
+    owner = parent(test)
+    if isinstance(owner, ast.Dict) and test in owner.values:
+        test = owner.keys[owner.values.index(test)] or test
+    elif isinstance(owner, ast.keyword | ast.Assign):
+        test = owner
+    return bool(_WORKER_SETUP.search(ast.unparse(test)))
+
+
+def _is_only_formatted(node: ast.AST, report: ast.Call) -> bool:
+    for owner in ancestors(node):
+        if owner is report:
+            break
+        if isinstance(owner, ast.BinOp):
+            if not (isinstance(owner.op, ast.Mod | ast.Add) and _has_text(owner.left)):
+                return False
+        elif isinstance(owner, ast.Call):
+            if last_name(owner.func) not in ("format", "str"):
+                return False
+        elif isinstance(owner, ast.Subscript):
+            return False
+    return True
+
+
+def _has_text(node: ast.expr) -> bool:
+    return any(isinstance(n, ast.Constant) and isinstance(n.value, str) for n in ast.walk(node))

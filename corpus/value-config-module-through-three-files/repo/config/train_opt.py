@@ -1,0 +1,5 @@
+import os
+
+dataroot = os.path.join('data', 'train')
+label_nc = 18
+no_flip = False

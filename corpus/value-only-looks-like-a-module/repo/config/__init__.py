@@ -1,0 +1,3 @@
+from types import SimpleNamespace
+
+cfg = SimpleNamespace(scale=3)

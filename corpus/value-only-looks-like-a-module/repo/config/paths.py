@@ -1,0 +1,1 @@
+ROOT = 'images'
