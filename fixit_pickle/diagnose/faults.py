@@ -112,6 +112,12 @@ SHARED = Fault(
     "and a pool cannot be sent at all.",
     "Pass it in the pool's initargs, use a Manager's, or leave it out in __getstate__.",
 )
+GRAPH = Fault(
+    "autograd-graph",
+    None,
+    "Autograd does not reach across processes.",
+    "Keep `tensor.detach()` instead, or compute it under `torch.no_grad()`.",
+)
 OTHER_OBJECT = Fault(
     "unpicklable-object",
     None,

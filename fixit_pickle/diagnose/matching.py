@@ -20,20 +20,20 @@ from .reading import Reading
 _BY_NAME = (faults.LAMBDA, faults.LOCAL_OBJECT, faults.NOT_IMPORTABLE, faults.MISSING_DEFINITION)
 # These are raised on the very line that is at fault.
 _AT_A_FRAME = (faults.UNGUARDED, faults.GETATTR, faults.START_METHOD, faults.WEIGHTS_ONLY)
-# What a finding of that kind says, or has on its line.
+# What the message of a finding of that kind says.
 _WORDS = {
-    faults.MODULE: r"\bmodule\b",
-    faults.VIEW: r"\bview\b|\.(keys|values|items)\(",
+    faults.MODULE: r"module",
+    faults.VIEW: r"dict view",
     faults.GENERATOR: r"generator|iterator",
     faults.GETATTR: r"__getattr__",
-    faults.LMDB: r"lmdb|LSUN",
-    faults.LMDB_TWICE: r"lmdb|LSUN",
-    faults.H5PY: r"h5py|HDF5",
-    faults.FILE: r"\bopen file|(?<![\w.])open\(|zip|npz|np\.load|tar|mmap",
-    faults.SQLITE: r"sqlite",
-    faults.LOCK: r"lock|threading|zip|npz|np\.load|h5py|queue",
-    faults.WEAKREF: r"weak|\bema\b|moving average",
-    faults.SHARED: r"pool|queue|lock",
+    faults.LMDB: r"lmdb",
+    faults.LMDB_TWICE: r"lmdb",
+    faults.H5PY: r"h5py",
+    faults.FILE: r"(open|compressed|temporary) file|archive|memory map|TensorBoard|child process",
+    faults.SQLITE: r"sqlite3|database connection",
+    faults.LOCK: r"thread(ing)?|zip|npz|h5py|TensorBoard|pool|child process|database connection",
+    faults.WEAKREF: r"weak",
+    faults.SHARED: r"pool|multiprocessing",
     faults.TOO_LARGE: r"memory map",
     faults.MISSING_MODULE: r"loaded by path",
     faults.START_METHOD: r"start method",
@@ -65,7 +65,9 @@ def match(reading: Reading, root: Path) -> Match:
     tree = read_tree(root, settings)
     project = Project(map(Module, tree.files), tree.skipped, settings, root.resolve().name)
     matcher = _Matcher(reading, project)
-    findings = sorted(filter(matcher.fits, report.findings), key=matcher.rank, reverse=True)
+    findings = list(filter(matcher.fits, report.findings))
+    findings = findings or list(filter(matcher.is_the_failing_save, report.findings))
+    findings.sort(key=matcher.rank, reverse=True)
     places = () if findings else tuple(dict.fromkeys(matcher.places()))
     return Match(tuple(findings), places, report.skipped)
 
@@ -96,14 +98,22 @@ class _Matcher:
         if fault in _BY_NAME:
             return self._is_about_name(finding)
         if fault is faults.OTHER_OBJECT:
-            return _says(finding, rf"\b{re.escape(subject.rpartition('.')[2])}\b")
+            # An extension may refuse without saying which type it is.
+            return self._names_the_type(finding) if subject else finding.rule == "lazy-handle"
         if finding.rule not in _RULES.get(fault, (fault.rule,)):
             return False
         if fault is faults.MISSING_GLOBAL:
             return f"`{subject}`" in f"{finding.message} {finding.advice}"
         if fault in (faults.UNGUARDED, faults.WEIGHTS_ONLY) and self.lines:
             return bool({path for path, _ in self.lines} & {p.path for p in _places(finding)})
-        return _says(finding, _WORDS.get(fault, ""))
+        return bool(re.search(rf"(?<![\w.])({_WORDS.get(fault, '')})\b", finding.message))
+
+    def is_the_failing_save(self, finding: Diagnostic) -> bool:
+        """Whatever a library keeps inside a model, a state_dict leaves it out."""
+        place = (finding.place.path, finding.place.line)
+        return (
+            finding.rule == "state-dict" and self._is_in_torch_serialization and place in self.lines
+        )
 
     def _is_about_name(self, finding: Diagnostic) -> bool:
         if finding.rule not in ("local-callable", "spawn-hazard", "stored-value"):
@@ -165,9 +175,12 @@ class _Matcher:
         return bool(word) and _says(finding, rf"\b{re.escape(word)}\b")
 
     def _suits_the_boundary(self, finding: Diagnostic) -> bool:
-        paths = [frame.path for frame in self.reading.own_frames]
-        is_save = any(path.endswith("torch/serialization.py") for path in paths)
-        return is_save == (finding.rule == "state-dict" or "torch.save" in finding.message)
+        is_saved = finding.rule == "state-dict" or any("saved" in e.note for e in finding.evidence)
+        return is_saved == self._is_in_torch_serialization
+
+    @cached_property
+    def _is_in_torch_serialization(self) -> bool:
+        return any(f.path.endswith("torch/serialization.py") for f in self.reading.own_frames)
 
     def places(self) -> Iterator[str]:
         if self.symptom.fault in _BY_NAME and self._definitions:

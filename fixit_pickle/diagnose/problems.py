@@ -58,10 +58,15 @@ def problems_of(run: Run) -> list[Problem]:
 
 
 def _certain(run: Run) -> Iterator[Problem]:
+    listed: set[Culprit] = set()
     for event in run.events:
         match event["event"]:
             case "unpicklable" if not event.get("is_handled"):
-                yield _unpicklable(event)
+                problem = _unpicklable(event)
+                # The validation loader mostly has the training loader's faults.
+                if not problem.culprits or not listed.issuperset(problem.culprits):
+                    yield problem
+                listed.update(problem.culprits)
             case "unguarded":
                 place = _top_level(event)
                 message = "A worker tried to start processes while it imported the script."
@@ -155,6 +160,8 @@ def _culprit(data: Event) -> Culprit:
         fault = faults.GETATTR
     else:
         fault = faults.fault_of_type(data["type"])
+        if fault is faults.OTHER_OBJECT and (symptom := recognise(data["error"])):
+            fault = symptom.fault
     places = (line_of(data[key]) for key in ("defined", "assigned", "holder"))
     defined, assigned, holder = places
     return Culprit(

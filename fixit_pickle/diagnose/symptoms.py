@@ -91,6 +91,14 @@ _ANYWHERE: dict[str, _Reader] = {
         faults.SHARED, "A pool had to be pickled, probably as an attribute of `self`."
     ),
     r"(ctypes) objects containing pointers cannot be pickled": lambda m: _of_type(m[1]),
+    r"cannot be pickled', '(\w+)'": lambda m: _of_type(m[1]),
+    r'Pickling of "([\w.]+)" instances is not enabled': lambda m: _of_type(m[1]),
+    r"no default __reduce__ due to|cannot be converted to a Python object for pickling": _always(
+        faults.OTHER_OBJECT, "An object of a compiled extension had to be pickled."
+    ),
+    r"Cowardly refusing to serialize non-leaf tensor": _always(
+        faults.GRAPH, "A tensor that is part of an autograd graph had to be sent to a process."
+    ),
     r"An attempt has been made to start a new process|finished its bootstrapping phase": _always(
         faults.UNGUARDED, "The script starts processes while it is being imported."
     ),

@@ -135,6 +135,27 @@ def test_the_workers_half_alone_lists_what_could_have_failed():
     assert lines("EOFError: Ran out of input", DANCE) == ["data.py:4", "data.py:7", "data.py:13"]
 
 
+def test_a_librarys_own_closure_leads_to_the_save():
+    files = """
+        import torch
+
+        net = torch.nn.Linear(1, 1)
+        torch.save(net, 'first.pt')
+        torch.save(torch.optim.SGD(net.parameters(), 0.1), 'second.pt')
+    """
+    error = (
+        '  File "/env/lib/python3.8/site-packages/torch/serialization.py", line 9, in save\n'
+        "AttributeError: Can't pickle local object 'Scheduler.__init__.<locals>.wrapper'"
+    )
+    assert lines(raised(error, line=5), files) == ["train.py:5"]
+
+
+def test_the_options_of_an_lmdb_open_are_no_lock():
+    files = STORE.format("Rows", "lock").replace("readonly=True", "readonly=True, lock=False")
+    assert lines("can't pickle Environment objects", files) == ["train.py:6"]
+    assert lines("can't pickle _thread.lock objects", files) == []
+
+
 def test_without_a_finding_it_gives_the_definition():
     files = {"lib.py": "def get_transform():\n    return lambda: 0"}
     match = matched(traceback_named("windows-3.9-interleaved"), files)

@@ -106,6 +106,8 @@ def test_what_each_installed_python_prints(python):
             "shared-primitive",
             "",
         ),
+        ("('{} cannot be pickled', '_LoaderIter')", "unpicklable-object", "_LoaderIter"),
+        ("no default __reduce__ due to non-trivial __cinit__", "unpicklable-object", ""),
         ("cannot find context for 'fork'", "start-method", ""),
         ("Reason: 'TypeError(\"cannot pickle \\'generator\\' object\")'", "generator", ""),
         # Markdown has dropped the tags; an editor has curled the quotes.

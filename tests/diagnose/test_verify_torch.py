@@ -59,14 +59,15 @@ def test_every_part_of_a_loader_is_named():
 
         if __name__ == '__main__':
             rows = Subset(Rows(), [0])
+            validation = DataLoader(rows, num_workers=1)
             list(DataLoader(rows, num_workers=1, collate_fn=lambda b: b, worker_init_fn=lambda: 0))
     """)
     assert only_problem(report)["message"] == "DataLoader cannot pickle 4 objects."
-    assert set(culprits(report)) == {
-        "collate_fn",
-        "worker_init_fn",
-        "Subset.dataset.opt",
-        "Subset.dataset.traced",
+    assert {path: each["fault"] for path, each in culprits(report).items()} == {
+        "collate_fn": "lambda",
+        "worker_init_fn": "lambda",
+        "Subset.dataset.opt": "module",
+        "Subset.dataset.traced": "autograd-graph",
     }
 
 

@@ -27,7 +27,11 @@ def find(roots: Iterable[Tuple[str, Any]], trial: Trial) -> Dict[str, Any]:
         else:
             group[-1]["more"] += 1
 
-    is_complete = Search(trial, found).run(roots)
+    try:
+        is_complete = Search(trial, found).run(roots)
+    except Exception:
+        # The objects run code of their own when looked at. Their error must not hide the first.
+        is_complete = False
     culprits = [culprit for group in groups.values() for culprit in group]
     return {"culprits": culprits, "is_complete": is_complete}
 
@@ -60,7 +64,6 @@ def type_name(cls: type) -> str:
 
 
 def _is_plumbing(cls: type) -> bool:
-    # lmdb's classes, as those of other extensions, claim to be built in; none has attributes.
     return str(cls.__module__).partition(".")[0] in _PLUMBING
 
 
