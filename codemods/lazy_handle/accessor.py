@@ -11,7 +11,8 @@ from fixit_pickle.analysis.values import Instance, is_unknown
 
 from .touches import calls_naming
 
-_TAKES_OVER_ATTRIBUTES = ("__slots__", "__setattr__", "__getattribute__", "__setstate__")
+_TAKES_OVER_ATTRIBUTES = ("__slots__", "__setattr__", "__getattribute__")
+_STATE_METHODS = ("__getstate__", "__setstate__")
 # Bases that set no attribute a user would choose for a handle.
 PLAIN_BASES = ("torch.utils.data.", "torchvision.datasets.", "abc.", "typing.")
 
@@ -46,10 +47,9 @@ def accessor_for(project: Project, store: ast.AST) -> Accessor | None:
 def _goes_by_dict(cls: Scope, name: str) -> bool:
     """Whether the class reaches the attribute in a way that a property does not see."""
     for node in ast.walk(cls.node):
-        if constant_key(node) == name and isinstance(parent(node), ast.Subscript | ast.Compare):
-            if scope_of(node).name == "__getstate__":
-                return True
-        if _is_own_dict(node) and scope_of(node).name != "__getstate__":
+        if constant_key(node) == name and scope_of(node).name in _STATE_METHODS:
+            return True
+        if _is_own_dict(node) and scope_of(node).name not in _STATE_METHODS:
             return True
     return False
 

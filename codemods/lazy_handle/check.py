@@ -9,11 +9,12 @@ from fixit_pickle.analysis.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Module, Scope, module_of
 from fixit_pickle.analysis.syntax import brief
-from fixit_pickle.analysis.values import External
+from fixit_pickle.analysis.values import External, Value, origin
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .layout import Declined, Layout, lay_out
 from .leave_out import LeftOut, add_getstate, reopened_on_demand, unused_later
+from .lookups import collected_members
 from .obstacles import obstacle
 from .reducer import has_reducer, library_findings
 from .rewrite import Rewrite
@@ -27,7 +28,7 @@ _LEFT_OUT = (
 
 def check(project: Project) -> Iterator[Finding]:
     yield from library_findings(project)
-    yield from _member_findings(project)
+    yield from _attribute_findings(project)
     left_out: dict[Scope, list[tuple[list[Site], LeftOut]]] = {}
     reopened = []
     for group in Sites(project).groups():
@@ -97,23 +98,29 @@ def _findings(
             yield Finding(site.node, message, pickled.steps(), fix, advice)
 
 
-def _member_findings(project: Project) -> Iterator[Finding]:
-    """`self.read = f.read` and the like, which carry the handle with them."""
+def _attribute_findings(project: Project) -> Iterator[Finding]:
+    """Attributes that carry a handle which no call in the source makes."""
     seen: set[ast.AST] = set()
     for pickled in project.pickling.all:
-        if not isinstance(pickled.value, External) or pickled.held is not Held.ATTRIBUTE:
-            continue
-        root, _, rest = pickled.value.name.partition("().")
-        member = rest.rpartition(".")[2]
-        if member in TIED_MEMBERS.get(root, ()) and pickled.place and pickled.place not in seen:
-            seen.add(pickled.place)
-            yield Finding(
-                pickled.place,
-                _message(pickled, f"tied to {HANDLES[root].title}"),
-                pickled.steps(),
-                advice=f"Keep the handle itself, look up `.{member}` where it is used, "
-                "and run this again.",
-            )
+        place = pickled.place
+        if pickled.held is Held.ATTRIBUTE and place and place not in seen:
+            if found := _carried_handle(project, pickled.value):
+                seen.add(place)
+                yield Finding(place, _message(pickled, found[0]), pickled.steps(), advice=found[1])
+
+
+def _carried_handle(project: Project, value: Value) -> tuple[str, str] | None:
+    """What it is, and the advice."""
+    if isinstance(value, External):
+        root, _, rest = value.name.partition("().")
+        if (member := rest.rpartition(".")[2]) in TIED_MEMBERS.get(root, ()):
+            advice = f"Keep the handle itself, look up `.{member}` on use, and run this again."
+            return f"tied to {HANDLES[root].title}", advice
+    elif project.mentioning("h5py") and (group := collected_members(project, origin(value))):
+        name = brief(group)
+        advice = f"Index the group, as in `{name}[key] for key in {name}`, and run this again."
+        return "a collection of h5py members", advice
+    return None
 
 
 def _message(pickled: Pickled, title: str) -> str:

@@ -82,8 +82,7 @@ class Helpers:
             yield "databases"
         if any(call_taking(node) for each in databases for node in each.wanted_lazy):
             yield "nested"
-        if module.mentions("max_dbs"):
-            yield "max_dbs"
+        yield from filter(module.mentions, ("max_dbs", "core"))
         readers = {module_of(touch.node) for each in here for touch in each.site.touches.all}
         if any(each.mentions(word) for each in readers for word in _THREAD_WORDS):
             yield "threads"

@@ -13,7 +13,7 @@ from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import call_taking, is_none, parent
+from fixit_pickle.analysis.syntax import assigned_expression, call_taking, parent
 from fixit_pickle.analysis.values import origin
 from fixit_pickle.engine.diagnostic import place_of
 
@@ -118,12 +118,15 @@ def _fits_accessor(project: Project, layout: Layout, everything: list[Site]) -> 
 
 
 def _sole_target(node: ast.expr) -> ast.expr | None:
-    """The `x` of `x = node`, or of `x = node if wanted else None`."""
+    """The `x` of `x = node`; for an attribute, also of `x = node if a else b` and `x, y = ...`."""
     owner = parent(node)
     if isinstance(owner, ast.IfExp) and owner.test is not node:
         target = _sole_target(owner)
-        is_optional = is_none(owner.body) or is_none(owner.orelse)
-        return target if is_optional and isinstance(target, ast.Attribute) else None
+        return target if isinstance(target, ast.Attribute) else None
+    if isinstance(owner, ast.Tuple):
+        targets = getattr(_sole_target(owner), "elts", ())
+        paired = (t for t in targets if assigned_expression(t) is node)
+        return next((t for t in paired if isinstance(t, ast.Attribute)), None)
     if isinstance(owner, ast.AnnAssign) and owner.value is node:
         return owner.target
     return owner.targets[0] if isinstance(owner, ast.Assign) and len(owner.targets) == 1 else None

@@ -15,9 +15,10 @@ from fixit_pickle.analysis.values import External, Made, invocation_of
 from fixit_pickle.engine.diagnostic import place_of
 
 from .literals import UNCERTAIN, beginnings, option, texts_in
+from .lookups import may_be_array
 from .order import precedes
 from .position import stray_read
-from .sites import Site, is_only, may_be_array
+from .sites import Site, is_only
 from .touches import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, Touch, Touches, touches_of
 
 # With locking on, the main process and every worker each take a reader slot.
@@ -99,6 +100,8 @@ def _of_derivation(site: Site) -> Iterator[str]:
             yield "It is opened within a transaction. Call `open_db` without `txn`."
     if site.handle is handles.SQLITE_CURSOR and site.method == "execute":
         yield "It holds the rest of a query's rows. Keep `fetchall()` of it instead."
+    if write := next((t for t in site.touches.all if t.action == "__setitem__"), None):
+        yield f"{_at(write)} changes it, which a worker would not see. Read it with `[:]`."
     if site.handle is handles.HDF5_MEMBER and site.method == "get":
         if any(touch.action in (INERT, TEST) for touch in site.touches.all):
             yield "It may be missing. Test for the name with `in`, then index the group."
@@ -119,7 +122,8 @@ def _of_opening(site: Site) -> Iterator[str]:
     elif handle is handles.SQLITE:
         yield from _of_sqlite(site, call)
     elif handle is handles.NPZ:
-        if may_be_array(site) and any(t.action in ("__setitem__", OTHER) for t in site.touches.all):
+        actions = {touch.action for touch in site.touches.all}
+        if actions & {"__setitem__", OTHER} and may_be_array(project, call):
             yield "It may also be an array that is changed in memory. Use `dict(np.load(...))`."
     elif handle.mode:
         modes = option(project, call, handle.mode, None)
@@ -190,6 +194,8 @@ def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
     is_read_only = any(
         "mode=ro" in text for each in call.args[:1] for text in texts_in(project, each)
     )
+    if any(keyword.arg == "uri" for keyword in call.keywords) and project.mentioning("chdir"):
+        yield "After `chdir`, its URI may mean another file. Connect in each worker."
     for handle, found in _family_touches(project, site.touches, site.handle):
         if not found.is_complete and not is_read_only:
             yield "Code out of sight may write to it. If not, connect to `file:PATH?mode=ro`."

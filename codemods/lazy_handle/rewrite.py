@@ -7,7 +7,7 @@ from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import end, parent, start
+from fixit_pickle.analysis.syntax import assigned_expression, end, parent, start
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.text import Unsafe, indent_of, lines_inside_strings
 
@@ -121,7 +121,7 @@ class Rewrite:
                 continue
             stores = {store: layout for each in related.values() for store, layout in each.items()}
             others = other_stores(self.project, accessor, set(stores))
-            others += [s for s in stores if isinstance(getattr(parent(s), "value", 0), ast.IfExp)]
+            others += [s for s in stores if isinstance(assigned_expression(s), ast.IfExp)]
             families = {layout.site.handle.family for layout in stores.values()}
             first = min(own, key=start)
             helpers = sorted(

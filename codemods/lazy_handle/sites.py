@@ -14,15 +14,12 @@ from fixit_pickle.analysis.library.objects import WORKER_METHODS
 from fixit_pickle.analysis.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import is_none, parent
+from fixit_pickle.analysis.syntax import is_none
 from fixit_pickle.analysis.values import Flow, Made, origin
 
-from .literals import may_be_text, texts_in
+from .lookups import is_archive, names_member
 from .touches import Touches, touches_of
 
-_ARRAY_SUFFIXES = (".npy", ".pkl", ".pickle")
-_ONLY_ON_ARCHIVES = frozenset({"files", "close", "keys", "f", "__enter__"})
-_ONLY_ON_ARRAYS = frozenset({"shape", "dtype", "item", "astype", "reshape", "__setitem__"})
 _STARTS_WITH_PROCESS = frozenset({"Process", "Pool", "ProcessPoolExecutor", "spawn"})
 
 
@@ -103,7 +100,7 @@ class Sites:
         project = self.project
         if handle := handles.HANDLES.get(made.name):
             site = Site(project, made.node, made.name, handle)
-            return site if handle is not handles.NPZ or _is_archive(site) else None
+            return site if handle is not handles.NPZ or is_archive(project, site.node) else None
         if made.name in project.library.extra_handles:
             return Site(project, made.node, made.name, handles.TEAM_HANDLE)
         if _opens_path(project, made):
@@ -119,8 +116,10 @@ class Sites:
         if not sources:
             return None
         handle = sources[0].handle.derives[method]
-        if handle is handles.HDF5_MEMBER and not _names_member(project, made.node, sources):
-            return None
+        may_be_dataset = all(source.handle is handles.HDF5_MEMBER for source in sources)
+        if may_be_dataset and isinstance(made.node, ast.Subscript):
+            if not names_member(project, made.node, [source.node for source in sources]):
+                return None
         return Site(project, made.node, made.name, handle, sources)
 
 
@@ -164,49 +163,4 @@ def _opens_path(project: Project, made: Made) -> bool:
     joins = (origin(value) for value in project.flow.values(receiver))
     return made.name.startswith("pathlib.") or any(
         isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div) for node in joins
-    )
-
-
-def may_be_array(site: Site) -> bool:
-    """For `np.load`, which gives an array or an open archive, as the file has it."""
-    touches = touches_of(site.project, site.node).all
-    return any(text.endswith(_ARRAY_SUFFIXES) for text in _path_texts(site)) or any(
-        touch.action in _ONLY_ON_ARRAYS for touch in touches
-    )
-
-
-def _path_texts(site: Site) -> list[str]:
-    call = site.node
-    if not isinstance(call, ast.Call):
-        return []
-    arguments = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "file")]
-    return [text for each in arguments for text in texts_in(site.project, each)]
-
-
-def _is_archive(site: Site) -> bool:
-    if any(text.endswith(".npz") for text in _path_texts(site)):
-        return True
-    touches = touches_of(site.project, site.node)
-    return not may_be_array(site) and (
-        any(touch.action in _ONLY_ON_ARCHIVES for touch in touches.all)
-        or _is_indexed_by_name(site.project, touches)
-    )
-
-
-def _is_indexed_by_name(project: Project, touches: Touches) -> bool:
-    lookups = (parent(touch.node) for touch in touches.all if touch.action == "__getitem__")
-    return any(isinstance(n, ast.Subscript) and may_be_text(project, n.slice) for n in lookups)
-
-
-def _names_member(project: Project, node: ast.expr, sources: list[Site]) -> bool:
-    """`x[key]` is a member of a group, but an array if `x` is a dataset."""
-    if not isinstance(node, ast.Subscript) or any(s.handle is handles.HDF5 for s in sources):
-        return True
-    if isinstance(node.slice, ast.Slice | ast.Tuple):
-        return False
-    if may_be_text(project, node.slice):
-        return True
-    return any(
-        _is_indexed_by_name(project, found) or any(t.action in ("keys", "items") for t in found.all)
-        for found in (touches_of(project, source.node) for source in sources)
     )

@@ -107,6 +107,8 @@ class _LazyH5(object):
 
     def get(self):
         pid = {os}.getpid()
+        if self.held and self.kwargs.get("driver") == "core":  #+core
+            return next(iter(self.held.values()))  # in memory, which fork shares  #+core
         if pid not in self.held:
             import h5py  #+local_import
 #+local_import

@@ -202,13 +202,14 @@ _REPORTED = (
         "multiprocessing.Pool multiprocessing.pool.ThreadPool multiprocessing.dummy.Pool "
         "concurrent.futures.ThreadPoolExecutor concurrent.futures.ProcessPoolExecutor",
     ),
+    ("thread-local storage", "Make a new one in `__setstate__`.", "threading.local"),
     ("a thread", _KEEP_IN_PARENT, "threading.Thread threading.Timer"),
     ("a child process", _KEEP_IN_PARENT, "subprocess.Popen"),
     (
         "a threading primitive",
         _NOT_SHARED,
         "threading.Condition threading.Event threading.Semaphore threading.BoundedSemaphore "
-        "threading.Barrier threading.local queue.Queue queue.LifoQueue queue.PriorityQueue "
+        "threading.Barrier queue.Queue queue.LifoQueue queue.PriorityQueue "
         "queue.SimpleQueue",
     ),
 )

@@ -17,6 +17,8 @@ SEEK_AND_READ = "self.f.seek(4 * i)\nreturn self.f.read(3)"
     [
         ("f = h5py.File('data.h5')\nself.x = f.get('x')\nself.y = f['train/y'][:]", "self.x[i]"),
         (f"self.x = {H5}['train']['y']", "self.x[i]"),
+        (f"group = {H5}['train']\nself.parts = [group[k] for k in group]", "self.parts[0][i]"),
+        ("self.f = h5py.File('data.h5', 'r', driver='core')", "self.f['x'][i]"),
         (
             f"f = {H5}\nself.parts = {{k: f[k] for k in ('x', 'train/y')}}",
             "[(part[i], len(part), part.shape) for part in self.parts.values()]",
@@ -32,6 +34,19 @@ def test_h5py(init, item):
 def test_an_array_read_from_h5py_is_not_a_handle():
     init = f"with {H5} as f:\n    self.x = f['x'][:]\n    self.y = f['train']['y'][[0, 1]]"
     assert_untouched(dataset("h5py", init, "return self.x[i], self.y[i]"), RULE)
+
+
+@pytest.mark.parametrize(
+    ("key", "item", "is_member"),
+    [
+        ("options.split", "self.x[i]", True),
+        ("options.split", "self.x.tolist()", False),
+        ("options.indices", "self.x[i]", False),
+    ],
+)
+def test_tells_a_member_from_a_selection(key, item, is_member):
+    init = f"options = argparse.ArgumentParser().parse_args()\nself.x = {H5}['all'][{key}]"
+    assert len(findings(dataset("argparse, h5py", init, f"return {item}"), RULE)) == is_member
 
 
 def test_npz():
@@ -160,6 +175,9 @@ def test_a_read_by_another_constructor_may_be_in_the_worker():
         ("h5py", "self.f = h5py.File('a', 'r+')", "return self.f['x'][i]", "for writing"),
         ("h5py", "self.f = h5py.File('a')", "self.f['x'][i] = 0", "written to"),
         ("h5py", f"self.meta = {H5}.attrs", "return self.meta['n']", "look up `.attrs`"),
+        ("h5py", f"self.parts = list({H5}.values())", "return self.parts[i]", "Index the group"),
+        ("h5py", f"self.d = {{k: v for k, v in {H5}.items()}}", "self.d[i]", "Index the group"),
+        ("h5py", f"self.ids = {H5}['rows']['id']", "self.ids[i] = 0", "would not see"),
         ("h5py, io", "self.f = h5py.File(io.BytesIO(), 'r')", "return self.f", "not from a path"),
         ("sys", "self.f = open('a', sys.argv[1])", SEEK_AND_READ, "chosen at run time"),
         ("os", "self.f = open('a', mode='a')", "self.f.write('x')", "for writing"),

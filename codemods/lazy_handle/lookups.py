@@ -1,0 +1,87 @@
+"""`np.load(path)` and `group[key]` give an array or a handle, as the file has it. Which is it?"""
+
+import ast
+import re
+
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax import last_name, method_call_on, parent
+from fixit_pickle.analysis.values import Made, is_unknown
+
+from .literals import may_be_text, texts_in
+from .touches import OTHER, Touches, touches_of
+
+_ARRAY_SUFFIXES = (".npy", ".pkl", ".pickle")
+_ONLY_ON_ARCHIVES = frozenset({"files", "close", "keys", "f", "__enter__"})
+_ONLY_ON_ARRAYS = frozenset({"shape", "dtype", "item", "astype", "reshape", "__setitem__"})
+_NOT_ON_HDF5 = frozenset({"reshape", "tolist", "mean", "max", "sum", "T", "__setitem__", OTHER})
+_ONLY_ON_GROUPS = frozenset({"keys", "values", "items"})
+_NAME_OF_A_NAME = re.compile(r"(key|name|split|mode|phase|field|group|subset|partition)$")
+
+
+def is_archive(project: Project, call: ast.expr) -> bool:
+    if any(text.endswith(".npz") for text in _path_texts(project, call)):
+        return True
+    touches = touches_of(project, call)
+    return not may_be_array(project, call) and (
+        _has_any(touches, _ONLY_ON_ARCHIVES) or _is_indexed_by_name(project, touches)
+    )
+
+
+def may_be_array(project: Project, call: ast.expr) -> bool:
+    has_suffix = any(text.endswith(_ARRAY_SUFFIXES) for text in _path_texts(project, call))
+    return has_suffix or _has_any(touches_of(project, call), _ONLY_ON_ARRAYS)
+
+
+def names_member(project: Project, lookup: ast.Subscript, holders: list[ast.expr]) -> bool:
+    """`holders` make what is indexed, which is an h5py group or dataset."""
+    key = lookup.slice
+    if isinstance(key, ast.Slice | ast.Tuple):
+        return False
+    if may_be_text(project, key):
+        return True
+    if _has_any(touches_of(project, lookup), _NOT_ON_HDF5):
+        return False
+    for touches in (touches_of(project, holder) for holder in holders):
+        if _is_indexed_by_name(project, touches) or _has_any(touches, _ONLY_ON_GROUPS):
+            return True
+        # Iterating a group gives its names; nobody indexes a dataset with its own rows.
+        loops = (parent(touch.node) for touch in touches.all if touch.action == "__iter__")
+        if last_name(key) in {last_name(n.target) for n in loops if hasattr(n, "target")} - {""}:
+            return True
+    is_open = all(map(is_unknown, project.flow.values(key)))
+    return is_open and bool(_NAME_OF_A_NAME.search(last_name(key)))
+
+
+def collected_members(project: Project, node: ast.AST | None) -> ast.expr | None:
+    """The h5py group in `list(group.values())` or `{k: v for k, v in group.items()}`."""
+    match node:
+        case ast.Call(ast.Name("list" | "tuple" | "dict"), [view]):
+            pass
+        case ast.ListComp(ast.Name(kept), [loop]) | ast.DictComp(_, ast.Name(kept), [loop]):
+            view, member = loop.iter, getattr(loop.target, "elts", [loop.target])[-1]
+            if last_name(member) != kept:
+                return None
+        case _:
+            return None
+    for value in project.flow.values(view):
+        if isinstance(value, Made) and value.name.startswith("h5py.File()."):
+            group = getattr(getattr(value.node, "func", None), "value", None)
+            if isinstance(group, ast.expr) and (method := method_call_on(group)):
+                return group if method[0] in ("values", "items") else None
+    return None
+
+
+def _has_any(touches: Touches, actions: frozenset[str]) -> bool:
+    return any(touch.action in actions for touch in touches.all)
+
+
+def _path_texts(project: Project, call: ast.expr) -> list[str]:
+    if not isinstance(call, ast.Call):
+        return []
+    arguments = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "file")]
+    return [text for each in arguments for text in texts_in(project, each)]
+
+
+def _is_indexed_by_name(project: Project, touches: Touches) -> bool:
+    lookups = (parent(touch.node) for touch in touches.all if touch.action == "__getitem__")
+    return any(isinstance(n, ast.Subscript) and may_be_text(project, n.slice) for n in lookups)
