@@ -5,7 +5,7 @@ import re
 
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax import last_name, method_call_on, parent
-from fixit_pickle.analysis.values import Made, is_unknown
+from fixit_pickle.analysis.values import Built, Made
 
 from .literals import may_be_text, texts_in
 from .touches import OTHER, Touches, touches_of
@@ -48,7 +48,7 @@ def names_member(project: Project, lookup: ast.Subscript, holders: list[ast.expr
         loops = (parent(touch.node) for touch in touches.all if touch.action == "__iter__")
         if last_name(key) in {last_name(n.target) for n in loops if hasattr(n, "target")} - {""}:
             return True
-    is_open = all(map(is_unknown, project.flow.values(key)))
+    is_open = not any(isinstance(value, Built) for value in project.flow.values(key))
     return is_open and bool(_NAME_OF_A_NAME.search(last_name(key)))
 
 
