@@ -1,11 +1,16 @@
 """The plan for a PATH: its whole project is analysed, and only what PATH names is rewritten."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import Refusal
+from ..source.project_root import is_catch_all
 from ..source.settings import load_settings
+from ..source.walk import find_sources
+from .commit import Commit
 from .plan import Approve, Plan, make_plan
+from .targets import Report, analysed_root
 
 
 def folder_of(path: Path) -> Path:
@@ -14,7 +19,13 @@ def folder_of(path: Path) -> Path:
         return path
     if not path.exists():
         raise Refusal(f"{path} does not exist")
-    raise Refusal(f"{path} is a file; give its folder")
+    if path.is_symlink():
+        raise Refusal(f"{path} is a link; give the file that it leads to")
+    if path.suffix == ".ipynb":
+        raise Refusal(f"notebooks are not rewritten; `fixit-pickle check {path}` says what to do")
+    if path.suffix != ".py":
+        raise Refusal(f"{path} is neither a folder nor a Python file")
+    return path.parent
 
 
 def plan_path(
@@ -24,7 +35,28 @@ def plan_path(
     trust_checkpoints: bool = False,
     approve: Approve | None = None,
 ) -> Plan:
-    root = folder_of(path)
-    return make_plan(
-        root, load_settings(root).with_flags(select, ignore, trust_checkpoints), approve
-    )
+    """The plan's root is `folder_of(path)`. Commit messages keep the project's own paths."""
+    folder, target = folder_of(path).resolve(), path.resolve()
+    root = analysed_root(target)
+    settings = load_settings(root).with_flags(select, ignore, trust_checkpoints)
+    if root == target:
+        return make_plan(root, settings, approve)
+    if is_catch_all(root):
+        settings = replace(settings, exclude=(*settings.exclude, "/*/"))
+    only = target.relative_to(root).as_posix()
+    if target != folder and only not in find_sources(root, settings).paths:
+        raise Refusal(
+            f"{path} is excluded by the settings, ignored by git, or not part of the project"
+        )
+    prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
+
+    def shortened(files: Mapping[str, bytes]) -> dict[str, bytes]:
+        return {name.removeprefix(prefix): data for name, data in files.items()}
+
+    def moved(commit: Commit) -> Commit:
+        return replace(commit, before=shortened(commit.before), after=shortened(commit.after))
+
+    plan = make_plan(root, settings, approve and (lambda commit: approve(moved(commit))), only)
+    skipped = tuple(each for each in plan.skipped if (root / each.path).is_relative_to(target))
+    report = Report(root, plan.left, skipped).relative_to(folder)
+    return Plan(folder, tuple(map(moved, plan.commits)), report.findings, report.skipped)
