@@ -55,6 +55,8 @@ class SourceFile:
         self.encoding = encoding
         # For a notebook: the cell, and the line in that cell, of each line of `text`.
         self.cells = cells
+        # For a notebook: the cells that do not parse.
+        self.left_out: Skipped | None = None
         try:
             self.tree = parse(text, path)
         except SyntaxError as error:

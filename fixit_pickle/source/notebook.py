@@ -5,26 +5,40 @@ import re
 
 from .causes import Unreadable, cause_of
 from .decoding import split_lines
-from .file import SourceFile, parse
+from .file import Skipped, SourceFile, parse
 from .limits import MAX_SOURCE_BYTES
 
-_ESCAPE = re.compile(r"(\s*)(?:([\w, ]+?)\s*=\s*)?[%!?]|(\s*)[\w.]+\?{1,2}\s*$")
+_ESCAPE = re.compile(r"(\s*+)(?:([\w, ]++)=\s*)?[%!?]|\s*+[\w.]++\?{1,2}\s*$")
+_MAX_TOLD_APART = 100
 _TIMED_LINE = re.compile(r"^(\s*)%time\s+")
 _PYTHON_CELL_MAGICS = ("%%time", "%%timeit", "%%capture", "%%prun")
 _BARE_MAGIC = re.compile(r"(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv)\b")
 
 
 def read_notebook(path: str, data: bytes) -> SourceFile:
-    lines: list[str] = []
-    cells: list[tuple[int, int]] = []
+    """A cell that does not parse cannot have run, so the others are read without it."""
     sources = _code_cells(data)
     if sum(len(source) for _, source in sources) > MAX_SOURCE_BYTES:
         raise Unreadable(f"its code is over the limit of {MAX_SOURCE_BYTES // 10**6} MB")
+    lines: list[str] = []
+    cells: list[tuple[int, int]] = []
+    faults: list[tuple[str, str]] = []
     for number, source in sources:
-        python = _as_python(source, number)
+        try:
+            python = _as_python(source, number)
+        except Unreadable as error:
+            faults.append((str(error), source))
+            continue
         lines += python
         cells += [(number, line) for line in range(1, len(python) + 1)]
-    return SourceFile(path, data, "".join(lines), "utf-8", cells)
+    if faults and not lines:
+        raise Unreadable(faults[0][0])
+    notebook = SourceFile(path, data, "".join(lines), "utf-8", cells)
+    if faults:
+        which = "that cell" if len(faults) == 1 else f"{len(faults)} such cells"
+        text = "\n".join(source for _, source in faults)
+        notebook.left_out = Skipped(path, f"{faults[0][0]} (only {which} left out)", text)
+    return notebook
 
 
 def _code_cells(data: bytes) -> list[tuple[int, str]]:
@@ -53,6 +67,10 @@ def _as_python(source: str, number: int) -> list[str]:
     # IPython removes the first line's indent from the whole cell.
     indent = first[: len(first) - len(first.lstrip())]
     lines = [line.removeprefix(indent) for line in lines]
+    # Telling magics apart, below, takes a parse for each.
+    escapes = [index for index, line in enumerate(lines) if _ESCAPE.match(line)]
+    for index in escapes[_MAX_TOLD_APART:]:
+        _replace_magic(lines, index)
     # Only lines that Python rejects are magics: `% n` may also continue an expression.
     while error := _syntax_error("".join(lines)):
         index = min(error.lineno or 1, len(lines)) - 1
@@ -71,7 +89,7 @@ def _replace_magic(lines: list[str], index: int) -> bool:
     if not match and not _BARE_MAGIC.match(line):
         return False
     indent = line[: len(line) - len(line.lstrip())]
-    lines[index] = f"{indent}{match[2]} = ...\n" if match and match[2] else f"{indent}pass\n"
+    lines[index] = f"{indent}{match[2]}= ...\n" if match and match[2] else f"{indent}pass\n"
     while line.rstrip().endswith("\\") and index + 1 < len(lines):
         index += 1
         line, lines[index] = lines[index], "\n"

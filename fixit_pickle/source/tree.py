@@ -40,6 +40,7 @@ def read_tree(root: Path, settings: Settings) -> SourceTree:
             skipped.append(Skipped(path, "there is not enough memory to read it"))
         except Unreadable as error:
             skipped.append(Skipped(path, str(error), data.decode(errors="replace")))
+    skipped += [file.left_out for file in files if file.left_out]
     skipped += _ignored_yet_imported(root, listing.presumed_ignored, files)
     return SourceTree(root, files, sorted(skipped))
 

@@ -124,10 +124,13 @@ def unfinished_records(root: Path) -> list[Record]:
     return [_load(store, f) for store, f in folders if any((f / step).exists() for step in Step)]
 
 
-def _folders_around(root: Path) -> list[tuple[Store, Path]]:
+def stores_around(root: Path) -> list[Store]:
     top = top_of(root)
-    stores = [Store.in_place(root.resolve()), *([Store.in_git(top)] if top else [])]
-    return [(store, folder) for store in stores for folder in store.record_folders()]
+    return [Store.in_place(root.resolve()), *([Store.in_git(top)] if top else [])]
+
+
+def _folders_around(root: Path) -> list[tuple[Store, Path]]:
+    return [(store, folder) for store in stores_around(root) for folder in store.record_folders()]
 
 
 def save_record(

@@ -13,7 +13,7 @@ from .files import (
     require_writable,
 )
 from .lock import writing_to
-from .record import BranchMove, Record, Step, records_around
+from .record import BranchMove, Record, Step, records_around, stores_around
 from .repository import HEADS, Repository
 
 
@@ -24,6 +24,8 @@ def undo_last(path: Path) -> tuple[Record, list[str]]:
     target = path.resolve()
     root = target if target.is_dir() else target.parent
     with writing_to(root):
+        for store in stores_around(root):
+            store.tidy()
         records = [record for record in records_around(root) if record.concerns(target)]
         if not records:
             raise Refusal(f"nothing to undo in {path}; give the PATH that `apply` was given")

@@ -1,0 +1,145 @@
+"""A file that cannot be read is named with its cause, and costs only itself."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from fixit_pickle.source.causes import Unreadable
+from fixit_pickle.source.limits import MAX_DEPTH, MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES
+from fixit_pickle.source.tree import read_file
+from support.commands import COMMAND
+from support.samples import DATASET, checked, is_rewritten, succeeds
+from support.trees import write_files
+
+FAULTS = {
+    "print.py": (b"import os\n\nprint 'a'\n", "Python 2 print statement on line 3"),
+    "exec.py": (b"exec 'a = 1'\n", "Python 2 exec"),
+    "raise.py": (b"raise ValueError, 'a'\n", "Python 2 `raise"),
+    "long.py": (b"a = 10L\n", "Python 2 long"),
+    "octal.py": (b"chmod(p, 0777)\n", "Python 2 octal"),
+    "unequal.py": (b"a <> b\n", "Python 2 operator"),
+    "cuda.py": (b"x = x.cuda(async=True)\n", "non_blocking"),
+    "gbk.py": ("a = 1\n# 中文\n".encode("gbk"), "undeclared encoding: the text on line 2"),
+    "ascii.py": ("# coding: ascii\n# é\n".encode(), "not ascii, its declared encoding"),
+    "codec.py": (b"# coding: klingon\n", "klingon"),
+    "hex.py": (b"# coding: hex\n", "coding line is not valid"),
+    "wide.py": ("a = 1\n".encode("utf-16"), "UTF-16"),
+    "nul.py": (b"a = 1\n\0\n", "NUL byte on line 2"),
+    "conflict.py": (b"f(\n<<<<<<< HEAD\n1\n=======\n2\n>>>>>>> b\n)", "conflict markers on line 2"),
+    "typo.py": (b"a = 'print x' +\n", "syntax error on line 1"),
+    "tabs.py": (b"if a:\n\tb\n        c\n", "tabs and spaces"),
+    "empty.ipynb": (b"", "not a valid notebook"),
+    "lfs.ipynb": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+}
+NEWER = [
+    ((3, 12), "type Pair = tuple[int, int]"),
+    ((3, 12), "def first[T](a: T): pass"),
+    ((3, 12), 'a = f"{b["c"]}"'),
+    ((3, 13), "class Box[T = int]: pass"),
+    ((3, 14), 'a = t"{b}"'),
+    ((3, 14), "try: pass\nexcept KeyError, OSError: pass"),
+]
+
+
+def notebook(*cells):
+    return json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]}).encode()
+
+
+def test_each_fault_is_named_and_the_rest_is_done(tmp_path):
+    write_files(tmp_path, {name: data for name, (data, _) in FAULTS.items()} | {"a.py": DATASET})
+    found, skipped = checked(tmp_path)
+    assert found == {"a.py"} and skipped.keys() == FAULTS.keys()
+    for name, (_, words) in FAULTS.items():
+        assert words in skipped[name]
+    assert "skipped cuda.py" in succeeds("apply", tmp_path).stderr
+    assert is_rewritten(tmp_path / "a.py")
+
+
+@pytest.mark.parametrize(("version", "code"), [n for n in NEWER if n[0] > sys.version_info])
+def test_newer_syntax_names_the_python_to_use(version, code):
+    with pytest.raises(Unreadable, match=f"on {version[0]}.{version[1]} or newer"):
+        read_file("a.py", code.encode())
+
+
+def test_broken_cell_costs_only_itself(tmp_path):
+    cells = [
+        "!ls\n" * 300 + "files = !ls",
+        "now, on to the data set:",
+        DATASET + "DataLoader(Numbers(), num_workers=2)",
+    ]
+    cells[0] += "\nfrom torch.utils.data import DataLoader"
+    found, skipped = checked(write_files(tmp_path, {"a.ipynb": notebook(*cells)}))
+    assert "a.ipynb" in found
+    assert "in cell 2, line 1" in skipped["a.ipynb"] and "only that cell" in skipped["a.ipynb"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_no_permission(tmp_path):
+    # Permissions bind root only once it gives up the right to override them.
+    bound = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    if bound and (not shutil.which("setpriv") or subprocess.run([*bound, "true"]).returncode):
+        pytest.skip("root can read everything here")
+    write_files(tmp_path, dict.fromkeys(["a.py", "secret.py", "closed/b.py"], DATASET))
+    for name, mode in {"secret.py": 0, "closed": 0, "a.py": 0o444}.items():
+        (tmp_path / name).chmod(mode)
+
+    def apply():
+        return subprocess.run([*bound, COMMAND, "apply", tmp_path], capture_output=True, text=True)
+
+    refused = apply()
+    assert refused.returncode == 2 and "a.py is read-only" in refused.stderr
+    (tmp_path / "a.py").chmod(0o644)
+    done = apply()
+    (tmp_path / "closed").chmod(0o755)
+    assert done.returncode == 0 and is_rewritten(tmp_path / "a.py")
+    assert "secret.py: cannot be read: Permission denied" in done.stderr
+    assert "closed: cannot be listed: Permission denied" in done.stderr
+
+
+def nested(size):
+    """Each is about `size` levels deep, where the rules will look."""
+    inside = "lambda x: x * 2"
+    branches = "".join(f"        elif index == {n}:\n            return {n}\n" for n in range(size))
+    last = "        return self.transform(index)\n"
+    return {
+        "sum.py": DATASET.replace(inside, "lambda x: x" + " + 1" * size),
+        "calls.py": DATASET.replace(inside, "lambda x: x" + ".f()" * (size // 2)),
+        "minus.py": DATASET.replace(inside, f"lambda x: {'-' * size}x"),
+        "choice.py": DATASET.replace(inside, "lambda x: " + "1 if x else " * size + "0"),
+        "elif.py": DATASET.replace(last, f"        if index < 0:\n            pass\n{branches}"),
+        "decorator.py": f"{DATASET}\n\n@f({'1 + ' * size}1)\ndef g(): pass\n",
+    }
+
+
+def test_nesting_just_below_the_limit_is_rewritten(tmp_path):
+    files = nested(MAX_DEPTH - 12)
+    assert "skipped" not in succeeds("apply", write_files(tmp_path, files)).stderr
+    assert not any("lambda" in (tmp_path / name).read_text() for name in files)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
+def test_past_the_limits_under_a_memory_cap(tmp_path):
+    import resource
+
+    sizes = (MAX_DEPTH + 2, 1500, 2500, 50_000)
+    files = {f"{size}/{name}": text for size in sizes for name, text in nested(size).items()}
+    files["lists.py"] = f"a = {'[' * 5000}{']' * 5000}"
+    write_files(tmp_path, files | {"flat.py": f"{DATASET}a = {' or '.join('b' * 50_000)}\n"})
+    for name, limit in {"big.py": MAX_SOURCE_BYTES, "big.ipynb": MAX_NOTEBOOK_BYTES}.items():
+        with open(tmp_path / name, "wb") as file:
+            file.truncate(limit + 1)
+    done = subprocess.run(
+        [COMMAND, "apply", tmp_path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, 4 * 10**9)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and is_rewritten(tmp_path / "flat.py")
+    reasons = dict(line.split(": ", 2)[1:] for line in done.stderr.splitlines())
+    assert all("nested" in reasons[f"skipped {name}"] for name in files)
+    assert "limit of 10 MB" in reasons["skipped big.py"]
+    assert "limit of 100 MB" in reasons["skipped big.ipynb"]

@@ -1,0 +1,78 @@
+"""Which files are read, and which are passed over."""
+
+import os
+import sys
+
+import pytest
+
+from support.commands import git, make_repo
+from support.samples import DATASET, checked, files_of, succeeds
+from support.trees import write_files
+
+
+def faulty(*paths):
+    return dict.fromkeys(paths, DATASET)
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_gitignore(tmp_path, has_git):
+    kept = {"a.py", "gen_keep.py", "sub/top.py", "sub/gen_here.py", "local.py"}
+    ignored = {"build/a.py", "sub/build/a.py", "gen_a.py", "top.py", "sub/local.py"}
+    patterns = {
+        ".gitignore": b"build/\r\ngen_*.py\r\n!gen_keep.py\r\n/top.py\r\n!\n[z-a]\nx\\",
+        "sub/.gitignore": "local.py\n!gen_here.py\n",
+    }
+    (make_repo if has_git else write_files)(tmp_path, faulty(*kept, *ignored) | patterns)
+    assert checked(tmp_path) == (kept, {})
+
+
+def test_file_that_is_tracked_in_spite_of_gitignore_is_read(tmp_path):
+    make_repo(tmp_path, faulty("data/sets.py"))
+    write_files(tmp_path, faulty("data/cache.py", "mine.py") | {".gitignore": "data/\n"})
+    write_files(tmp_path, {".git/info/exclude": "mine.py\n"})
+    assert checked(tmp_path) == ({"data/sets.py"}, {})
+
+
+def test_ignored_code_of_a_download_is_named_if_it_is_imported(tmp_path):
+    others = {".gitignore": "data/\nold/\n", "train.py": "from data.sets import Numbers\n"}
+    found, skipped = checked(write_files(tmp_path, faulty("data/sets.py", "old/a.py") | others))
+    assert not found and list(skipped) == ["data"] and "train.py imports it" in skipped["data"]
+
+
+def test_exclude_setting(tmp_path):
+    settings = '[tool.fixit-pickle]\nexclude = ["third_party/", "*_pb2.py", "!keep_pb2.py"]\n'
+    paths = ["a.py", "x/third_party/a.py", "x/a_pb2.py", "x/keep_pb2.py"]
+    make_repo(tmp_path, faulty(*paths) | {"pyproject.toml": settings})
+    assert checked(tmp_path) == ({"a.py", "x/keep_pb2.py"}, {})
+
+
+def test_environments_are_passed_over_but_not_a_package_called_env(tmp_path):
+    marks = {"v/pyvenv.cfg": "", "c/conda-meta/history": "", "pyvenv.cfg": ""}
+    paths = ["v/bin/a.py", "c/lib/a.py", "lib/site-packages/a.py", "env/cartpole.py"]
+    assert checked(write_files(tmp_path, faulty(*paths) | marks)) == ({"env/cartpole.py"}, {})
+
+
+def test_submodule_is_named_and_left_alone(tmp_path):
+    inner = make_repo(tmp_path / "inner", faulty("a.py"))
+    repo = make_repo(tmp_path / "repo", faulty("a.py"))
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", inner, "vendor/inner")
+    git(repo, "commit", "-m", "Submodule")
+    assert "vendor/inner: a submodule" in succeeds("apply", repo).stderr
+    assert git(repo, "diff", "--name-only", "main") == "a.py"
+    succeeds("apply", repo / "vendor/inner")
+    assert git(repo / "vendor/inner", "diff", "--name-only", "main") == "a.py"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and pipes")
+def test_links_are_never_followed(tmp_path):
+    outside = write_files(tmp_path / "outside", faulty("a.py"))
+    root = write_files(tmp_path / "project", faulty("pkg/a.py"))
+    links = {"out": outside, "out.py": outside / "a.py", "self.py": "self.py", "gone.py": "none"}
+    for name, target in (links | {"pkg/loop": "..", "alias.py": "pkg/a.py"}).items():
+        (root / name).symlink_to(target)
+    os.mkfifo(root / "pipe.py")
+    found, skipped = checked(root)
+    assert found == {"pkg/a.py"} and skipped.keys() == {*links, "pipe.py"}
+    before = files_of(outside)
+    succeeds("apply", root)
+    assert files_of(outside) == before and (root / "alias.py").is_symlink()
