@@ -28,7 +28,7 @@ def plan(
     ignore: Sequence[str] = (),
     trust_checkpoints: bool = False,
 ) -> Plan:
-    """Work out every rewrite of a folder or a file. Writes nothing."""
+    """Work out the rewrites that `diff PATH` would print. Writes nothing."""
     return plan_path(Path(path).absolute(), _names(select), _names(ignore), trust_checkpoints)
 
 

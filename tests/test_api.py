@@ -35,7 +35,7 @@ def test_a_plan_writes_nothing_and_a_stale_one_is_refused(tmp_path):
 
 def test_apply_in_place_can_be_undone(tmp_path):
     file = make_repo(tmp_path, FAULTY) / "data/scale.py"
-    plan = fixit_pickle.plan(file)
+    plan = fixit_pickle.plan(tmp_path)
     assert fixit_pickle.apply(plan, commit=False).branch is None
     assert file.read_bytes() == plan.after["data/scale.py"]
     assert tool("undo", tmp_path).returncode == 0
