@@ -96,8 +96,8 @@ class Attributes(Part):
         own = self._self_stores(holder, name) if isinstance(holder, Instance) else []
         return own + [
             Store(name, node, frame_of(holder))
-            for node in self._outside_stores(name)
-            if any(may_be_same(holder, other) for other in self.project.flow.values(node.value))
+            for node in self.project.references.attribute_stores(name, True)
+            if any(may_be_same(holder, other) for other in self.project.flow.glance(node.value))
         ]
 
     @query([])
@@ -109,8 +109,8 @@ class Attributes(Part):
         if isinstance(holder, Instance) and not created:
             sites = [site.node for site in self.project.callers.constructions(holder.cls.scope)]
         for site in sites:
-            for use in self.project.uses.of(site).uses:
-                if not use.inside and (store := _store_through(use.node, frame_of(holder))):
+            for node in self.project.uses.of_object(site, frame_of(holder)):
+                if store := _store_through(node, frame_of(holder)):
                     stores.append(store)
         return list({store.node: store for store in stores}.values())
 
@@ -140,11 +140,6 @@ class Attributes(Part):
             ):
                 return False
         return True
-
-    @query([])
-    def _outside_stores(self, name: str) -> list[ast.Attribute]:
-        nodes = self.project.references.attribute_stores(name)
-        return [node for node in nodes if not method_of_self(node.value)]
 
     def _of_module(self, package: RepoModule, name: str) -> Flow:
         found = self.project.flow.exported(package.module, name) if package.module else NOTHING

@@ -116,9 +116,7 @@ class Callers(Part):
         initializer = project.classes.method(cls, "__init__") if is_data else None
         if not initializer or project.classes.subclasses(cls):
             return []
-        sites = (
-            s for node in project.references.blind_lookups() for s in self._calls_through(node)
-        )
+        sites = (s for node in project.lookups.blind() for s in self._calls_through(node))
         return [site.invocation for site in sites if _fits(site.invocation, initializer)]
 
     def _of_initializer(self, initializer: Scope, cls: Scope) -> list[Site]:

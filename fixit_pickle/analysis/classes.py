@@ -20,12 +20,12 @@ def definition_of(cls: Scope) -> ast.ClassDef:
 
 
 class Classes(Part):
-    @query([])
+    @query([], is_table=True)
     def bases(self, cls: Scope) -> list[Value]:
         nodes = [b.value if isinstance(b, ast.Subscript) else b for b in definition_of(cls).bases]
         return [value for node in nodes for value in self.project.flow.values(node)]
 
-    @query([])
+    @query([], is_table=True)
     def mro(self, cls: Scope) -> list[Scope]:
         """The class and its bases in the repository, in the order of attribute lookup."""
         order = [cls]
@@ -35,7 +35,7 @@ class Classes(Part):
         # A shared base comes after all its subclasses.
         return list(dict.fromkeys(reversed(order)))[::-1]
 
-    @query([])
+    @query([], is_table=True)
     def library_bases(self, cls: Scope) -> list[str]:
         """Dotted names; `?` for a base that could not be resolved."""
         names = (
@@ -57,7 +57,7 @@ class Classes(Part):
         found = [b for b in self.lookup(cls, name) if isinstance(b, ast.FunctionDef)]
         return inner_scope(found[-1]) if found else None
 
-    @query([])
+    @query([], is_table=True)
     def subclasses(self, cls: Scope) -> list[Scope]:
         """Direct and indirect, without the class itself."""
         found: dict[Scope, None] = {}
@@ -76,7 +76,7 @@ class Classes(Part):
         """What `self` may be in a method of the class."""
         return [Instance(Class(each)) for each in (cls, *self.subclasses(cls)[:_MAX_FAMILY])]
 
-    @query({})
+    @query({}, is_table=True)
     def self_stores(self, cls: Scope) -> dict[str, list[ast.Attribute]]:
         """Each `self.name = ...` and `del self.name` in the class's own methods, by name."""
         stores: dict[str, list[ast.Attribute]] = {}

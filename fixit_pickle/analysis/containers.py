@@ -58,6 +58,15 @@ def is_container(value: Value) -> bool:
     return isinstance(value, Made) and (value.name in SEQUENCES or value.name in _MAPPINGS)
 
 
+def _is_mutable(value: Value, items: Flow) -> bool:
+    node = origin(value)
+    if isinstance(node, ast.BinOp):
+        # Without items it is arithmetic.
+        return bool(items)
+    is_tuple = isinstance(node, ast.Tuple) or getattr(value, "name", "") == "builtins.tuple"
+    return is_container(value) and not is_tuple
+
+
 class Containers(Part):
     def subscript(self, node: ast.Subscript, frame: Frame | None) -> Flow:
         flow = self.project.flow
@@ -131,8 +140,7 @@ class Containers(Part):
             return self.project.calls.any_member(External(holder.name.rpartition(".")[0]))
         else:
             return LOST
-        is_mutable = is_container(holder) and not isinstance(origin(holder), ast.Tuple)
-        return merge([found, *self._added(holder, key)]) if is_mutable else found
+        return merge([found, *self._added(holder, key)]) if _is_mutable(holder, found) else found
 
     def _literal_items(self, node: ast.AST, frame: Frame | None, key: Key) -> Iterator[Flow]:
         values = self.project.flow.values
@@ -244,16 +252,14 @@ class Containers(Part):
         """What is put in after the container was made."""
         flow, site = self.project.flow, origin(holder)
         assert site
-        for use in self.project.uses.of(site).uses:
-            if use.inside:
-                continue
-            owner, frame = parent(use.node), self._frame_at(use.node, frame_of(holder))
+        for node in self.project.uses.of_object(site, frame_of(holder)):
+            owner, frame = parent(node), self._frame_at(node, frame_of(holder))
             if isinstance(owner, ast.Subscript) and isinstance(owner.ctx, ast.Store):
-                if owner.value is use.node and keys_match(constant_key(owner.slice), key):
+                if owner.value is node and keys_match(constant_key(owner.slice), key):
                     yield flow.bound(owner, frame)
-            elif isinstance(owner, ast.AugAssign) and owner.target is use.node:
+            elif isinstance(owner, ast.AugAssign) and owner.target is node:
                 yield self.item(flow.values(owner.value, frame), None)
-            elif method := method_call_on(use.node):
+            elif method := method_call_on(node):
                 yield via(merge(self._added_by(*method, frame, key)), method[1], "added here")
 
     def _added_by(

@@ -24,6 +24,8 @@ from .values import (
     merge,
 )
 
+_GLANCE_STEPS = 300
+
 
 class ValueFlow(Part):
     def values(self, node: ast.expr, frame: Frame | None = None) -> Flow:
@@ -31,6 +33,11 @@ class ValueFlow(Part):
         if type(node) is ast.Constant:
             return {Built(node): None}
         return self._values(node, frame and _frame_for(node, frame))
+
+    @query(NOTHING, LOST)
+    def glance(self, node: ast.expr) -> Flow:
+        """For sifting many candidates: gives up early, and then includes the unknown."""
+        return self.memo.within(_GLANCE_STEPS, lambda: self.values(node))
 
     def names(self, node: ast.expr) -> set[str]:
         """The library things that an expression may mean."""

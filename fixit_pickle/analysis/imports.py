@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import posixpath
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from .library.names import WELL_KNOWN
 from .memo import Part, query
 from .scopes import Module, module_of
 from .search_path import added_folders
+from .spellings import IMPORTED_FROM, IMPORTED_NAME
 from .syntax import parent
 from .values import External, RepoModule
 
@@ -74,7 +76,7 @@ class Imports(Part):
             return self.resolve(importer, statement.module or "", statement.level)
         return self.resolve(importer, alias.name, 0)
 
-    @query(External("?"))
+    @query(External("?"), is_table=True)
     def resolve(self, importer: Module, name: str, level: int) -> RepoModule | External:
         relative = name.replace(".", "/")
         if level:
@@ -144,13 +146,25 @@ class Imports(Part):
         found = [source, self.submodule(source, alias.name) if is_from else None]
         return [each.module for each in found if each and each.module]
 
-    @query([])
     def importers(self, module: Module) -> list[ast.alias]:
         """Every import, in another file, that names this module."""
+        found = (*self._imports(module, IMPORTED_NAME), *self._imports(module, IMPORTED_FROM))
+        return list(dict.fromkeys(found))
+
+    def binders(self, module: Module) -> list[ast.alias]:
+        """The imports that give the module itself, or its package, as opposed to its members."""
+        return [
+            alias
+            for alias in self._imports(module, IMPORTED_NAME)
+            if isinstance(parent(alias), ast.Import) or self.source_of(alias) != self.value_of(module)
+        ]
+
+    @query([], is_table=True)
+    def _imports(self, module: Module, pattern: re.Pattern[str]) -> list[ast.alias]:
         word = posixpath.basename(stem_of(module)) or self.project.root_name
         return [
             alias
-            for other in self.project.mentioning(word)
+            for other in self.project.spelling(word, pattern)
             if other is not module
             for alias in other.index.aliases
             if module in self.imported_by(alias)

@@ -148,7 +148,7 @@ class Pickling(Part):
             # A registry or an unlisted library built the dataset: it keeps its transforms.
             if keeps_arguments(value.name) or (as_dataset and _may_be_constructor(value)):
                 parts += self._kept(value.invocation)
-            if not is_unknown(value) and isinstance(value.node, ast.Call):
+            if _takes_attributes(value) or (as_dataset and _may_be_constructor(value)):
                 parts += self._attributes(self.project.attributes.all_stores(value))
         return parts
 
@@ -276,3 +276,9 @@ def _may_be_constructor(made: Made) -> bool:
     if not isinstance(made.node, ast.Call):
         return False
     return made.name == "?" or made.name.rpartition(".")[2][:1].isupper()
+
+
+def _takes_attributes(made: Made) -> bool:
+    """An object that code may set attributes on, as opposed to a number, a string or an array."""
+    is_object = _may_be_constructor(made) or "parse" in made.name.rpartition(".")[2]
+    return is_object and not is_unknown(made)

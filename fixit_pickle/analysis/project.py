@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 
 from ..source.file import Skipped
@@ -16,6 +17,7 @@ from .effects import SideEffects
 from .flow import ValueFlow
 from .imports import Imports
 from .library import Library
+from .lookups import Lookups
 from .memo import Memo
 from .mutations import Mutations
 from .pickling import Pickling
@@ -52,6 +54,7 @@ class Project:
         self.classes = Classes(self)
         self.calls = Calls(self)
         self.references = References(self)
+        self.lookups = Lookups(self)
         self.uses = Uses(self)
         self.callers = Callers(self)
         self.crossings = Crossings(self)
@@ -68,6 +71,10 @@ class Project:
             encoded = word.encode(errors="replace")
             self._mentions[word] = [m for m in self.modules.values() if encoded in m.words]
         return self._mentions[word]
+
+    def spelling(self, word: str, pattern: re.Pattern[str]) -> list[Module]:
+        """The modules that have the word within a match of one of `spellings`' patterns."""
+        return [module for module in self.mentioning(word) if word in module.finds(pattern)]
 
     def with_modules(self, changed: Mapping[str, Module]) -> Project:
         """The next snapshot. Unchanged files keep their trees and indexes."""

@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from .flow import exported_bindings
 from .memo import Part, query
 from .reaching import bindings_of
 from .scopes import Module, Scope, method_of_self, module_of, owner_of, scope_of
-from .syntax import bound_name, constant_key, dotted, last_name, parent
+from .spellings import IMPORTED_NAME, STORED_ATTRIBUTE, STORED_FROM_OUTSIDE
+from .syntax import (
+    assigned_expression,
+    bound_name,
+    dotted,
+    last_name,
+    member_of,
+    parent,
+    root_name,
+)
 from .values import (
     Class,
     External,
     Function,
     Instance,
-    Made,
     RepoModule,
     Super,
     is_unknown,
     may_be_same,
+    origin,
 )
 
 # On a receiver of unknown type, these are far likelier a library's than the repository's.
@@ -33,7 +41,9 @@ _COMMON_METHODS = frozenset(
     "state_dict load_state_dict reset size view mean sum map put seek resize crop convert".split()
 )
 _MAX_NAMESAKES = 24
-_DYNAMIC_IMPORTS = ("importlib.import_module", "builtins.__import__")
+# With a name in more files than this, it is quicker to follow the objects than to ask each reader.
+_MAX_FILES_TO_ASK, _MAX_FILES_IF_COMMON = 32, 6
+_IMPORTERS = ("import_module", "__import__")
 
 
 def name_bound_by(binding: ast.AST) -> str:
@@ -59,7 +69,7 @@ class References(Part):
             found += self.imported_reads(module, name)
         return found
 
-    @query({})
+    @query({}, is_table=True)
     def _local_reads(self, module: Module, name: str) -> dict[ast.AST, list[ast.Name]]:
         found = defaultdict(list)
         for node in module.index.names.get(name, ()):
@@ -85,18 +95,42 @@ class References(Part):
 
     def imported_as(self, module: Module, name: str) -> list[ast.AST]:
         """Each `module.name`, `from module import name` and `from module import *`."""
-        return [*self._imports_of(name).get(module, ()), *self._star_imports.get(module, ())]
+        return [
+            *self._imports_of(name).get(module, ()),
+            *self._reads_once_passed_on(module).get(name, ()),
+            *self._star_imports.get(module, ()),
+        ]
 
     @query({})
+    def _reads_once_passed_on(self, module: Module) -> dict[str, list[ast.Attribute]]:
+        """The `opt.name` of code that was handed the module itself."""
+        project, itself = self.project, self.project.imports.value_of(module)
+        passed = []
+        for alias in project.imports.binders(module):
+            for node in self.reads(alias):
+                while itself not in project.flow.values(node) and (member := member_of(node)):
+                    node = member
+                if not member_of(node) and itself in project.flow.values(node):
+                    passed.append(node)
+        return self._members_used(passed)
+
+    def _members_used(self, objects: Iterable[ast.expr]) -> dict[str, list[ast.Attribute]]:
+        found = defaultdict(list)
+        for use in {use: None for node in objects for use in self.project.uses.of(node).uses}:
+            if not use.inside and (member := member_of(use.node)) and _is_load(member):
+                found[member.attr].append(member)
+        return found
+
+    @query({}, is_table=True)
     def _imports_of(self, name: str) -> dict[Module, list[ast.AST]]:
         found: dict[Module, list[ast.AST]] = defaultdict(list)
-        for module in self.project.mentioning(name):
+        for module in self.project.spelling(name, IMPORTED_NAME):
             for alias in self._aliases_named(module, name):
                 source = self.project.imports.source_of(alias)
                 if isinstance(source, RepoModule) and source.module:
                     found[source.module].append(alias)
         for node in self.attribute_loads(name):
-            if dotted(node.value) and not method_of_self(node.value):
+            if dotted(node.value) and may_name_module(node.value):
                 for holder in self.project.flow.values(node.value):
                     if isinstance(holder, RepoModule) and holder.module:
                         found[holder.module].append(node)
@@ -118,24 +152,25 @@ class References(Part):
                         found[source.module].append(alias)
         return found
 
-    @query([])
+    @query([], is_table=True)
     def attribute_loads(self, name: str) -> list[ast.Attribute]:
         """Every read of `x.name` in the repository, whatever `x` is."""
         return [
             node
             for module in self.project.mentioning(f".{name}")
             for node in module.index.attributes.get(name, ())
-            if isinstance(node.ctx, ast.Load) or isinstance(parent(node), ast.AugAssign)
+            if _is_load(node)
         ]
 
-    @query([])
-    def attribute_stores(self, name: str) -> list[ast.Attribute]:
-        """Every assignment to `x.name` in the repository, whatever `x` is."""
+    @query([], is_table=True)
+    def attribute_stores(self, name: str, outside: bool = False) -> list[ast.Attribute]:
+        """Every assignment to `x.name`; with `outside`, only where `x` is not `self`."""
+        pattern = STORED_FROM_OUTSIDE if outside else STORED_ATTRIBUTE
         return [
             node
-            for module in self.project.mentioning(f".{name}")
+            for module in self.project.spelling(name, pattern)
             for node in module.index.attributes.get(name, ())
-            if isinstance(node.ctx, ast.Store)
+            if isinstance(node.ctx, ast.Store) and not (outside and method_of_self(node.value))
         ]
 
     @query([])
@@ -144,11 +179,25 @@ class References(Part):
 
         One on a receiver of unknown type counts, unless the name is too common to tell.
         """
+        family, is_common = self.project.classes.family(cls), name in _COMMON_METHODS
+        limit = _MAX_FILES_IF_COMMON if is_common else _MAX_FILES_TO_ASK
+        if len(self.project.mentioning(f".{name}")) > limit:
+            return [node for each in family for node in self._members_of(each).get(name, ())]
         by_class = self._loads_by_class(name)
-        found = [n for each in self.project.classes.family(cls) for n in by_class.get(each, ())]
-        if name not in _COMMON_METHODS and len(by_class) <= _MAX_NAMESAKES:
+        found = [node for each in family for node in by_class.get(each, ())]
+        if not is_common and len(by_class) <= _MAX_NAMESAKES:
             found += by_class.get(None, ())
         return list(dict.fromkeys(found))
+
+    @query({})
+    def _members_of(self, cls: Scope) -> dict[str, list[ast.Attribute]]:
+        """What is read from the class, from its `self`, and from the objects that it makes."""
+        objects = [each.node for each in self.project.callers.constructions(cls)]
+        objects += self.reads(cls.node)
+        for method in cls.children:
+            objects += self.reads(method.receiver_parameter) if method.receiver_parameter else ()
+            objects += (call for call in method.calls if last_name(call.func) == "super")
+        return self._members_used(objects)
 
     @query({})
     def _loads_by_class(self, name: str) -> dict[Scope | None, list[ast.Attribute]]:
@@ -162,7 +211,7 @@ class References(Part):
         if method := method_of_self(receiver):
             yield method.owner_class
             return
-        for value in self.project.flow.values(receiver):
+        for value in self.project.flow.glance(receiver):
             if isinstance(value, Super):
                 yield value.after
             elif isinstance(value, Instance | Class):
@@ -176,15 +225,28 @@ class References(Part):
         method, flow = method_of_self(store.value), self.project.flow
         if method and method.owner_class:
             return self.member_reads(method.owner_class, store.attr)
-        holders = flow.values(store.value)
-        return [
-            node
-            for node in self.attribute_loads(store.attr)
-            if (scope_of(node) is scope_of(store) and dotted(node) == dotted(store))
-            or any(may_be_same(a, b) for a in flow.values(node.value) for b in holders)
-        ]
+        holders, loads = (
+            flow.values(store.value),
+            scope_of(store).module.index.attributes[store.attr],
+        )
+        found = [n for n in loads if scope_of(n) is scope_of(store) and dotted(n) == dotted(store)]
+        if len(self.project.mentioning(f".{store.attr}")) <= _MAX_FILES_TO_ASK:
+            for node in self.attribute_loads(store.attr):
+                if any(may_be_same(a, b) for a in flow.glance(node.value) for b in holders):
+                    found.append(node)
+            return list(dict.fromkeys(filter(_is_load, found)))
+        for holder in holders:
+            made = origin(holder)
+            if isinstance(holder, Instance):
+                found += self.member_reads(holder.cls.scope, store.attr)
+            elif isinstance(holder, RepoModule) and holder.module:
+                reads = self.imported_as(holder.module, store.attr)
+                found += (node for node in reads if isinstance(node, ast.Attribute))
+            elif isinstance(made, ast.expr):
+                found += self._members_used([made]).get(store.attr, ())
+        return list(dict.fromkeys(filter(_is_load, found)))
 
-    @query([])
+    @query([], is_table=True)
     def of_library(self, name: str) -> list[ast.expr]:
         """The expressions that spell a library name, such as `lmdb.open`, under any alias."""
         found: list[ast.expr] = []
@@ -194,37 +256,8 @@ class References(Part):
                 found += module.index.names.get(word, ())
                 for alias in self._aliases_named(module, word):
                     found += self.reads(alias) if alias.asname else ()
-        values = self.project.flow.values
-        return [node for node in dict.fromkeys(found) if External(name) in values(node)]
-
-    def dynamic_lookups(self, definition: Scope) -> list[ast.expr]:
-        """The `getattr(module, name)` and `globals()[name]` that may give a class or function."""
-        return self._dynamic_lookups().get(definition, [])
-
-    @query({})
-    def _dynamic_lookups(self) -> dict[Scope, list[ast.expr]]:
-        found = defaultdict(list)
-        for module in self.project.modules.values():
-            for node in _lookups_in(module):
-                for value in self.project.flow.values(node):
-                    if isinstance(value, Class | Function):
-                        found[value.scope].append(node)
-        return found
-
-    @query([])
-    def blind_lookups(self) -> list[ast.expr]:
-        """Each `getattr(import_module(a), b)` with both names unknown. It may give any class."""
-        return [
-            node
-            for word in ("import_module", "__import__")
-            for module in self.project.mentioning(word)
-            for node in _lookups_in(module)
-            if isinstance(node, ast.Call)
-            and any(
-                isinstance(holder, Made) and holder.name in _DYNAMIC_IMPORTS
-                for holder in self.project.flow.values(node.args[0])
-            )
-        ]
+        glance = self.project.flow.glance
+        return [node for node in dict.fromkeys(found) if External(name) in glance(node)]
 
     def of_definition(self, scope: Scope) -> list[ast.expr]:
         """Every expression that may evaluate straight to a function or class."""
@@ -233,37 +266,32 @@ class References(Part):
         found = self.reads(scope.node)
         if scope.owner_class:
             return [node for node in found if self._may_mean(node, scope)]
-        return found if scope.is_local else found + self.dynamic_lookups(scope)
+        return found if scope.is_local else found + self.project.lookups.of(scope)
 
     def _may_mean(self, node: ast.expr, method: Scope) -> bool:
         if method.is_property or not isinstance(node, ast.Attribute):
             return True
         return any(
             is_unknown(value) or (isinstance(value, Function) and value.scope is method)
-            for value in self.project.flow.values(node)
+            for value in self.project.flow.glance(node)
         )
 
 
-_LOOKUP = re.compile(r"getattr\(\s*(?!self\b)[\w.]+(?:\(.*\))?,\s*[^'\"\s]|globals\(\)\[")
+def _is_load(node: ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Load) or isinstance(parent(node), ast.AugAssign)
 
 
-def _lookups_in(module: Module) -> Iterator[ast.expr]:
-    if not module.matches(_LOOKUP):
-        return
-    for name in module.index.names.get("getattr", ()):
-        call = parent(name)
-        if (
-            isinstance(call, ast.Call)
-            and len(call.args) >= 2
-            and constant_key(call.args[1]) is None
-        ):
-            holder = call.args[0]
-            while isinstance(holder, ast.Attribute):
-                holder = holder.value
-            bindings = bindings_of(holder) if isinstance(holder, ast.Name) else []
-            if not any(isinstance(binding, ast.arg) for binding in bindings):
-                yield call
-    for name in module.index.names.get("globals", ()):
-        lookup = parent(parent(name))
-        if isinstance(lookup, ast.Subscript) and isinstance(lookup.ctx, ast.Load):
-            yield lookup
+def may_name_module(node: ast.expr) -> bool:
+    """Whether an expression is rooted in an import, which is quick to tell and to resolve."""
+    root = root_name(node)
+    if not root or isinstance(node, ast.Call):
+        return _is_dynamic_import(node)
+    bindings = bindings_of(root)
+    return not bindings or any(
+        isinstance(binding, ast.alias) or _is_dynamic_import(assigned_expression(binding))
+        for binding in bindings
+    )
+
+
+def _is_dynamic_import(node: ast.expr | None) -> bool:
+    return isinstance(node, ast.Call) and last_name(node.func) in _IMPORTERS

@@ -24,6 +24,7 @@ from .syntax import (
 BUILTINS = frozenset(dir(builtins)) | {"__file__", "__path__", "__class__", "__builtins__"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _STAR_IMPORT = re.compile(r"import\s*\*")
+_WORD = re.compile(r"\w+")
 _WORD_BREAKS = bytes(c if chr(c).isalnum() or c in b"_." or c > 127 else 32 for c in range(256))
 
 
@@ -268,7 +269,7 @@ class Module:
     def __init__(self, source: SourceFile) -> None:
         self.source = source
         self.path = source.path
-        self._matches: dict[re.Pattern[str], bool] = {}
+        self._found: dict[re.Pattern[str], frozenset[str]] = {}
 
     def __repr__(self) -> str:
         return f"<{self.path}>"
@@ -280,14 +281,16 @@ class Module:
         spelt = set(text.replace(b".", b" .").split())
         return frozenset(spelt | {word[1:] for word in spelt if word[0] == 46})
 
-    def matches(self, pattern: re.Pattern[str]) -> bool:
-        if pattern not in self._matches:
-            self._matches[pattern] = bool(pattern.search(self.source.text))
-        return self._matches[pattern]
+    def finds(self, pattern: re.Pattern[str]) -> frozenset[str]:
+        """The words in all that a pattern finds, as a cheap test of whether to index the file."""
+        if pattern not in self._found:
+            text = " ".join(pattern.findall(self.source.text))
+            self._found[pattern] = frozenset(_WORD.findall(text))
+        return self._found[pattern]
 
     @property
     def has_star_import(self) -> bool:
-        return self.matches(_STAR_IMPORT)
+        return bool(self.finds(_STAR_IMPORT))
 
     def mentions(self, word: str) -> bool:
         return word.encode(errors="replace") in self.words

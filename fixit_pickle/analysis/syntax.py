@@ -100,6 +100,12 @@ def call_of(node: ast.AST) -> ast.Call | None:
     return owner if isinstance(owner, ast.Call) and owner.func is node else None
 
 
+def member_of(node: ast.AST) -> ast.Attribute | None:
+    """The `node.name`, if that is how the node is used."""
+    owner = parent(node)
+    return owner if isinstance(owner, ast.Attribute) else None
+
+
 def method_call_on(node: ast.AST) -> tuple[str, ast.Call] | None:
     """The name and the call of `node.name(...)`, if that is how the node is used."""
     owner = parent(node)

@@ -22,10 +22,12 @@ from .syntax import (
     parent,
     positional_parameters,
 )
-from .values import Class, External, Value, invocation_of
+from .values import Class, External, Frame, Value, invocation_of
 
 _MAX_STATES = 600
 _MAX_NESTING = 3
+_MAX_CALLERS = 3
+_SEARCH_STEPS = 800
 Path = tuple[Key, ...]
 
 
@@ -47,7 +49,7 @@ class _State(NamedTuple):
     node: ast.AST
     inside: Path
     # The calls entered on the way, so that a return goes back to its own caller.
-    callers: tuple[ast.Call, ...]
+    callers: tuple[ast.expr, ...]
 
     def at(self, node: ast.AST, inside: Path | None = None) -> _State:
         return _State(node, self.inside if inside is None else inside, self.callers)
@@ -61,13 +63,24 @@ _Steps = Iterator[_State | Use | None]
 
 
 class Uses(Part):
+    def of_object(self, made: ast.AST, frame: Frame | None) -> list[ast.expr]:
+        """A bounded search for what is done to one object, knowing the calls that made it."""
+        callers: list[ast.expr] = []
+        while frame and frame.scope is scope_of(callers[0] if callers else made).function:
+            if not frame.invocation or len(callers) == _MAX_CALLERS:
+                break
+            callers.insert(0, frame.invocation.node)
+            frame = frame.invocation.frame
+        reach = self.memo.within(_SEARCH_STEPS, lambda: self.of(made, *callers))
+        return [use.node for use in reach.uses if not use.inside]
+
     @query(Reach([], True), Reach([], False))
-    def of(self, start: ast.AST) -> Reach:
+    def of(self, start: ast.AST, *callers: ast.expr) -> Reach:
         """Follow an expression, or what a binding receives, through names, calls and containers.
 
         A method call on the value is a use: `self` is not followed into the method.
         """
-        pending = [_State(start, (), ())]
+        pending = [_State(start, (), callers)]
         seen = set(pending)
         uses: dict[Use, None] = {}
         is_complete = True
@@ -80,7 +93,7 @@ class Uses(Part):
                 elif step not in seen:
                     seen.add(step)
                     pending.append(step)
-        return Reach(list(uses), is_complete)
+        return Reach(list(uses), is_complete and not self.memo.is_exhausted)
 
     def _steps(self, state: _State) -> _Steps:
         node = state.node
@@ -214,7 +227,7 @@ class Uses(Part):
             yield Use(node, state.inside)
         for callee in callees:
             if target := self.project.calls.target_of(callee):
-                entered = _State(node, state.inside, (*state.callers[-2:], call))
+                entered = _State(node, state.inside, (*state.callers[1 - _MAX_CALLERS :], call))
                 yield from _received(node, call, *target, entered)
             else:
                 yield from self._passed_to_library(node, call, callee, state)

@@ -1,0 +1,81 @@
+"""Classes and functions that are picked from a module by a name known only at run time."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from .memo import Part, query
+from .references import may_name_module
+from .scopes import Module, Scope
+from .syntax import constant_key, parent
+from .values import Class, Function, Made, RepoModule
+
+_GETATTR = re.compile(r"getattr\(\s*(?!self\b)[\w.]+(?:\(.*\))?,\s*[^'\"\s]")
+_DYNAMIC_IMPORTS = ("importlib.import_module", "builtins.__import__")
+
+
+class Lookups(Part):
+    def of(self, definition: Scope) -> list[ast.expr]:
+        """The `getattr(module, name)` and `globals()[name]` that may give a class or function."""
+        return [
+            node
+            for node in self._by_module().get(definition.module, ())
+            if self._gives(node, definition)
+        ]
+
+    def _gives(self, node: ast.expr, definition: Scope) -> bool:
+        values = self.project.flow.values(node)
+        return any(isinstance(v, Class | Function) and v.scope is definition for v in values)
+
+    @query({}, is_table=True)
+    def _by_module(self) -> dict[Module, list[ast.expr]]:
+        """Under each module whose members they may give."""
+        project = self.project
+        found: dict[Module, list[ast.expr]] = defaultdict(list)
+        for module in project.mentioning("getattr"):
+            for call in _getattr_calls(module):
+                for holder in project.flow.values(call.args[0]):
+                    members = (
+                        project.calls.any_member(holder) if isinstance(holder, RepoModule) else ()
+                    )
+                    homes = {v.scope.module: 0 for v in members if isinstance(v, Class | Function)}
+                    for home in homes:
+                        found[home].append(call)
+        for module in project.mentioning("globals"):
+            for node in _in_globals(module):
+                values = project.flow.values(node)
+                for home in {v.scope.module: 0 for v in values if isinstance(v, Class | Function)}:
+                    found[home].append(node)
+        return found
+
+    @query([], is_table=True)
+    def blind(self) -> list[ast.expr]:
+        """Each `getattr(import_module(a), b)` with both names unknown. It may give any class."""
+        return [
+            call
+            for word in ("import_module", "__import__")
+            for module in self.project.mentioning(word)
+            for call in _getattr_calls(module)
+            if any(
+                isinstance(holder, Made) and holder.name in _DYNAMIC_IMPORTS
+                for holder in self.project.flow.values(call.args[0])
+            )
+        ]
+
+
+def _getattr_calls(module: Module) -> Iterator[ast.Call]:
+    for name in module.index.names.get("getattr", ()) if module.matches(_GETATTR) else ():
+        call = parent(name)
+        if isinstance(call, ast.Call) and len(call.args) >= 2:
+            if constant_key(call.args[1]) is None and may_name_module(call.args[0]):
+                yield call
+
+
+def _in_globals(module: Module) -> Iterator[ast.expr]:
+    for name in module.index.names.get("globals", ()):
+        lookup = parent(parent(name))
+        if isinstance(lookup, ast.Subscript) and isinstance(lookup.ctx, ast.Load):
+            yield lookup

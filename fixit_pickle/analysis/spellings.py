@@ -1,0 +1,14 @@
+"""Patterns that tell, without indexing a file, whether it may use a word in some way.
+
+Each may find too much, but must not miss ordinary code.
+"""
+
+import re
+
+_NAMES = r"import\b(?:\s*\((?:#.*|[^)#])*|(?:\\\r?\n|.)*)"
+_ASSIGNED = r"(?=\s*(?:=[^=]|[-+*/|&]=|:[^\n]*=|[,)\]][\w\s.,()\[\]*]{0,200}?(?:=[^=]|\sin\s)))"
+
+IMPORTED_NAME = re.compile(_NAMES)
+IMPORTED_FROM = re.compile(r"from\s*([\w.]+)[\s\\]+import\b")
+STORED_ATTRIBUTE = re.compile(r"\.(\w+)\b" + _ASSIGNED)
+STORED_FROM_OUTSIDE = re.compile(r"\.(?<!\bself\.)(\w+)\b" + _ASSIGNED)
