@@ -43,7 +43,7 @@ def _is_memory_map(project: Project, made: Made) -> bool:
 def identity_tests(project: Project) -> Iterator[Finding]:
     """`self.split is "train"` holds for an interned literal, but not for its unpickled copy."""
     for function in project.worker_code.reachable.functions:
-        if not function.owner_class or not function.module.matches(_IS_LITERAL):
+        if not function.owner_class or not function.module.finds(_IS_LITERAL):
             continue
         for test in filter(_is_identity_test, ast.walk(function.node)):
             assert isinstance(test, ast.Compare)

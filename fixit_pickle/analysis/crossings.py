@@ -146,7 +146,7 @@ class Crossings(Part):
                     yield from (scope, *classes.subclasses(scope))
 
     def _library_datasets(self) -> Iterator[Shipment]:
-        for module in self.project.mentioning("torchvision"):
+        for module in self.project.mentioning("datasets"):
             for call in (call for scope in module.index.scopes for call in scope.calls):
                 if last_name(call.func)[:1].isupper() and any(
                     map(is_dataset, self.project.flow.names(call.func))

@@ -156,7 +156,8 @@ class Imports(Part):
         return [
             alias
             for alias in self._imports(module, IMPORTED_NAME)
-            if isinstance(parent(alias), ast.Import) or self.source_of(alias) != self.value_of(module)
+            if isinstance(parent(alias), ast.Import)
+            or self.source_of(alias) != self.value_of(module)
         ]
 
     @query([], is_table=True)

@@ -67,7 +67,7 @@ class Lookups(Part):
 
 
 def _getattr_calls(module: Module) -> Iterator[ast.Call]:
-    for name in module.index.names.get("getattr", ()) if module.matches(_GETATTR) else ():
+    for name in module.index.names.get("getattr", ()) if module.finds(_GETATTR) else ():
         call = parent(name)
         if isinstance(call, ast.Call) and len(call.args) >= 2:
             if constant_key(call.args[1]) is None and may_name_module(call.args[0]):
