@@ -1,7 +1,9 @@
 """What a constructor makes that would come out differently if it ran again."""
 
 import ast
+from itertools import chain
 
+from fixit_pickle.analysis.containers import is_container
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.reaching import bindings_of
@@ -13,9 +15,10 @@ from fixit_pickle.analysis.syntax import (
     last_name,
     statement_of,
 )
+from fixit_pickle.analysis.values import Flow
 
 from .history import is_persistent, state_names
-from .objects import Decline, role_of, where
+from .objects import Decline, role_of, role_of_class, where
 from .workings import Workings
 
 _MAX_DEPTH = 6
@@ -37,6 +40,47 @@ def require_repeatable(project: Project, workings: Workings) -> None:
                 "a buffer, so a new object would have another",
                 call,
             )
+
+
+def require_registered(project: Project, workings: Workings) -> None:
+    """A state_dict finds weights only in the attributes of modules."""
+    for cls in workings.classes:
+        is_module = role_of_class(project, cls) is facts.Role.MODEL
+        for hook in sorted(facts.STATE_HOOKS & cls.bindings.keys()) if is_module else ():
+            what = f"`{cls.name}` has its own `{hook}`"
+            raise Decline(f"{what}, which may leave something out", cls.bindings[hook][0])
+        for store in chain.from_iterable(project.classes.self_stores(cls).values()):
+            value, flow = assigned_expression(store), project.flow.bound(store)
+            if _holds_weights(project, flow, is_module) or (value and _is_loose_weight(value)):
+                raise Decline(
+                    f"`{brief(store)}` ({where(store)}) holds weights that aren't registered "
+                    "with the model, so its state_dict leaves them out",
+                    store,
+                )
+
+
+def _holds_weights(project: Project, flow: Flow, is_registered: bool, depth: int = 2) -> bool:
+    for value in flow:
+        if role_of(project, value) or getattr(value, "name", "").endswith(".Parameter"):
+            if not is_registered:
+                return True
+        elif is_container(value) and depth:
+            items = project.containers.item({value: None}, None)
+            if _holds_weights(project, items, False, depth - 1):
+                return True
+    return False
+
+
+def _is_loose_weight(value: ast.expr) -> bool:
+    """A trained tensor that is no Parameter, or no longer one after `.to(device)`."""
+    if not isinstance(value, ast.Call) or last_name(value.func) in facts.STATE_MAKERS:
+        return False
+    while isinstance(value, ast.Call):
+        flags = [each.value for each in value.keywords if each.arg == "requires_grad"]
+        if last_name(value.func) == "Parameter" or any(getattr(f, "value", True) for f in flags):
+            return True
+        value = getattr(value.func, "value", value.func)
+    return False
 
 
 def draws_elsewhere(project: Project, workings: Workings) -> list[ast.Call]:

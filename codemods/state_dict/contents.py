@@ -63,10 +63,11 @@ def _refused(project: Project, value: Value) -> str | None:
 def classes_of_main(project: Project, pairs: list[Pair]) -> Iterator[Finding]:
     """Pickle names such a class `__main__.Name`, which means nothing in another script."""
     seen = set()
-    for save, load, is_evident in pairs:
+    for save, load, is_evident, _ in pairs:
+        is_only = sum(pair.load is load for pair in pairs) == 1
         whole = [core.value for entry in save.entries for core in entry.built]
         for value in (*whole, *(each.value for each in foreign_in(project, save))):
-            if not isinstance(value, Instance) or not (is_evident or value in whole):
+            if not isinstance(value, Instance) or not (is_evident or (value in whole and is_only)):
                 continue
             cls, reader = value.cls.scope, module_of(load.nodes[-1])
             home = cls.module

@@ -114,21 +114,21 @@ def _refusal(
         return None
     usage = usage_of(project, load.nodes[-1:])
     has_plain_source = any(not pair.save.entries for pair in pairs)
-    for save, _, is_evident in pairs:
+    for save, _, is_evident, _ in sorted(pairs, key=lambda pair: not pair.is_evident):
         for entry in (each for each in save.entries if each not in migrated):
             is_needed = usage_of(project, nodes_at(project, load, entry.keys)).needs_object
             if is_evident or is_needed or not has_plain_source:
                 what = f"a whole {entry.role.value}"
                 remedy = f"The save at {where(save.node)} could not be migrated."
                 return trust.Refusal(load, what, [Step(save.node, "saved here")], remedy)
-    for save, _, is_evident in pairs:
+    for save, _, is_evident, _ in pairs:
         for foreign in foreign_in(project, save)[:1] if is_evident else ():
             remedy = "Save plain dicts, lists, numbers and tensors instead"
             remedy += ", such as `vars(args)`." if "Namespace" in foreign.name else "."
             return trust.Refusal(load, foreign.name, foreign.evidence, remedy)
     if usage.needs_object and not usage.is_type_tested and not any(p.save.entries for p in pairs):
         use = [*usage.as_object, *usage.state_calls][0]
-        remedy = "Nothing here writes the file; convert it to a state_dict once, and load that."
+        remedy = "Its save was not found. Convert the file to a state_dict, and load that."
         evidence = [Step(use, "used as an object here")]
         return trust.Refusal(load, "a whole object", evidence, remedy)
     return None

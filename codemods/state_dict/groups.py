@@ -20,6 +20,8 @@ class Read:
     usage: Usage
     loads: list[Load] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
+    # Whether it can only get what this very run has saved.
+    is_read_back: bool = True
 
     @property
     def role(self) -> Role:
@@ -36,10 +38,11 @@ class Group:
 def find_groups(project: Project, pairing: Pairing) -> list[Group]:
     entries = [entry for save in pairing.saves for entry in save.entries]
     reads: dict[ast.expr, Read] = {}
-    for save, load, _ in pairing.pairs if entries else ():
+    for save, load, _, is_read_back in pairing.pairs if entries else ():
         for entry in save.entries:
             for node in nodes_at(project, load, entry.keys):
                 read = reads.setdefault(node, Read(node, entry.keys, usage_of(project, [node])))
+                read.is_read_back &= is_read_back
                 read.loads += [] if load in read.loads else [load]
                 read.entries += [] if entry in read.entries else [entry]
     ties: dict[object, list[Entry]] = {read: read.entries for read in reads.values()}

@@ -122,6 +122,10 @@ class History:
                         self.follow(
                             name, Level.STATE if level is Level.STATE else Level.PART, depth
                         )
+            case ast.AugAssign(target) if target is node and level is Level.PART:
+                found = self.project.flow.values(node)
+                if any(isinstance(v, Made) and v.name.startswith("torch.") for v in found):
+                    self._lose(node, Loss.ATTRIBUTE)
             case _ if call := call_taking(node):
                 self._handed(node, call, level, depth)
 
@@ -173,8 +177,13 @@ class History:
             self._lose(store, Loss.ATTRIBUTE)
 
     def _keeps_its_place(self, store: ast.Attribute) -> bool:
-        """A buffer takes any tensor, but a parameter that is assigned may be tied or resized."""
-        return isinstance(parent(store), ast.AugAssign) or self._state_names.get(store.attr, False)
+        """A running statistic keeps its shape; anything else assigned may be tied or resized."""
+        value = assigned_expression(store)
+        if value is None:
+            return isinstance(parent(store), ast.AugAssign)
+        words = set(map(last_name, ast.walk(value)))
+        is_update = store.attr in words and words.isdisjoint(facts.RESHAPING)
+        return is_update and self._state_names.get(store.attr, False)
 
     def _method(self, name: str, call: ast.Call, level: Level, depth: int) -> None:
         is_whole = level in (Level.WHOLE, Level.OWNER)
@@ -233,11 +242,13 @@ class History:
 
     def _handed(self, node: ast.expr, call: ast.Call, level: Level, depth: int) -> None:
         names = library_names(self.project, call)
-        if names & facts.PASS_ITEMS:
+        if "builtins.getattr" in names and level is Level.WHOLE and call_of(call):
+            self._lose(call, Loss.HANDED)
+        elif names & facts.PASS_ITEMS:
             self.follow(call, Level.STATE if level is Level.STATE else Level.PART, depth)
         elif level is Level.STATE or last_name(call.func) in ("super", "__init__"):
             return
-        elif any(name.startswith(facts.SURGERY) for name in names):
+        elif any(name.startswith((*facts.SURGERY, "torch.nn.init.")) for name in names):
             self._lose(call, Loss.LAYERS)
         elif level is Level.PART or self.role is not Role.MODEL:
             return
@@ -260,7 +271,7 @@ def _selects_weights(node: ast.AST) -> bool:
     """As pruning does, which changes a shape."""
     if isinstance(node, ast.Subscript):
         return last_name(node.value) in ("data", "weight", "bias")
-    return last_name(node) == "index_select"
+    return last_name(node) in facts.RESHAPING
 
 
 def state_names(classes: Iterable[Scope]) -> dict[str, bool]:

@@ -14,14 +14,16 @@ from fixit_pickle.analysis.library.checkpoints import (
 )
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import Key, call_of, call_taking, last_name, parent
+from fixit_pickle.analysis.syntax import Key, call_of, call_taking, constant_key, last_name, parent
 from fixit_pickle.analysis.values import Frame, Invocation
 
 from .contexts import contexts
-from .objects import library_names, role_of
+from .objects import is_loaded, library_names, role_of
 from .paths import Patterns, patterns
 
-_TYPE_TESTS = frozenset({"builtins.isinstance", "builtins.hasattr"})
+_TYPE_TESTS = frozenset({"builtins.isinstance", "builtins.hasattr", "builtins.type"})
+_FORM_WORDS = frozenset({"dict", "OrderedDict", "Mapping", "Module", "state_dict", "keys", "items"})
+_WRAPPER_WORDS = frozenset({"module", "DataParallel", "DistributedDataParallel", "DDP"})
 _WRAPPER_MEMBERS = frozenset(MODEL_WRAPPERS.values())
 
 
@@ -55,6 +57,7 @@ class Usage:
     # Uses that would suit either.
     unclear: list[ast.expr] = field(default_factory=list)
     is_type_tested: bool = False
+    is_wrapper_tested: bool = False
     is_complete: bool = True
 
     @property
@@ -63,7 +66,8 @@ class Usage:
 
     @property
     def only_needs_state(self) -> bool:
-        return self.is_complete and not (self.as_object or self.unclear or self.items)
+        others = self.as_object or self.unclear or self.items
+        return self.is_complete and bool(self.state_calls) and not others
 
 
 def find_loads(project: Project) -> list[Load]:
@@ -98,6 +102,9 @@ def usage_of(project: Project, nodes: list[ast.expr]) -> Usage:
         reach = project.uses.of(node)
         usage.is_complete &= reach.is_complete
         for use in reach.uses:
+            if call_taking(use.node) is node:
+                # `checkpoint = torch.load(checkpoint)`, on a global.
+                continue
             if not use.inside:
                 _record(project, use.node, usage)
             elif call_taking(use.node) and not isinstance(parent(use.node), ast.Attribute):
@@ -158,13 +165,16 @@ def _record_argument(project: Project, node: ast.expr, call: ast.Call, usage: Us
     callees = project.flow.values(call.func)
     if last_name(call.func) == "load_state_dict":
         usage.state_loads.append(call)
-    elif names & _TYPE_TESTS or (
-        "builtins.type" in names and isinstance(parent(call), ast.Compare)
-    ):
-        usage.is_type_tested = True
+    elif names & _TYPE_TESTS:
+        if _tells_forms_apart(call):
+            usage.is_type_tested = True
+        else:
+            usage.unclear.append(node)
+            words = {last_name(each) or constant_key(each) for each in ast.walk(call)}
+            usage.is_wrapper_tested |= bool(words & _WRAPPER_WORDS)
     elif names & MODEL_WRAPPERS.keys() or Role.SCHEDULER in map(role_of_library, names):
         usage.as_object.append(node)
-    elif any(role_of(project, callee) is Role.MODEL for callee in callees) or any(
+    elif any(role_of(project, c) is Role.MODEL or is_loaded(c) for c in callees) or any(
         name.startswith(("numpy.", "torch.utils.data.", "torch.nn.functional."))
         or (name.count(".") == 1 and name.startswith("torch.") and name != "torch.save")
         for name in names
@@ -172,6 +182,13 @@ def _record_argument(project: Project, node: ast.expr, call: ast.Call, usage: Us
         usage.as_data.append(node)
     else:
         usage.unclear.append(node)
+
+
+def _tells_forms_apart(call: ast.Call) -> bool:
+    """`isinstance(x, dict)` and the like, as opposed to a question about a model."""
+    test = parent(call) if len(call.args) == 1 else call
+    words = (last_name(node) or constant_key(node) for node in ast.walk(test))
+    return not _FORM_WORDS.isdisjoint(words)
 
 
 def nodes_at(project: Project, load: Load, keys: tuple[Key, ...]) -> list[ast.expr]:

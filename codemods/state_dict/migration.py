@@ -3,21 +3,23 @@
 import ast
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import permutations
 
 from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import brief, call_of, dotted, last_name, start
+from fixit_pickle.analysis.syntax import ancestors, brief, call_of, dotted, last_name, start
 from fixit_pickle.analysis.values import Instance, origin
 
 from . import averages
+from .chance import require_registered, require_repeatable
 from .groups import Group, Read
-from .history import Loss
+from .history import Loss, builds_model
 from .loads import Load, nodes_at, usage_of
 from .objects import Decline, class_name, class_of, cores_of, role_of, where
-from .pairing import Pairing
+from .pairing import Pairing, is_indexable
 from .recipes import Recipe, constructions, recipes_of
-from .restoring import Restoration, Restorer, is_held
+from .restoring import Restoration, Restorer, is_held, target_of
 from .saves import Entry
 from .timeline import noting
 
@@ -117,10 +119,7 @@ class Planner:
 
     def _require_fresh(self, entry: Entry) -> None:
         """A dict that is saved later sees its objects change; a state_dict doesn't."""
-        if not entry.containers or (
-            entry.role is Role.MODEL
-            and last_name(getattr(entry.node, "func", entry.node)) == "deepcopy"
-        ):
+        if not entry.containers or _is_copied(entry.node):
             return
         steps = [
             node
@@ -170,12 +169,18 @@ class Planner:
             raise Decline(
                 f"the code at {where(read.node)} tests what kind of file it got", read.node
             )
-        if usage.needs_object or usage.unclear or not usage.is_complete:
+        is_indexed = usage.items and any(is_indexable(self.project, e) for e in read.entries)
+        if usage.needs_object or usage.unclear or is_indexed or not usage.is_complete:
             if usage.state_loads or (usage.as_data and "items" in usage.members):
                 what = f"what is loaded at {where(read.node)}"
                 raise Decline(f"{what} is used both as an object and as a state_dict", read.node)
             self._require_evident(read)
             return False
+        if not read.keys and not (
+            usage.state_loads or usage.as_data or usage.members or usage.items
+        ):
+            # Nothing here uses it, but an importer or an interactive session may.
+            return target_of(read.node) is None
         return not usage.items or any(isinstance(key, str) for key in usage.items)
 
     def _loads_into_same_class(self, read: Read) -> bool:
@@ -282,37 +287,34 @@ class Planner:
                 continue
             alone = replace(entry, built=[core])
             for recipe in self._recipes([alone])[:1]:
+                require_registered(self.project, recipe.workings)
+                require_repeatable(self.project, recipe.workings)
                 assigned = [c for c in recipe.history.changes if c.node in _stores_in(recipe)]
                 for change in (*recipe.changes, *assigned):
                     if change.loss in (Loss.ATTRIBUTE, Loss.LAYERS):
                         raise Decline(str(change), change.node)
 
     def _require_no_sharing(self, migration: Migration) -> None:
-        """One pickle keeps a layer that two models share as one; two constructors would not."""
-        for first in migration.restorations:
-            for second in migration.restorations:
-                is_pair = first is not second and set(first.read.loads) & set(second.read.loads)
-                if is_pair and first.read.role is second.read.role is Role.MODEL:
-                    if (first.is_rebuilt or second.is_rebuilt) and self._overlap(first, second):
-                        what = f"the models at {where(first.node)} and {where(second.node)}"
-                        raise Decline(f"{what} share a layer, which would become two", second.node)
+        """One pickle keeps what two of its entries share as one; two constructors would not."""
+        models = [each for each in migration.restorations if each.read.role is Role.MODEL]
+        for first, second in permutations(models, 2):
+            if set(first.read.loads) & set(second.read.loads):
+                if (first.is_rebuilt or second.is_rebuilt) and self._overlap(first, second):
+                    what = f"the models at {where(first.node)} and {where(second.node)}"
+                    raise Decline(f"{what} share a layer, which would become two", second.node)
+        for entry in (entry for each in models for entry in each.read.entries):
+            for node in (n for container in entry.containers for n in ast.walk(container)):
+                is_view = last_name(node) in ("parameters", "named_parameters", "weight", "bias")
+                if is_view and isinstance(node, ast.Attribute) and not _is_copied(node):
+                    what = f"`{brief(node)}` ({where(node)}) is saved beside the model"
+                    raise Decline(f"{what}, and would no longer be a part of it", node)
 
     def _overlap(self, first: Restoration, second: Restoration) -> bool:
-        def parts(restoration: Restoration) -> set[ast.Call]:
-            recipe = self._recipes(restoration.read.entries)[0]
-            calls = recipe.workings.outer_calls
-            return {
-                c
-                for c in calls
-                if any(role_of(self.project, v.value) for v in cores_of(self.project, c))
-            }
-
-        copies = (
-            last_name(getattr(e.node, "func", e.node))
-            for r in (first, second)
-            for e in r.read.entries
-        )
-        return bool(parts(first) & parts(second)) and "deepcopy" not in copies
+        if any(_is_copied(e.node) for each in (first, second) for e in each.read.entries):
+            return False
+        one, other = (self._recipes(each.read.entries)[0].workings for each in (first, second))
+        shared = (call for call in other.outer_calls if call in one.calls)
+        return any(builds_model(self.project, call) for call in shared)
 
     def _moved_into_helpers(self, restorations: list[Restoration]) -> list[Restoration]:
         """A function that loads one kind of model for all its callers should restore it itself."""
@@ -331,7 +333,7 @@ class Planner:
                 and len({load.node for load in each.read.loads}) == 1
             ):
                 entries = list({e: None for r in peers for e in r.read.entries})
-                read = Read(inner, (), usage_of(self.project, [inner]), callers, entries)
+                read = Read(inner, (), usage_of(self.project, [inner]), callers, entries, False)
                 try:
                     moved = Restorer(
                         self.project, read, self._recipes(entries), [], [read]
@@ -341,6 +343,11 @@ class Planner:
                 each = moved
             kept[each.node] = each
         return list(kept.values())
+
+
+def _is_copied(node: ast.expr) -> bool:
+    around = (each for each in (node, *ancestors(node)) if isinstance(each, ast.Call))
+    return any(last_name(call.func) in ("deepcopy", "clone", "detach", "sum") for call in around)
 
 
 def _stores_in(recipe: Recipe) -> set[ast.AST]:

@@ -8,7 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fixit_pickle.analysis.containers import is_container, is_mapping
-from fixit_pickle.analysis.library.checkpoints import MEMBERS, MODEL_WRAPPERS, Role
+from fixit_pickle.analysis.library.checkpoints import (
+    LOAD_PATH,
+    MEMBERS,
+    MODEL_WRAPPERS,
+    SAVE_PATH,
+    Role,
+)
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Module, module_of
 from fixit_pickle.analysis.syntax import Key, constant_key, last_name
@@ -17,7 +23,8 @@ from fixit_pickle.source.file import Skipped
 
 from .loads import Load, Usage, find_loads, nodes_at, usage_of
 from .objects import class_of, is_state_dict
-from .paths import ANY, Match, best_match, is_literal
+from .paths import ANY, Match, best_match, is_literal, spellings
+from .reuse import is_same_run
 from .saves import Entry, Save, items_of
 
 _LOAD_IN_TEXT = re.compile(r"^[^#\n]*?(load_state_dict\(\s*)?\b(?:torch|th|t|T)\.load\((.*)", re.M)
@@ -27,8 +34,10 @@ _LAST_LITERAL = re.compile(r"""(['"])([^'"]*\.\w+)\1\s*[,)]""")
 class Pair(NamedTuple):
     save: Save
     load: Load
-    # Whether more than an unknown path speaks for it.
+    # Whether more than an unknown path speaks for it, and no other save is likelier.
     is_evident: bool
+    # Whether the load reads what the save wrote earlier in the same run.
+    is_read_back: bool
 
 
 class Pairing:
@@ -52,10 +61,38 @@ class Pairing:
         for pattern in sorted(load.patterns):
             for save, match in self._writers(load, usage, pattern).items():
                 chosen[save] = max(match, chosen.get(save, match))
-        for save, match in chosen.items():
-            shares_keys = bool(usage.items.keys() & (self._keys_of(save) or set()) - {None, 0})
-            is_evident = match >= Match.SIMILAR or shares_keys or self._spelt_alike(save, load)
-            yield Pair(save, load, is_evident)
+        if not chosen:
+            # Nothing writes that name, so somebody may have renamed one of these files.
+            near = (s for s in self.saves if s.entries and self._are_related(s, load))
+            fitting = (s for s in near if self._fits(s, load, usage) and self._reads_whole(s, load))
+            chosen = dict.fromkeys(fitting, Match.NONE)
+        alike = [save for save in chosen if self._spelt_alike(save, load)]
+        is_read_back = any(save.entries for save in alike) and is_same_run(
+            self.project, load.nodes[-1], [save.node for save in alike]
+        )
+        if is_read_back:
+            chosen = {s: m for s, m in chosen.items() if s in alike or m >= Match.SAME_NAME}
+        ranks = {s: self._rank(s, load, usage, m, s in alike) for s, m in chosen.items()}
+        for save, rank in ranks.items():
+            is_evident = any(rank[:3]) and rank == max(ranks.values())
+            yield Pair(save, load, is_evident, is_read_back and save in alike)
+
+    def _rank(
+        self, save: Save, load: Load, usage: Usage, match: Match, is_alike: bool
+    ) -> tuple[int, ...]:
+        """First what would show that they belong together, then how near they are."""
+        wanted = {key for key in usage.items if isinstance(key, str)}
+        shared = wanted & (self._keys_of(save) or set())
+        writers, readers = (
+            {module_of(node) for node in nodes} for nodes in (save.callers, load.nodes)
+        )
+        is_beside = any(
+            posixpath.dirname(a.path) == posixpath.dirname(b.path) for a in writers for b in readers
+        )
+        # A key as common as "model" says little about a file that is saved in another folder.
+        is_telling = 2 * len(shared) > len(wanted) and (is_beside or len(shared) > 2)
+        named = match if match >= Match.SIMILAR else 0
+        return named, len(shared) * is_telling, is_alike, bool(writers & readers), is_beside
 
     def _writers(self, load: Load, usage: Usage, pattern: str) -> dict[Save, Match]:
         matches = {s: m for s in self.saves if (m := best_match(s.patterns, pattern))}
@@ -82,13 +119,14 @@ class Pairing:
         places = (nodes_at(self.project, load, entry.keys) for entry in save.entries)
         return any(usage_of(self.project, nodes).needs_object for nodes in places)
 
-    @staticmethod
-    def _spelt_alike(save: Save, load: Load) -> bool:
-        written, read = save.invocation.arguments[1:2], load.invocation.arguments[:1]
-        if not written or not read or module_of(save.node) is not module_of(load.node):
+    def _spelt_alike(self, save: Save, load: Load) -> bool:
+        if not {module_of(n) for n in save.callers} & {module_of(n) for n in load.nodes}:
             return False
-        path = read[0].node
-        return not isinstance(path, ast.Name) and ast.dump(written[0].node) == ast.dump(path)
+        written, read = (
+            spellings(self.project, self.project.calls.argument(invocation, slot).flow)
+            for invocation, slot in ((save.invocation, SAVE_PATH), (load.invocation, LOAD_PATH))
+        )
+        return bool(read) and read == written and save.patterns >= load.patterns
 
     def _fits(self, save: Save, load: Load, usage: Usage) -> bool:
         """Whether the load's code would work on what the save writes."""
@@ -117,7 +155,7 @@ class Pairing:
         if (usage.as_data or usage.state_loads) and not usage.needs_object:
             return False
         if any(isinstance(key, str) for key in usage.items) and not usage.needs_object:
-            return False
+            return is_indexable(self.project, entry)
         return any(
             all(self._has_member(entry, core.value, name) for name in usage.members)
             for core in entry.built
@@ -217,6 +255,19 @@ class Pairing:
             if isinstance(node, ast.Call)
         }
         return any(re.search(rf"\b{name}\(", text) for name in helpers if name)
+
+
+def is_indexable(project: Project, entry: Entry) -> bool:
+    """Whether `model["name"]` works."""
+    for value, _, _ in entry.built:
+        names = [getattr(value, "name", "")]
+        if isinstance(value, Instance):
+            if project.classes.lookup(value.cls.scope, "__getitem__"):
+                return True
+            names = project.classes.library_bases(value.cls.scope)
+        if any(name.endswith("Dict") for name in names):
+            return True
+    return False
 
 
 def _classes(save: Save) -> set[object]:

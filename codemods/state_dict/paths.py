@@ -10,7 +10,17 @@ from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.checkpoints import BUFFERS, PATH_JOINS, SAME_PATH
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import module_of
-from fixit_pickle.analysis.values import Built, Flow, Frame, Made, Passing, Value
+from fixit_pickle.analysis.values import (
+    UNKNOWN,
+    Built,
+    External,
+    Flow,
+    Frame,
+    Made,
+    Passing,
+    Value,
+    origin,
+)
 
 ANY = "*"
 _MAX_PATTERNS = 24
@@ -19,6 +29,7 @@ _PERCENT_FIELD = re.compile(r"%(?:\(\w+\))?[-+ #0-9.]*[a-z]")
 _BRACE_FIELD = re.compile(r"\{[^{}]*\}")
 _EXTENSION = re.compile(r"(\.(pth|pt|tar|pkl|ckpt|bin|t7|model|gz|pytorch))+$")
 _BUFFER = "<buffer>"
+_FILE = Slot(0, "file")
 
 Patterns = frozenset[str]
 """Paths with forward slashes, in which `*` stands for text that is known only at run time."""
@@ -66,7 +77,7 @@ def _of_value(project: Project, value: Value, depth: int) -> Patterns:
     if value.name in BUFFERS and not call.args:
         return frozenset({f"{_BUFFER}{module_of(call).path.replace('/', ' ')}:{call.lineno}"})
     if value.name in SAME_PATH:
-        return patterns(project, project.calls.argument(value.invocation, Slot(0, "file")).flow)
+        return patterns(project, project.calls.argument(value.invocation, _FILE).flow, depth)
     given = [
         of(a.node, frame) if a.passing is Passing.PLAIN else _UNKNOWN
         for a in value.invocation.arguments
@@ -102,6 +113,20 @@ def _filled(templates: Patterns, field: re.Pattern[str], given: list[Patterns]) 
             is_verbatim = in_order and spelt in ("{}", "%s")
             parts += [given[index] if is_verbatim else _UNKNOWN, frozenset({texts[index + 1]})]
         found |= _joined(parts)
+    return frozenset(found)
+
+
+def spellings(project: Project, flow: Flow, depth: int = _MAX_DEPTH) -> frozenset[str]:
+    """Equal for two paths that one file works out in the same way."""
+    found: set[str] = set()
+    for value in flow:
+        if isinstance(value, Made) and value.name in SAME_PATH and depth:
+            inner = project.calls.argument(value.invocation, _FILE).flow
+            found |= spellings(project, inner, depth - 1)
+        elif node := origin(value):
+            found.add(ast.dump(node))
+        elif isinstance(value, External) and value != UNKNOWN:
+            found.add(value.name)
     return frozenset(found)
 
 

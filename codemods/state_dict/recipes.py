@@ -9,27 +9,22 @@ from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Scope, scope_of
 from fixit_pickle.analysis.syntax import (
-    DEFINITIONS,
-    LOOPS,
-    block_of,
     call_taking,
     contains,
     dotted,
     last_name,
     method_call_on,
     parent,
-    root_name,
 )
 from fixit_pickle.analysis.values import Frame, Instance, Invocation, Made, Value, origin
 
 from .history import Change, History, Level, builds_model
 from .objects import Decline, cores_of, role_of
 from .saves import Entry
+from .setup import FLUENT, setup_among, until_saved
 from .workings import Given, Workings
 
 _MAX_FACTORIES = 4
-_FLUENT = facts.MODES | facts.MOVES | facts.CASTS | {"apply", "requires_grad_"}
-_SETTING_UP = _FLUENT | facts.MUTATORS | facts.PARAMETER_ITERATORS | facts.LAYER_ITERATORS
 # A function that calls one of these does more than build.
 _WORK = frozenset({"backward", "step", "load_state_dict", "save", "load"})
 
@@ -113,20 +108,13 @@ def _recipe(
     history = _history(project, entries, call, frame, first)
     chain, statement = _chain(project, call)
     variable = statement.targets[0] if isinstance(statement, ast.Assign) else None
-    following: list[ast.stmt] = []
-    if isinstance(statement, ast.stmt) and variable and dotted(variable):
-        block = block_of(statement)
-        following = block[block.index(statement) + 1 :]
-        following = following[: next((n for n, s in enumerate(following) if s in barriers), None)]
     changed = [change.node for change in history.changes]
     chain = [each for each in chain if each in changed]
-    setup = [
-        each
-        for each in _before_training(following)
-        if variable
-        and any(_leads_to(project, each, node) for node in changed)
-        and _only_sets_up(project, each, variable)
-    ]
+    following: list[ast.stmt] = []
+    setup: list[ast.stmt] = []
+    if isinstance(statement, ast.stmt) and variable and dotted(variable):
+        following = list(until_saved(statement, barriers))
+        setup = list(setup_among(project, following, variable, changed))
 
     def is_given(node: ast.expr) -> bool:
         is_itself = bool(variable) and dotted(node) == dotted(variable or node)
@@ -172,89 +160,13 @@ def _chain(project: Project, call: ast.Call) -> tuple[list[ast.Call], ast.AST]:
     chain, node = [], call
     while True:
         method, wrapper = method_call_on(node), call_taking(node)
-        if method and method[0] in _FLUENT:
+        if method and method[0] in FLUENT:
             node = method[1]
             chain.append(node)
         elif wrapper and project.flow.names(wrapper.func) & facts.MODEL_WRAPPERS.keys():
             node = wrapper
         else:
             return chain, parent(node)
-
-
-def _before_training(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
-    for statement in statements:
-        if not isinstance(statement, DEFINITIONS):
-            if any(last_name(node) == "backward" for node in ast.walk(statement)):
-                return
-            yield statement
-
-
-def _leads_to(project: Project, statement: ast.stmt, node: ast.AST, depth: int = 3) -> bool:
-    function = scope_of(node).function
-    if contains(statement, node) or not function or not depth or function.name == "__init__":
-        return contains(statement, node)
-    callers = [site.node for site in project.callers.of(function)]
-    callers += project.references.of_definition(function)
-    return any(_leads_to(project, statement, each, depth - 1) for each in callers)
-
-
-def _only_sets_up(project: Project, statement: ast.stmt, variable: ast.expr) -> bool:
-    """Whether its effect is the same whatever the weights are, and however often it has run."""
-    root = root_name(variable)
-    assert root
-    for node in ast.walk(statement):
-        if isinstance(node, ast.stmt) and not isinstance(
-            node, ast.Assign | ast.Expr | ast.For | ast.If
-        ):
-            return False
-        if isinstance(node, LOOPS) and root.id not in map(
-            last_name, ast.walk(getattr(node, "iter", node))
-        ):
-            return False
-        if isinstance(node, ast.Call):
-            callee = root_name(node.func)
-            if callee and callee.id == root.id and last_name(node.func) not in _SETTING_UP:
-                if not _is_plain_method(project, node):
-                    return False
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-            is_tie = isinstance(parent(node), ast.Assign) or last_name(parent(node)).startswith(
-                "requires_grad"
-            )
-            if node.attr.startswith(facts.STATE_PREFIXES) and not is_tie:
-                return False
-        if isinstance(node, ast.expr) and dotted(node) == dotted(variable):
-            if isinstance(getattr(node, "ctx", None), ast.Load) and any(
-                core.wrappers for core in cores_of(project, node)
-            ):
-                return False
-    for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
-        if call_taking_variable(call, variable) and not _is_plain_method(project, call):
-            return False
-    return True
-
-
-def call_taking_variable(call: ast.Call, variable: ast.expr) -> bool:
-    return any(
-        dotted(each) == dotted(variable) for each in (*call.args, *(k.value for k in call.keywords))
-    )
-
-
-def _is_plain_method(project: Project, call: ast.Call) -> bool:
-    """A repository function that only assigns, such as `freeze(model)`."""
-    targets = [project.calls.target_of(callee) for callee in project.flow.values(call.func)]
-    if not targets or not all(targets):
-        return False
-    nodes = [node for target in targets if target for node in ast.walk(target[0].node)]
-    return not any(
-        isinstance(node, ast.AugAssign | ast.While)
-        or (isinstance(node, ast.Attribute) and node.attr == "data")
-        or (
-            isinstance(node, ast.Call)
-            and last_name(node.func) not in _SETTING_UP | {"isinstance", "startswith"}
-            and not builds_model(project, node)
-        )
-        for node in nodes
-    )
 
 
 class _Builder:

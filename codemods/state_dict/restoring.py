@@ -3,7 +3,6 @@
 import ast
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from fixit_pickle.analysis.calls import direct_argument
 from fixit_pickle.analysis.library import checkpoints as facts
@@ -13,6 +12,7 @@ from fixit_pickle.analysis.scopes import module_of, scope_of
 from fixit_pickle.analysis.syntax import (
     COMPREHENSIONS,
     ancestors,
+    assigned_expression,
     brief,
     contains,
     dotted,
@@ -23,13 +23,14 @@ from fixit_pickle.analysis.syntax import (
     statement_of,
 )
 from fixit_pickle.analysis.values import Frame, origin
+from fixit_pickle.editing.text import stands_alone
 
 from . import modes
-from .chance import draws_elsewhere, is_seeded, require_repeatable
+from .chance import draws_elsewhere, is_seeded, require_registered, require_repeatable
 from .groups import Read
 from .objects import Core, Decline, class_name, cores_of, role_of, where
 from .recipes import Recipe, constructions
-from .reuse import earlier_stores, existing, is_same_run, is_shared
+from .reuse import earlier_stores, existing, is_shared
 from .saves import Entry
 from .sizes import silent_use
 from .transplant import Code, Transplant
@@ -53,6 +54,11 @@ class Restoration:
     is_rebuilt: bool = True
 
     @property
+    def is_unpacked(self) -> bool:
+        """Whether its statement assigns other variables too."""
+        return bool(self.target and isinstance(parent(self.target), ast.Tuple | ast.List))
+
+    @property
     def peeled(self) -> str:
         return ast.unparse(self.node)[len(ast.unparse(self.read.node)) :]
 
@@ -68,6 +74,9 @@ def target_of(node: ast.expr) -> ast.expr | None:
         target = statement.targets[0]
     else:
         return None
+    if isinstance(target, ast.Tuple):
+        target = next((each for each in target.elts if assigned_expression(each) is node), target)
+        return target if dotted(target) else None
     while node is not statement.value:
         owner = parent(node)
         if (method := method_call_on(node)) and method[0] in _GIVE_ITSELF:
@@ -112,13 +121,17 @@ class Restorer:
         self.built = [core for entry in read.entries for core in entry.built]
         self.prefixes = {core.prefix for core in self.built}
         self.node, self.wrappers = read.node, self.built[0].wrappers
+        if read.usage.is_wrapper_tested and self.prefixes <= {(), ("module",)}:
+            # The code takes a wrapper off if there is one.
+            self.wrappers, self.prefixes = (), {()}
         while self.wrappers and len(self.prefixes) == 1:
             owner = parent(self.node)
             if not isinstance(owner, ast.Attribute) or (owner.attr,) != min(self.prefixes)[:1]:
                 break
             self.node, self.wrappers = owner, self.wrappers[1:]
             self.prefixes = {min(self.prefixes)[1:]}
-        self.target = target_of(self.node)
+        has_own_lines = stands_alone(module_of(self.node).source, statement_of(self.node))
+        self.target = target_of(self.node) if has_own_lines else None
 
     def restoration(self) -> Restoration:
         refusals = []
@@ -170,6 +183,8 @@ class Restorer:
     def _later_arguments(self) -> list[ast.expr]:
         """What the rest of the statement reads, once the target has been overwritten."""
         value = getattr(statement_of(self.node), "value", self.node)
+        if self.node is self.target:
+            return []
         return [
             n for n in ast.walk(value) if isinstance(n, ast.expr) and not contains(self.node, n)
         ]
@@ -296,10 +311,13 @@ class Restorer:
     def _require_faithful(self, recipe: Recipe, is_reused: bool) -> list[str]:
         """Returns the run-time arguments that a wrong file would be caught by."""
         project = self.project
-        is_the_very_one = is_reused and self._is_same_run
+        is_the_very_one = is_reused and self.read.is_read_back
         for change in recipe.late_changes if is_the_very_one else recipe.changes:
             raise Decline(str(change), change.node)
-        if is_the_very_one or self.role is not Role.MODEL:
+        if self.role is not Role.MODEL:
+            return []
+        require_registered(project, recipe.workings)
+        if is_the_very_one:
             return []
         require_repeatable(project, recipe.workings)
         for effect in recipe.workings.effects:
@@ -324,11 +342,6 @@ class Restorer:
     def _is_output(self, call: ast.Call, recipe: Recipe) -> bool:
         is_print = "builtins.print" in self.project.flow.names(call.func)
         return is_print or call in draws_elsewhere(self.project, recipe.workings)
-
-    @cached_property
-    def _is_same_run(self) -> bool:
-        saves = [entry.save.node for entry in self.read.entries]
-        return is_same_run(self.project, self.node, saves)
 
     def _loading(
         self,

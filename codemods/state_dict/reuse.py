@@ -18,7 +18,9 @@ from fixit_pickle.analysis.syntax import (
     dotted,
     is_main_guard,
     last_name,
+    parameters,
     parent,
+    positional_parameters,
     root_name,
     statement_of,
 )
@@ -93,10 +95,14 @@ def is_shared(
             holders += [each for each in _holders(project, read) if each not in holders]
     statement = statement_of(target)
     ignored = {dotted(each) for each in (target, *replaced)}
+    home = scope_of(target).owner_of(last_name(target))
     for holder in holders:
+        if isinstance(holder, ast.arg):
+            continue
         if not isinstance(holder, ast.Name | ast.Attribute):
             return True
-        if dotted(holder) in ignored or not _may_precede(project, holder, statement):
+        is_ours = isinstance(holder, ast.Attribute) or scope_of(holder).owner_of(holder.id) is home
+        if (is_ours and dotted(holder) in ignored) or not _may_precede(project, holder, statement):
             continue
         rebindings = [h for h in holders if dotted(h) == dotted(holder) and _is_store(h)]
         reads = _reads(project, holder)
@@ -159,6 +165,8 @@ def _holders(project: Project, read: ast.expr) -> Iterator[ast.AST]:
         isinstance(e, ast.Call) and last_name(e.func) in _COPIES for e in around
     ):
         return
+    if call := call_taking(read):
+        yield from _parameters_taking(project, call, read)
     if isinstance(statement, ast.Assign) and contains(statement.value, read):
         if _may_hold(project, statement.value, read):
             for target in statement.targets:
@@ -171,6 +179,18 @@ def _holders(project: Project, read: ast.expr) -> Iterator[ast.AST]:
             isinstance(v, Instance) or is_container(v) for v in found
         ):
             yield receiver
+
+
+def _parameters_taking(project: Project, call: ast.Call, read: ast.expr) -> Iterator[ast.arg]:
+    for callee in project.flow.values(call.func):
+        if target := project.calls.target_of(callee):
+            function, bound = target
+            if read in call.args:
+                yield from positional_parameters(function.definition)[bound:][
+                    call.args.index(read) :
+                ][:1]
+            keyword = getattr(parent(read), "arg", None)
+            yield from (each for each in parameters(function.definition) if each.arg == keyword)
 
 
 def _may_hold(project: Project, value: ast.expr, read: ast.expr) -> bool:

@@ -6,7 +6,7 @@ import re
 from fixit_pickle.analysis.library.checkpoints import MODEL_WRAPPERS, Role
 from fixit_pickle.analysis.syntax import block_of, dotted, last_name, root_name, start, statement_of
 from fixit_pickle.editing.editor import Editor, FileEditor
-from fixit_pickle.editing.text import Unsafe, last_line, reindent, stands_alone
+from fixit_pickle.editing.text import Unsafe, last_line, reindent
 
 from . import averages
 from .groups import Read
@@ -109,6 +109,8 @@ def _is_simple(restoration: Restoration) -> bool:
     if not isinstance(node, ast.Subscript) or not root or root.id == restoration.name:
         return False
     statement = statement_of(node)
+    if restoration.is_unpacked:
+        return False
     is_one_line = statement.lineno == last_line(statement)
     return is_one_line and not any(isinstance(each, ast.Call) for each in ast.walk(node))
 
@@ -143,9 +145,6 @@ def _continues(first: Restoration, second: Restoration) -> bool:
 
 def _branch(file: FileEditor, block: list[Restoration], everything: list[Restoration]) -> None:
     first, last = statement_of(block[0].node), statement_of(block[-1].node)
-    for statement in (statement_of(each.node) for each in block):
-        if not stands_alone(file.source, statement):
-            raise Unsafe(f"give the statement on line {statement.lineno} a line of its own")
     is_simple = _is_simple(block[0])
     saved = {
         each: file.text(each.read.node) if is_simple else _temporary(file, each) for each in block
@@ -173,8 +172,9 @@ def _branch(file: FileEditor, block: list[Restoration], everything: list[Restora
                 file.splice(file.line_start(number), file.line_start(number), one)
         return
     for each in block:
-        if each.node is each.target:
-            file.replace(each.node, saved[each])
+        if each.target and each.is_unpacked:
+            file.replace(each.target, saved[each])
+            file.splice(file.span(each.read.node)[1], file.span(each.node)[1], "")
         else:
             (begin, end), (left, right) = file.span(first), file.span(each.read.node)
             file.splice(begin, left, f"{saved[each]} = ")
@@ -210,7 +210,7 @@ def _temporary(file: FileEditor, restoration: Restoration) -> str:
 def _tail(file: FileEditor, restoration: Restoration) -> list[str]:
     """`model = model.to(device)`, for a statement that did more than load."""
     statement = statement_of(restoration.node)
-    if restoration.node in (restoration.target, getattr(statement, "value", None)):
+    if restoration.is_unpacked or restoration.node is getattr(statement, "value", None):
         return []
     (begin, end), (left, right) = file.span(statement), file.span(restoration.node)
     text = file.source.text[begin:left] + restoration.name + file.source.text[right:end]

@@ -25,7 +25,16 @@ from fixit_pickle.analysis.syntax import (
     method_call_on,
     parent,
 )
-from fixit_pickle.analysis.values import Flow, Frame, Invocation, Passing, Value, frame_of, origin
+from fixit_pickle.analysis.values import (
+    UNKNOWN,
+    Flow,
+    Frame,
+    Invocation,
+    Passing,
+    Value,
+    frame_of,
+    origin,
+)
 
 from .contexts import argument_for, contexts
 from .objects import Core, cores, cores_of, is_loaded, is_nothing, role_of, where
@@ -47,6 +56,14 @@ class Save:
     @property
     def node(self) -> ast.expr:
         return self.invocation.node
+
+    @property
+    def callers(self) -> list[ast.expr]:
+        """The call, then the calls of the helpers that lead to it."""
+        calls = [self.invocation]
+        while (frame := calls[-1].frame) and frame.invocation:
+            calls.append(frame.invocation)
+        return [call.node for call in calls]
 
 
 @dataclass(eq=False)
@@ -165,9 +182,34 @@ def _entries(
 def _always_has_role(project: Project, node: ast.expr, role: Role) -> bool:
     """For every caller of the function around it."""
     return all(
-        role_of(project, value) is role or is_nothing(value) or is_loaded(value)
+        role_of(project, value) is role
+        or is_nothing(value)
+        or is_loaded(value)
+        or (value == UNKNOWN and _is_unpacked_from_load(project, node))
         for value, _, _ in cores(project, project.flow.values(node))
     )
+
+
+def _is_unpacked_from_load(project: Project, node: ast.expr, depth: int = _MAX_NESTING) -> bool:
+    """Whether all that is unknown of a variable comes from `a, b = torch.load(path)`."""
+    if not isinstance(node, ast.Name) or not depth:
+        return False
+    for binding in bindings_of(node):
+        if UNKNOWN not in project.flow.bound(binding):
+            continue
+        if isinstance(binding, ast.arg):
+            given = argument_for(project, binding, None)
+            source = given[0] if given else None
+        elif isinstance(parent(binding), ast.Tuple | ast.List):
+            whole = assigned_expression(parent(binding))
+            if whole and all(map(is_loaded, project.flow.values(whole))):
+                continue
+            source = None
+        else:
+            source = assigned_expression(binding)
+        if not source or not _is_unpacked_from_load(project, source, depth - 1):
+            return False
+    return bool(bindings_of(node))
 
 
 def _sole_source(

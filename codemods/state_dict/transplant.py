@@ -65,7 +65,12 @@ class Transplant:
 
     def library(self, dotted: str) -> str:
         module, _, name = dotted.rpartition(".")
-        return self._placeholder(Import(module, name) if module else Import(name, None))
+        if not module:
+            return self._placeholder(Import(name, None))
+        # `import torch` doesn't reach every submodule.
+        top = module.partition(".")[0]
+        is_local = module not in facts.ALWAYS_IMPORTED and top in self.module.scope.bindings
+        return self._placeholder(Import(module, name, is_local and not self.module.mentions(name)))
 
     def _placeholder(self, wanted: Import) -> str:
         if wanted not in self.imports:

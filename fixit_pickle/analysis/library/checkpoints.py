@@ -126,7 +126,9 @@ DATA_MEMBERS = _words(
 # Library calls that only look at a model. A name that starts with `?` is any object's method.
 ONLOOKERS = (
     _words("print str repr len isinstance hasattr type id format callable next", "builtins.")
-    | _words("info debug warning write format add_graph watch log add_text append", "?.")
+    | _words(
+        "info debug warning write format add_graph watch log add_text append load_state_dict", "?."
+    )
     | _words(
         "torch.save copy.deepcopy copy.copy torch.onnx.export torch.jit.trace torch.jit.script "
         "torchsummary.summary torchinfo.summary wandb.watch torch.nn.parallel.data_parallel "
@@ -153,6 +155,14 @@ PASS_ITEMS = _words(
     "builtins.getattr",
     "builtins.vars",
 }
+# A tensor that one of these gives has another shape than the one that went in.
+RESHAPING = _words("cat concat stack repeat pad index_select narrow masked_select")
+# A class that defines one of these decides for itself what its state_dict holds.
+STATE_HOOKS = _words("state_dict load_state_dict _save_to_state_dict _load_from_state_dict")
+# `import torch` or `import torchvision` is enough to reach what these hold.
+ALWAYS_IMPORTED = _words("torch torchvision torchvision.models") | _words(
+    "nn nn.parallel optim optim.lr_scheduler amp cuda.amp", "torch."
+)
 # A layer under these keeps a computed weight, which `copy.deepcopy` refuses.
 NOT_COPYABLE = _words("weight_norm spectral_norm")
 
