@@ -46,7 +46,7 @@ def _recursion(project: Project, pickled: Pickled, instance: Instance) -> Findin
     if not failure:
         return None
     hook, read = failure
-    message = f"`__getattr__` needs `{brief(read)}`, which is not set yet during unpickling"
+    message = f"`__getattr__` needs `{brief(read)}`, which is not set yet during unpickling."
     steps = [Step(read, "read before it is set"), *pickled.steps()]
     return Finding(hook.node, message, steps, fix_hook(hook))
 
@@ -57,7 +57,7 @@ def _lazy_value(project: Project, pickled: Pickled, node: ast.expr) -> Finding |
         # `map` holds only an iterator over its argument, and is judged as a whole.
         return None
     if is_module_dict(project, pickled.value):
-        message = f"`{brief(node)}` holds a module's imports, which can't be pickled"
+        message = f"`{brief(node)}` holds a module's imports, which can't be pickled."
         advice = "Copy only the settings: leave out modules, and names that start with `__`."
         return Finding(node, message, pickled.steps(), advice=advice)
     fixer: Callable[[], Fix]
@@ -69,7 +69,7 @@ def _lazy_value(project: Project, pickled: Pickled, node: ast.expr) -> Finding |
         kind, fixer = iterator, partial(fix_iterator, project, node, pickled)
     else:
         return None
-    message = f"`{brief(node)}` is {kind}, which can't be pickled"
+    message = f"`{brief(node)}` is {kind}, which can't be pickled."
     try:
         return Finding(node, message, pickled.steps(), fixer())
     except Declined as reason:

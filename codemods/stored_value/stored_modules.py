@@ -64,7 +64,7 @@ def module_findings(project: Project, modules: list[Pickled]) -> Iterator[Findin
     _choose_fixes(project, [place for place in places if not place.advice])
     for place in places:
         first = place.modules[0]
-        message = f"`{brief(place.node)}` holds {name_of(first.value)}, which can't be pickled"
+        message = f"`{brief(place.node)}` holds {name_of(first.value)}, which can't be pickled."
         yield Finding(place.node, message, first.steps(), place.fix, place.advice)
 
 

@@ -85,7 +85,7 @@ class _Overrides:
         steps += route(loader.sources.get(count))
         steps.append(Step(loader.crossing.node, "the loader's worker count"))
         spelt = brief(count) if is_number(count) else f"`{brief(count)}`"
-        return Finding(site, f"the worker count is hard-coded as {spelt}", steps, fix, advice)
+        return Finding(site, f"The worker count is hard-coded as {spelt}.", steps, fix, advice)
 
     def _edit(self, group: list[Loader], editor: Editor) -> None:
         for loader in group:
