@@ -9,12 +9,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from importlib.metadata import version
+from importlib.metadata import entry_points, version
 from pathlib import Path
 from typing import Any
 
 import distributed
 
+from ..engine.registry import GROUP
 from ..errors import Refusal
 from .failure import Failure
 from .files import remove_tree
@@ -100,7 +101,8 @@ class Cluster:
     def _submit(self, repository: Repository, recipe: Recipe) -> Any:
         # A client that has just lost its scheduler raises a bare Exception.
         with contextlib.suppress(Exception):
-            return self._client.submit(_on_worker, repository, recipe, self._timeout, pure=False)
+            task = (repository, recipe, self._timeout, _installation())
+            return self._client.submit(_on_worker, *task, pure=False)
         return None
 
     def _outcome(self, future: Any, repository: Repository) -> Outcome:
@@ -130,7 +132,16 @@ def _release_sandbox(timeout: float) -> None:
     _sandbox(timeout).release_idle()
 
 
-def _on_worker(repository: Repository, recipe: Recipe, timeout: float) -> Outcome:
+@functools.cache
+def _installation() -> str:
+    rules = ", ".join(sorted(entry_points(group=GROUP).names))
+    return f"fixit-pickle {version('fixit-pickle')} with the rules {rules}"
+
+
+def _on_worker(repository: Repository, recipe: Recipe, timeout: float, expected: str) -> Outcome:
+    # A worker that lacks one of an organisation's own rules would call repositories clean.
+    if _installation() != expected:
+        raise Refusal(f"a worker has {_installation()}, not {expected}")
     if repository.is_local and not os.path.isdir(repository.url):
         return None
     scratch = Path(tempfile.mkdtemp(dir=_dask.get_worker().local_directory))

@@ -5,6 +5,8 @@ import os
 from .address import without_credentials
 
 _VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
+# Anything shorter is a placeholder, and masking it would garble names and URLs.
+_SHORTEST_TOKEN = 8
 
 
 def token() -> str | None:
@@ -30,6 +32,6 @@ def git_settings(server: str) -> list[str]:
 
 def scrubbed(text: str) -> str:
     for name in _VARIABLES:
-        if secret := os.environ.get(name, "").strip():
+        if len(secret := os.environ.get(name, "").strip()) >= _SHORTEST_TOKEN:
             text = text.replace(secret, "***")
     return without_credentials(text)

@@ -28,7 +28,7 @@ class Publisher:
     host: Host | None
     # Without one, it only pushes.
     policy: PullRequestPolicy | None
-    _opened: int = 0
+    _tried: int = 0
 
     def publish(self, repository: Repository, entry: Entry) -> None:
         """Fills in the entry as it goes, so that a Failure leaves a true account."""
@@ -44,7 +44,7 @@ class Publisher:
         _link(entry, pull)
         if pull and pull.state != "open":
             entry.push = "merged" if pull.state == "merged" else "declined"
-        elif not pull and self.policy and self._opened == self.policy.limit:
+        elif not pull and self.policy and self._tried == self.policy.limit:
             entry.push = "deferred"
         else:
             self._push(repository, entry)
@@ -67,8 +67,9 @@ class Publisher:
         if not entry.base_branch:
             raise Failure("it has no default branch for a pull request to go to")
         proposal = Proposal(self.recipe.branch, entry.base_branch, TITLE, body, self.policy.draft)
+        # A failed try counts too: it may have worked, and a fault must not spread past the limit.
+        self._tried += 1
         _link(entry, host.open_pull_request(full_name, proposal))
-        self._opened += 1
 
 
 def _link(entry: Entry, pull: PullRequest | None) -> None:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import Refusal
+from ..errors import Refusal, summary_of
 from . import job
 from .credentials import scrubbed, token
 from .entry import Entries, Entry
@@ -212,6 +212,8 @@ class _Run:
                     publisher.publish(repository, entry)
                 except Failure as failure:
                     entry.status, entry.reason = "failed", scrubbed(str(failure))
+                except Exception as error:
+                    entry.status, entry.reason = "failed", scrubbed(f"crashed: {summary_of(error)}")
                 finally:
                     entries[repository] = entry
                 advance(entry)

@@ -14,7 +14,7 @@ from fixit_pickle.bulk import cluster
 from fixit_pickle.bulk.publish import PullRequestPolicy
 from fixit_pickle.errors import Refusal
 from support.commands import git
-from support.lab import BRANCH, OLD, column, has_ended, wait_until
+from support.lab import BRANCH, OLD, PLUGIN, column, has_ended, wait_until
 
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 
@@ -41,6 +41,8 @@ class Dask:
 @pytest.fixture
 def dask(lab, monkeypatch):
     monkeypatch.setenv("DASK_TEMPORARY_DIRECTORY", str(lab.root))
+    # The coordinator, which is this process, must see the rules that its workers do.
+    monkeypatch.syspath_prepend(PLUGIN)
     dask = Dask(lab.root)
     yield dask
     for process in dask.processes:
@@ -91,6 +93,15 @@ def test_the_coordinator_finishes_when_the_cluster_cannot(lab, dask, monkeypatch
             dask.scheduler.kill()
         assert column(running.result(300), "status") == {"a": "changed", "b": "changed"}
     assert "warning: the cluster" in capfd.readouterr().err
+
+
+def test_a_worker_with_other_rules_is_not_believed(lab, dask, monkeypatch, capfd):
+    lab.add("a")
+    with monkeypatch.context() as patch:
+        patch.delenv("PYTHONPATH")
+        dask.add_worker()
+    assert lab.run(scheduler=dask.address)["a"]["status"] == "changed"
+    assert "a worker has fixit-pickle" in capfd.readouterr().err
 
 
 def test_an_address_that_is_no_schedulers_is_refused(lab):

@@ -121,6 +121,18 @@ def test_a_failure_to_publish_costs_one_repository_and_a_rerun_finishes(lab, git
     assert [pull["repo"] for pull in github.pulls] == ["lab/c", "lab/a", "lab/b"]
 
 
+def test_a_fault_does_not_spread_past_the_limit(lab, github):
+    lab.add("a")
+    lab.add("b")
+    github.faults = [Fault("POST", 201, message="not a pull request")]
+    entries = open_prs(lab, limit=1)
+    assert (entries["a"]["status"], entries["b"]["push"], lab.tip("b")) == (
+        "failed",
+        "deferred",
+        "",
+    )
+
+
 def test_the_token_goes_to_its_server_and_nowhere_else(lab, github, monkeypatch, capfd):
     lab.add("a")
     lab.add("b")

@@ -142,9 +142,7 @@ def _rows(entry: Entry, diff_limit: int) -> str:
         _tag("th", _tag("button", entry.name, aria_expanded="false"), scope="row"),
         _tag("td", _tag(f"span.badge.{entry.status}", _BADGES.get(entry.status, entry.status))),
         *(_tag("td.number" if number else "td.number.muted", number) for number in numbers),
-        _tag("td", _tag("span.reason", entry.reason))
-        if entry.reason
-        else _tag("td", *(_tag("code.chip", rule) for rule in rules)),
+        _tag("td", *_remarks(entry, rules)),
         _tag("td", *_publication(entry)),
     )
     # A template costs the browser nothing until its row is opened.
@@ -156,6 +154,14 @@ def _rows(entry: Entry, diff_limit: int) -> str:
         data_status=entry.status,
         data_rules=" ".join(rules),
     )
+
+
+def _remarks(entry: Entry, rules: list[str]) -> Iterator[str]:
+    yield from (_tag("code.chip", rule) for rule in rules)
+    if entry.reason:
+        yield _tag("span.reason", entry.reason)
+    elif entry.skipped:
+        yield _tag("span.reason", f"{counted(len(entry.skipped), 'file')} not analysed")
 
 
 def _publication(entry: Entry) -> Iterator[str]:
