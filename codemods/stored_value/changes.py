@@ -10,6 +10,7 @@ from fixit_pickle.analysis.scopes import Module, Scope, module_of, scope_of
 from fixit_pickle.analysis.syntax import (
     LOOPS,
     ancestors,
+    call_of,
     call_taking,
     contains,
     last_name,
@@ -21,6 +22,7 @@ from fixit_pickle.analysis.syntax import (
 from fixit_pickle.analysis.values import Made, origin
 
 _MAX_CALL_DEPTH = 5
+_MAX_NESTING = 3
 
 
 def mutations(project: Project, start_at: ast.AST, is_defaultdict: bool = False) -> list[ast.expr]:
@@ -30,6 +32,20 @@ def mutations(project: Project, start_at: ast.AST, is_defaultdict: bool = False)
         for use in project.uses.of(start_at).uses
         if not use.inside and mutates(use.node, is_defaultdict)
     ]
+
+
+def deep_mutations(project: Project, start_at: ast.AST, depth: int = 0) -> list[ast.expr]:
+    """Also those of its items and attributes."""
+    found = mutations(project, start_at)
+    for use in project.uses.of(start_at).uses if depth < _MAX_NESTING else ():
+        owner = parent(use.node)
+        if use.inside or mutates(use.node):
+            continue
+        if isinstance(owner, ast.For) and owner.iter is use.node:
+            found += deep_mutations(project, owner.target, depth + 1)
+        elif isinstance(owner, ast.Subscript | ast.Attribute) and owner.value is use.node:
+            found += deep_mutations(project, call_of(owner) or owner, depth + 1)
+    return found
 
 
 def mutates(node: ast.expr, is_defaultdict: bool = False) -> bool:
@@ -46,12 +62,15 @@ def mutates(node: ast.expr, is_defaultdict: bool = False) -> bool:
     return bool(call and last_name(call.func) in MUTATING_FUNCTIONS)
 
 
-def later_change(project: Project, node: ast.expr, point: ast.AST) -> ast.expr | None:
+def later_change(
+    project: Project, node: ast.expr, point: ast.AST, deep: bool = False
+) -> ast.expr | None:
     """A place that may change what an expression holds, once `point` has run."""
     for made, is_defaultdict in _origins(project, node):
         if isinstance(made, ast.Constant):
             continue
-        for mutation in mutations(project, made, is_defaultdict):
+        inner = deep_mutations(project, made) if deep else []
+        for mutation in [*mutations(project, made, is_defaultdict), *inner]:
             if may_follow(project, mutation, point, made):
                 return mutation
     return None

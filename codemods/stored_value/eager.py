@@ -165,7 +165,7 @@ class _Inspection:
             return
         if store := self._later_store(node, part):
             yield f"`{brief(node)}` is set again at {where(store)}, and it would see that"
-        elif change := later_change(self.project, node, self.point):
+        elif change := later_change(self.project, node, self.point, deep=True):
             yield f"`{brief(node)}` changes at {where(change)}, and it would see that"
 
     def _of_source(self, value: Value, node: ast.expr) -> Iterator[str]:

@@ -40,8 +40,9 @@ from fixit_pickle.analysis.values import (
     route,
 )
 
-from .changes import mutations
+from .changes import deep_mutations, mutations
 from .outcome import Declined, where
+from .views import is_view
 
 
 class Travel(Enum):
@@ -127,6 +128,8 @@ def _travel(project: Project, pickled: Pickled, members: list[ast.Attribute]) ->
     if isinstance(value, RepoModule):
         for member in members:
             _require_unchanged_namespace(project, member)
+            if any(is_view(project, each) for each in project.flow.values(member)):
+                raise Declined(f"Its `{member.attr}` is a dict view. Make that a list first.")
         if not value.module:
             return Travel.IMPORT
         return _Settings(project, value.module, pickled, members).travel()
@@ -157,7 +160,7 @@ def _stores_on(project: Project, module: Value, names: set[str]) -> list[ast.Att
     ]
 
 
-def _require_unchanged_namespace(project: Project, member: ast.Attribute) -> None:
+def _require_unchanged_namespace(project: Project, member: ast.Attribute | ast.Name) -> None:
     """A class or module inside the module travels by name, without what was set on it."""
     for value in project.flow.values(member):
         if not isinstance(value, Class | RepoModule):
@@ -168,8 +171,8 @@ def _require_unchanged_namespace(project: Project, member: ast.Attribute) -> Non
         for store in _stores_on(project, value, names):
             if module_of(store) is not home or scope_of(store).function:
                 raise Declined(
-                    f"`{member.attr}.{store.attr}` is set at {where(store)}, which a worker would "
-                    "not see. Keep the values that the worker needs, not the module."
+                    f"`{last_name(member)}.{store.attr}` is set at {where(store)}, which a worker "
+                    "would not see. Keep the values that the worker needs, not the module."
                 )
 
 
@@ -199,6 +202,14 @@ class _Settings:
     def travel(self) -> Travel:
         if self._is_plain():
             return Travel.COPY
+        for use in self.uses:
+            if isinstance(getattr(parent(use), "ctx", None), ast.Del):
+                raise Declined(
+                    f"A new import would bring back what is deleted at {where(use)}. Set it to "
+                    "None instead."
+                )
+        for read in self._globals_read_by_calls():
+            _require_unchanged_namespace(self.project, read)
         if not any(self._changes()):
             return Travel.IMPORT
         for store in self.stores:
@@ -216,6 +227,14 @@ class _Settings:
                     "would be another object. Keep the values that the worker needs."
                 )
         return Travel.IMPORT_AND_COPY
+
+    def _globals_read_by_calls(self) -> Iterator[ast.Name]:
+        """The `x` of each `x.y` in those of the module's functions that are called through it."""
+        for member in self.members:
+            for value in self.project.flow.values(member):
+                if isinstance(value, Function):
+                    reads = value.scope.free_reads()
+                    yield from (read for read in reads if isinstance(parent(read), ast.Attribute))
 
     def _is_plain(self) -> bool:
         """Whether a namespace with its data would do all that the module does."""
@@ -271,10 +290,10 @@ class _Settings:
             call = call_taking(use)
             yield last_name(parent(use)) == "__dict__"
             yield call and last_name(call.func) in ("setattr", "vars", "reload")
-        yield self.module.mentions("globals")
+        yield any(map(self.module.mentions, ("globals", ".modules", ".environ", ".getenv")))
         for variable in self.variables:
             yield scope_of(variable).function
-            yield any(map(self._runs_later, mutations(project, variable)))
+            yield any(map(self._runs_later, deep_mutations(project, variable)))
             for value in project.flow.bound(variable):
                 if isinstance(value, Instance | Made) and "logging" not in getattr(
                     value, "name", ""

@@ -23,7 +23,7 @@ def is_harmless(use: Use) -> bool:
         if isinstance(outer, ast.stmt):
             break
     if use.inside:
-        return call_taking(node) is None
+        return not call_taking(node) and not isinstance(owner, ast.BinOp | ast.FormattedValue)
     if isinstance(owner, ast.Compare) and is_none(owner.comparators[0]):
         return True
     return isinstance(owner, ast.Expr) or _decides_worker_setup(node)
@@ -35,7 +35,9 @@ def _decides_worker_setup(node: ast.AST) -> bool:
         isinstance(owner, ast.Call) and dotted(owner.func) == "bool"
     ):
         test = owner
-    if isinstance(owner, ast.If | ast.IfExp):
+    if isinstance(owner, ast.If):
+        return all(map(_is_worker_setup, [*owner.body, *owner.orelse]))
+    if isinstance(owner, ast.IfExp):
         test = owner
     elif test is node:
         return False
@@ -44,7 +46,12 @@ def _decides_worker_setup(node: ast.AST) -> bool:
         test = owner.keys[owner.values.index(test)] or test
     elif isinstance(owner, ast.keyword | ast.Assign):
         test = owner
-    return bool(_WORKER_SETUP.search(ast.unparse(test)))
+    return _is_worker_setup(test)
+
+
+def _is_worker_setup(node: ast.AST) -> bool:
+    code = ast.unparse(node)
+    return bool(_WORKER_SETUP.search(code)) and "Loader(" not in code
 
 
 def _is_only_formatted(node: ast.AST, report: ast.Call) -> bool:

@@ -85,13 +85,15 @@ def test_settings_beside_what_a_copy_cannot_hold(config, read):
     [
         "config.rescale(4)",
         "config.sizes.append(4)",
+        "config.table['a']['b'] = 4",
         "from config import sizes\nsizes.append(4)",
         "for k, v in {'scale': 4}.items():\n    setattr(config, k, v)",
         "vars(config).update(scale=4)",
     ],
 )
 def test_a_module_of_functions_whose_state_changes(change):
-    config = "scale = 1\nsizes = [1]\ndef total():\n    return scale * sum(sizes)\n"
+    config = "scale = 1\nsizes = [1]\ntable = {'a': {}}\n"
+    config += "def total():\n    return scale * sum(sizes), table\n"
     if "rescale" in change:
         config += "def rescale(n):\n    global scale\n    scale = n\n"
     main = f"{change}\nepoch(Data(config))"
@@ -102,6 +104,14 @@ def test_a_value_drawn_at_import_is_the_parents():
     config = "import os\nowner = os.getpid()\ndef pid():\n    return owner\n"
     source = holder("self.opt.pid() == os.getppid()", "import config, os")
     assert_repaired(program(source, "epoch(Data(config))", config=config), RULE)
+
+
+def test_a_value_read_from_the_environment_is_the_parents():
+    config = "import os\nsize = os.environ.get('SIZE')\ndef get():\n    return size\n"
+    main = "os.environ['SIZE'] = '4'\nepoch(Data(config))"
+    assert_repaired(
+        program(holder("self.opt.get()", "import config, os"), main, config=config), RULE
+    )
 
 
 def test_a_module_of_functions_is_imported_again():
@@ -294,6 +304,14 @@ def test_code_loaded_by_path_is_declined():
     ("config", "change", "read", "because"),
     [
         ("class train:\n    lr = 1\n", "config.train.lr = 2", "self.opt.train.lr", "would not see"),
+        (
+            "class T:\n    a = 1\ndef f():\n    return T.a\n",
+            "config.T.a = 2",
+            "self.opt.f()",
+            "`T.a`",
+        ),
+        ("names = {}.keys()\n", "", "list(self.opt.names)", "dict view"),
+        ("n = 1\ndef f():\n    pass\n", "del config.n", "hasattr(self.opt, 'n')", "deleted"),
         ("f = None\n", "config.f = lambda: 1", "self.opt.f()", "local function"),
         ("A = object()\ndef f():\n    return A\n", "config.n = 1", "self.opt.f()", "marker"),
     ],

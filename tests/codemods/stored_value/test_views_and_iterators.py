@@ -180,6 +180,7 @@ def test_declined(init, because):
         ("self.x = table.values()", "data.table.update(c=3)"),
         ("self.x = table.values()", "grow(table)"),
         ("self.x = (k for k in table)", "grow(table)"),
+        ("self.rows = [[1]]\nself.x = (len(r) for r in self.rows)", "data.rows[0].append(1)"),
         ("self.n = 1\nself.x = (k * self.n for k in table)", "data.n = 2"),
         ("self.x = (k * SCALE for k in table)", "rescale()"),
     ],

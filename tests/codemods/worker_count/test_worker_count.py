@@ -154,6 +154,18 @@ FORMS = {
         other = 8 if N > 0 else 1
         loader = DataLoader(data, other, num_workers=N)
     """,
+    "tested for two reasons": """
+        N, kw = 2, {}
+        if N > 0:
+            kw['prefetch_factor'] = 4
+            other = 3
+        loader = DataLoader(data, num_workers=N, **kw)
+    """,
+    "formatted from the dict": """
+        cfg = {'n': 2}
+        other = 'run_%(n)d' % cfg
+        loader = DataLoader(data, num_workers=cfg['n'])
+    """,
     "all options": """
         loader = DataLoader(data, num_workers=2, persistent_workers=True, prefetch_factor=2,
                             timeout=5, multiprocessing_context='spawn')
