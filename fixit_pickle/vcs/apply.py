@@ -12,7 +12,7 @@ from ..source.worktree import prefix_of, top_of
 from .branch import choose_branch, prepare_move, switch_forward
 from .files import replace_files, require_unchanged, require_writable
 from .lock import writing_to
-from .record import Record, Step, Store, save_record, unfinished_records
+from .record import Record, Store, save_record, unfinished_records
 from .repository import Repository
 from .undo import settle, take_back
 
@@ -106,7 +106,7 @@ def _on_branch(plan: Plan, root: Path, repo: Repository, wanted: str | None) -> 
 def _all_or_nothing(record: Record) -> Iterator[None]:
     try:
         yield
-        record.end(Step.APPLYING)
+        record.end()
     except BaseException as error:
         try:
             take_back(record, keep_edits=True)

@@ -17,11 +17,13 @@ def writing_to(root: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     tree = top_of(root) or root
-    # Not in the tree: cluster file systems often cannot lock. One a user, as /tmp is shared.
-    name = digest(os.fsencode(f"{os.path.expanduser('~')}\0{tree}"))[:24]
+    user, name = (digest(os.fsencode(each))[:16] for each in (os.path.expanduser("~"), tree))
     with disk_errors_refused():
+        # Not in the tree: the file systems of clusters often cannot lock.
+        folder = Path(tempfile.gettempdir(), f"fixit-pickle-locks-{user}")
+        folder.mkdir(mode=0o700, exist_ok=True)
         try:
-            held = FileLock(Path(tempfile.gettempdir(), f"fixit-pickle-{name}.lock")).acquire(0)
+            held = FileLock(folder / name).acquire(timeout=0)
         except Timeout as error:
             raise Refusal(f"another fixit-pickle is writing to {tree}; let it finish") from error
         with held:

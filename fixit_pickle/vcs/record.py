@@ -96,8 +96,9 @@ class Record:
     def begin(self, step: Step) -> None:
         (self.folder / step).touch()
 
-    def end(self, step: Step) -> None:
-        (self.folder / step).unlink()
+    def end(self) -> None:
+        for step in Step:
+            (self.folder / step).unlink(missing_ok=True)
 
     def original(self, path: str) -> bytes:
         file = _original(self.folder, path)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 HEADS = "refs/heads/"
 # Windows allows 32,767 characters in a command line.
 _PATHS_PER_CALL = 100
+_LOCK_WAIT_S = 2
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
@@ -77,6 +80,14 @@ def listed(output: str) -> Iterator[tuple[str, list[str]]]:
 def index_info(entries: Mapping[str, Entry]) -> bytes:
     """The input of `update-index -z --index-info`."""
     return os.fsencode("".join(f"{e.mode} {e.blob}\t{path}\0" for path, e in entries.items()))
+
+
+def _lasting(locks: list[Path]) -> list[str]:
+    """The locks that are still there after a short wait."""
+    deadline = time.monotonic() + _LOCK_WAIT_S
+    while (held := [str(lock) for lock in locks if lock.exists()]) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return held
 
 
 class Repository:
@@ -155,15 +166,21 @@ class Repository:
             for batch in in_batches(entries)
             for line in self.run("ls-files", "-z", "-v", "--", *batch).split("\0")[:-1]
         }
-        self.run("update-index", "-z", "--index-info", stdin=index_info(entries))
+        self._update_index("-z", "--index-info", stdin=index_info(entries))
         # Without fresh timestamps, git's plumbing would take the files for edited.
-        self.run("update-index", "-q", "--unmerged", "--refresh", may_say_no=True)
+        with contextlib.suppress(Refusal):
+            self._update_index("-q", "--unmerged", "--refresh")
         for flag, paths in (
             ("--assume-unchanged", [path for path, tag in tags.items() if tag.islower()]),
             ("--skip-worktree", [path for path, tag in tags.items() if tag in "Ss"]),
         ):
             for batch in in_batches(paths):
-                self.run("update-index", flag, "--", *batch)
+                self._update_index(flag, "--", *batch)
+
+    def _update_index(self, *args: str, stdin: bytes = b"") -> None:
+        # An editor that sees the files change runs `git status`, which locks the index briefly.
+        _lasting([self.folder / "index.lock"])
+        self.run("update-index", *args, stdin=stdin)
 
     def move_branch(self, branch: str, old: str | None, new: str | None, reason: str) -> None:
         """One step, which fails unless the branch is at `old`. None stands for no branch."""
@@ -190,7 +207,7 @@ class Repository:
             raise Refusal("a bisect is under way; end it with `git bisect reset`")
         own = [self.folder / "index.lock", self.folder / "HEAD.lock"]
         shared = [self.common_folder / f"{name}.lock" for name in (HEADS + branch, "packed-refs")]
-        if locks := [str(lock) for lock in own + shared if lock.exists()]:
+        if locks := _lasting(own + shared):
             raise Refusal(
                 "git is busy here, or was killed; "
                 f"once no git is running, delete {' and '.join(locks)} and run this again"

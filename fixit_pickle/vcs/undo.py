@@ -34,11 +34,14 @@ def undo_last(path: Path) -> tuple[Record, list[str]]:
 
 def settle(record: Record) -> bool:
     """Deal with an unfinished record. Returns whether it had to be taken back."""
-    if record.unfinished is Step.APPLYING and record.move:
-        # HEAD moves last, so only the marker was left to remove.
-        if Repository(record.store.root).contains("HEAD", record.move.tip):
+    move, step = record.move, record.unfinished
+    if move and step:
+        repo = Repository(record.store.root)
+        # HEAD moves last in an `apply`; an `undo` has been overtaken if the user moved it on.
+        is_undoing_here = step is Step.UNDOING and repo.current_branch() == move.branch
+        if repo.contains("HEAD", move.tip) and not is_undoing_here:
             remove_drafts(record.store.root, record.files)
-            record.end(Step.APPLYING)
+            record.end()
             return False
     take_back(record)
     return True
@@ -95,6 +98,15 @@ def _leave_branch(record: Record, move: BranchMove, keep_edits: bool) -> list[st
     repo = Repository(record.store.root)
     repo.require_idle(move.branch)
     tip, on_branch = repo.resolve(HEADS + move.branch), repo.current_branch() == move.branch
+    is_built_on = tip not in (None, move.tip, move.old_tip)
+    if is_built_on and record.unfinished:
+        # The user has moved on since the interruption: only the stray files are still ours.
+        return _restore_checkout(repo, record, move, keep_edits)
+    if is_built_on:
+        raise Refusal(
+            f"undo would lose the commits made on {move.branch} since `apply`; "
+            f"to keep them and drop the rewrites, run {_revert(move)}"
+        )
     _require_way_back(repo, move, tip, on_branch)
     restored = []
     if record.unfinished or (on_branch and tip == move.tip):
@@ -107,16 +119,14 @@ def _leave_branch(record: Record, move: BranchMove, keep_edits: bool) -> list[st
     return restored
 
 
+def _revert(move: BranchMove) -> str:
+    return f"`git revert {move.base[:12]}..{move.tip[:12]}`"
+
+
 def _require_way_back(repo: Repository, move: BranchMove, tip: str | None, on_branch: bool) -> None:
-    revert = f"`git revert {move.base[:12]}..{move.tip[:12]}`"
-    if tip not in (None, move.tip, move.old_tip):
-        raise Refusal(
-            f"undo would lose the commits made on {move.branch} since `apply`; "
-            f"to keep them and drop the rewrites, run {revert}"
-        )
     if not on_branch:
         if repo.contains("HEAD", move.tip):
-            raise Refusal(f"the rewrites are merged already; take them back with {revert}")
+            raise Refusal(f"the rewrites are merged already; take them back with {_revert(move)}")
         repo.require_not_checked_out(move.branch)
     elif move.base_branch and move.base_branch != move.branch:
         if repo.resolve(HEADS + move.base_branch) != move.base or tip != move.tip:

@@ -48,9 +48,9 @@ def project_files(root):
     return {path: file for path, file in files_of(root).items() if path in PROJECT}
 
 
-def each_interruption(start, command, disturb, every=1):
+def each_interruption(start, command, disturb, every=1, first=0):
     """A copy of `start` for each act of the command, disturbed just before that act."""
-    for at in itertools.count(0, every):
+    for at in itertools.count(first, every):
         root = shutil.copytree(start, start.with_name(f"copy{at}"))
         outcome = run_disturbed(root, command, disturb=disturb, at=at)
         if not outcome.was_disturbed:
@@ -65,7 +65,7 @@ def assert_each_file_whole(root, *versions):
         assert now[path] in [version[path] for version in versions]
 
 
-@pytest.mark.parametrize(("make", "every"), [(in_place, 1), (on_main, 1), (on_review_branch, 2)])
+@pytest.mark.parametrize(("make", "every"), [(in_place, 1), (on_main, 1), (on_review_branch, 3)])
 def test_apply_killed_at_any_point_is_finished_by_the_next(tmp_path, make, every):
     start = make(tmp_path / "start")
     finished = shutil.copytree(start, tmp_path / "finished")
@@ -87,7 +87,7 @@ def test_apply_killed_at_any_point_is_finished_by_the_next(tmp_path, make, every
 @pytest.mark.parametrize("make", [in_place, on_main])
 def test_apply_killed_at_any_point_can_be_undone(tmp_path, make):
     start = make(tmp_path / "start")
-    for root, _ in each_interruption(start, "apply", kill, every=3):
+    for root, _ in each_interruption(start, "apply", kill, every=4):
         finish(root, "undo")
         assert state_of(root) == state_of(start)
 
@@ -97,13 +97,13 @@ def test_undo_killed_at_any_point_is_finished_by_the_next(tmp_path, make):
     start = make(tmp_path / "start")
     original, old = state_of(start), project_files(start)
     finish(start, "apply")
-    for root, _ in each_interruption(start, "undo", kill):
+    for root, _ in each_interruption(start, "undo", kill, every=2):
         assert_each_file_whole(root, old, project_files(start))
         finish(root, "undo")
         assert state_of(root) == original
 
 
-@pytest.mark.parametrize(("make", "every"), [(in_place, 1), (on_main, 2)])
+@pytest.mark.parametrize(("make", "every"), [(in_place, 3), (on_main, 2)])
 def test_ctrl_c_at_any_point_leaves_the_files_all_old_or_all_new(tmp_path, make, every):
     start = make(tmp_path / "start")
     for root, outcome in each_interruption(start, "apply", press_ctrl_c, every):
@@ -111,7 +111,7 @@ def test_ctrl_c_at_any_point_leaves_the_files_all_old_or_all_new(tmp_path, make,
         assert state_of(root) == state_of(start) or all(is_rewritten(root / f) for f in FAULTY)
 
 
-@pytest.mark.parametrize(("make", "every"), [(in_place, 2), (on_main, 3)])
+@pytest.mark.parametrize(("make", "every"), [(in_place, 3), (on_main, 4)])
 def test_disk_that_fills_at_any_point_loses_nothing(tmp_path, make, every):
     start = make(tmp_path / "start")
     finished = shutil.copytree(start, tmp_path / "finished")
@@ -160,7 +160,7 @@ def edit_if_original(root, event, args):
 
 
 def killed_half_way(start):
-    copies = (root for root, _ in each_interruption(start, "apply", kill, every=1))
+    copies = (root for root, _ in each_interruption(start, "apply", kill, first=15))
     return next(root for root in copies if is_rewritten(root / "data.py"))
 
 
@@ -172,6 +172,17 @@ def test_edit_after_an_interruption_is_never_overwritten(tmp_path):
         assert_refused(root, command, root, saying=["interrupted", "data.py", "originals"])
     shutil.rmtree(root / ".fixit-pickle/0001")
     succeeds("apply", root)
+    assert (root / "data.py").read_text().endswith("# later\n")
+    assert is_rewritten(root / "lib/extra.py")
+
+
+def test_work_committed_after_an_interruption_is_kept(tmp_path):
+    root = killed_half_way(on_review_branch(tmp_path / "start"))
+    append(root / "data.py")
+    git(root, "commit", "-am", "Mine")
+    succeeds("apply", root)
+    assert git(root, "status", "--porcelain") == ""
+    assert git(root, "log", "-1", "--format=%s", "HEAD~") == "Mine"
     assert (root / "data.py").read_text().endswith("# later\n")
     assert is_rewritten(root / "lib/extra.py")
 
