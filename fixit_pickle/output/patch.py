@@ -2,7 +2,12 @@
 
 import difflib
 import io
+import re
 from collections.abc import Iterator, Mapping
+
+_HUNK_START = re.compile(rb"(?<=[-+])\d+")
+# difflib may slide a change along equal lines, and needs context beyond where it ends up.
+_MARGIN = 1000
 
 
 def unified_diff(
@@ -24,9 +29,26 @@ def _file_diff(path: str, old: bytes, new: bytes) -> Iterator[bytes]:
     end = b"\t\n" if " " in path else b"\n"
     yield b"--- " + a + end + b"+++ " + b + end
     # Like git, and unlike bytes.splitlines, break lines at \n alone.
-    lines = difflib.diff_bytes(difflib.unified_diff, list(io.BytesIO(old)), list(io.BytesIO(new)))
-    for line in list(lines)[2:]:
+    for line in _hunks(list(io.BytesIO(old)), list(io.BytesIO(new))):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
+    # difflib is quadratic on repeated lines, as in a long table: keep the unchanged ends from it.
+    head = _spare_lines(old, new)
+    tail = _spare_lines(old[head:][::-1], new[head:][::-1])
+    middles = (lines[head : len(lines) - tail] for lines in (old, new))
+    for line in list(difflib.diff_bytes(difflib.unified_diff, *middles))[2:]:
+        if line.startswith(b"@@"):
+            line = _HUNK_START.sub(lambda start: b"%d" % (int(start[0]) + head), line)
+        yield line
+
+
+def _spare_lines(old: list[bytes], new: list[bytes]) -> int:
+    """How many lines at the start are the same, and far from any change."""
+    pairs = enumerate(zip(old, new, strict=False))
+    same = next((number for number, (a, b) in pairs if a != b), min(len(old), len(new)))
+    return max(same - _MARGIN, 0)
 
 
 def _quoted(path: str) -> bytes:

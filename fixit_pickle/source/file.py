@@ -12,7 +12,7 @@ from .causes import Unreadable as Unreadable
 from .causes import cause_of
 from .decoding import decode, encode
 from .decoding import split_lines as split_lines
-from .limits import MAX_DEPTH, too_deep_at
+from .limits import MAX_DEPTH, MAX_LINES_AND_COMMAS, is_too_dense, too_deep_at
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
@@ -26,6 +26,8 @@ class Skipped(NamedTuple):
 
 def parse(text: str, path: str) -> ast.Module:
     """Raises SyntaxError, or Unreadable if Python gives up for another reason."""
+    if is_too_dense(text):
+        raise Unreadable(f"over the limit of {MAX_LINES_AND_COMMAS:,} lines and commas")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

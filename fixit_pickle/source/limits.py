@@ -6,6 +6,8 @@ from typing import Any
 
 MAX_SOURCE_BYTES = 10_000_000
 MAX_NOTEBOOK_BYTES = 100_000_000
+# Python's parser needs over a kilobyte for each statement, and each item of a table.
+MAX_LINES_AND_COMMAS = 1_000_000
 # Levels of the syntax tree. Each `elif`, and each term of `a + b + c`, is one.
 MAX_DEPTH = 500
 # A level takes at least one byte of source, but for a few wrappers such as ast.Expr.
@@ -14,6 +16,10 @@ _WRAPPERS = 10
 
 def max_bytes(path: str) -> int:
     return MAX_NOTEBOOK_BYTES if path.endswith(".ipynb") else MAX_SOURCE_BYTES
+
+
+def is_too_dense(text: str) -> bool:
+    return len(text) > MAX_LINES_AND_COMMAS and sum(map(text.count, "\n,")) > MAX_LINES_AND_COMMAS
 
 
 def too_deep_at(tree: ast.Module, utf8: bytes) -> int | None:

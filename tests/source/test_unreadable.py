@@ -129,6 +129,7 @@ def test_past_the_limits_under_a_memory_cap(tmp_path):
     files = {f"{size}/{name}": text for size in sizes for name, text in nested(size).items()}
     files["lists.py"] = f"a = {'[' * 5000}{']' * 5000}"
     write_files(tmp_path, files | {"flat.py": f"{DATASET}a = {' or '.join('b' * 50_000)}\n"})
+    write_files(tmp_path, {"table.py": f"a = [{'0,' * 4_000_000}]"})
     for name, limit in {"big.py": MAX_SOURCE_BYTES, "big.ipynb": MAX_NOTEBOOK_BYTES}.items():
         with open(tmp_path / name, "wb") as file:
             file.truncate(limit + 1)
@@ -141,5 +142,6 @@ def test_past_the_limits_under_a_memory_cap(tmp_path):
     assert done.returncode == 0 and is_rewritten(tmp_path / "flat.py")
     reasons = dict(line.split(": ", 2)[1:] for line in done.stderr.splitlines())
     assert all("nested" in reasons[f"skipped {name}"] for name in files)
+    assert "lines and commas" in reasons["skipped table.py"]
     assert "limit of 10 MB" in reasons["skipped big.py"]
     assert "limit of 100 MB" in reasons["skipped big.ipynb"]
