@@ -10,7 +10,7 @@ TITLE = "Make the code run under the spawn and forkserver start methods"
 _INTRODUCTION = (
     "Worker processes start without `fork` on Windows, on macOS and, from Python 3.14, on Linux. "
     "They import the script again and unpickle what they are given. These commits change code "
-    "that fails that way, or fixes the number of workers, and add no dependency.\n\n"
+    "that fails that way, or hard-codes the number of workers, and add no dependency.\n\n"
     "They were written by fixit-pickle, which reads the code and does not run it. "
     "Try the branch before you merge it."
 )
@@ -84,7 +84,8 @@ def _prose(text: str) -> str:
         else:
             # Two spans that touch would read as one longer fence.
             gap = " " if parts and parts[-1].endswith("`") else ""
-            parts.append(gap + _code(code or word))
+            stem = word.rstrip(".,:;")
+            parts.append(gap + _code(code or stem) + word[len(stem) :])
     return "".join(parts)
 
 

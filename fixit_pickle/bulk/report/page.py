@@ -136,7 +136,8 @@ def _filters(totals: Totals) -> str:
 def _rows(entry: Entry, diff_limit: int) -> str:
     rules = sorted({finding["rule"] for finding in [*entry.fixed, *entry.left]})
     paths = {path for rewrite in entry.rewrites for path in rewrite["paths"]}
-    numbers = (len(entry.fixed), len(entry.left), len(paths))
+    # A repository that was not analysed has no counts, which is not the same as none.
+    numbers = (len(entry.fixed), len(entry.left), len(paths)) if entry.base else ("", "", "")
     summary = _tag(
         "tr.summary",
         _tag("th", _tag("button", entry.name, aria_expanded="false"), scope="row"),
