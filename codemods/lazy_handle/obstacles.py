@@ -11,7 +11,7 @@ from fixit_pickle.analysis.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import scope_of
 from fixit_pickle.analysis.syntax import brief, constant_key, last_name, parent, start
-from fixit_pickle.analysis.values import External, Made, invocation_of
+from fixit_pickle.analysis.values import External, Made, invocation_of, is_unknown
 from fixit_pickle.engine.diagnostic import place_of
 
 from .literals import UNCERTAIN, beginnings, option, texts_in
@@ -74,6 +74,8 @@ def _obstacles(site: Site) -> Iterator[str]:
             )
         elif touch.action == SET_ATTRIBUTE and not sets_option(site, touch):
             yield f"A new handle would lack what is set by {_at(touch)}. Open it in each worker."
+        elif sets_option(site, touch) and not precedes(site.node, touch.node):
+            yield f"A new handle would lack {_at(touch)}. Set that right after opening it."
     if read := stray_read(site):
         yield (
             f"{_at(read)} goes on from the current position, which a new handle would not have. "
@@ -95,6 +97,10 @@ def _of_derivation(site: Site) -> Iterator[str]:
             f"`{brief(site.receiver)}` does not always come from an open call in sight. "
             "Pass the path instead, and open it in this class."
         )
+    for source in site.sources:
+        for touch in source.touches.all:
+            if sets_option(source, touch) and precedes(node, touch.node):
+                yield f"It is made before {_at(touch)}, and so lacks that option. Swap the two."
     if isinstance(node, ast.Call) and site.handle is handles.LMDB_DATABASE:
         if option(project, node, handles.LMDB_OPEN_DB_TRANSACTION, None) != {None}:
             yield "It is opened within a transaction. Call `open_db` without `txn`."
@@ -109,10 +115,7 @@ def _of_derivation(site: Site) -> Iterator[str]:
 
 def _of_opening(site: Site) -> Iterator[str]:
     project, call, handle = site.project, site.node, site.handle
-    if not isinstance(call, ast.Call) or (
-        handle is not handles.PATH_FILE
-        and set(project.flow.values(call.func)) != {External(site.name)}
-    ):
+    if not isinstance(call, ast.Call) or not _is_plain_call(site, call):
         yield f"It is not opened by a plain call of `{site.name}`. Call that directly."
         return
     if handle.path:
@@ -136,6 +139,15 @@ def _of_opening(site: Site) -> Iterator[str]:
                 for touch in found.all:
                     if touch.action in handles.HDF5_WRITES:
                         yield f"It is written to by {_at(touch)}. {_ONE_WRITER}"
+
+
+def _is_plain_call(site: Site, call: ast.Call) -> bool:
+    # An optional library is None where its import failed, and so its members are unknown.
+    callees = {value for value in site.project.flow.values(call.func) if not is_unknown(value)}
+    is_spelt = last_name(call.func) in site.project.library.spellings(site.name)
+    if site.handle is handles.PATH_FILE or (is_spelt and callees == {External(site.name)}):
+        return True
+    return set(site.project.flow.values(call.func)) == {External(site.name)}
 
 
 def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
@@ -201,9 +213,8 @@ def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
             yield "Code out of sight may write to it. If not, connect to `file:PATH?mode=ro`."
         for touch in found.all:
             if handle is handles.SQLITE and sets_option(site, touch):
-                if not precedes(call, touch.node):
-                    yield f"A new connection would lack {_at(touch)}. Move that next to `connect`."
-            elif touch.action in handles.SQL_STATEMENTS:
+                continue
+            if touch.action in handles.SQL_STATEMENTS:
                 statements = _statements(project, touch)
                 if not all(
                     _QUERY.match(each) or (is_read_only and not each) for each in statements

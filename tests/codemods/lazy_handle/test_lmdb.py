@@ -281,6 +281,13 @@ def test_an_optional_import_stays_optional():
     assert after.count("import lmdb") == 1
 
 
+def test_an_import_that_may_fail():
+    files = lmdb_data("self.env = OPEN")
+    guarded = "try:\n    import lmdb\nexcept ImportError:\n    lmdb = None\n"
+    after = repaired({"train.py": files["train.py"].replace("import lmdb\n", guarded)})
+    assert after.count("import lmdb") == 1
+
+
 def test_follows_the_style_of_the_file():
     init = "self.env = lmdb.open('db',\n                     readonly=True)  # fast"
     files = lmdb_data(init)
