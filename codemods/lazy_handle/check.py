@@ -126,6 +126,6 @@ def _carried_handle(project: Project, value: Value) -> tuple[str, str] | None:
 def _message(pickled: Pickled, title: str) -> str:
     attribute = pickled.nearest_attribute()
     if not attribute or not attribute.place:
-        return f"{title} cannot be pickled"
+        return f"{title[0].upper()}{title[1:]} cannot be pickled."
     verb = "is" if pickled.held is Held.ATTRIBUTE else "holds"
-    return f"`{brief(attribute.place)}` {verb} {title}, which cannot be pickled"
+    return f"`{brief(attribute.place)}` {verb} {title}, which cannot be pickled."

@@ -45,7 +45,7 @@ def names_member(project: Project, lookup: ast.Subscript, holders: list[ast.expr
         if _is_indexed_by_name(project, touches) or _has_any(touches, _ONLY_ON_GROUPS):
             return True
         # Iterating a group gives its names; nobody indexes a dataset with its own rows.
-        loops = (parent(touch.node) for touch in touches.all if touch.action == "__iter__")
+        loops = (parent(touch.node) for touch in touches.certain if touch.action == "__iter__")
         if last_name(key) in {last_name(n.target) for n in loops if hasattr(n, "target")} - {""}:
             return True
     is_open = not any(isinstance(value, Built) for value in project.flow.values(key))
@@ -72,7 +72,7 @@ def collected_members(project: Project, node: ast.AST | None) -> ast.expr | None
 
 
 def _has_any(touches: Touches, actions: frozenset[str]) -> bool:
-    return any(touch.action in actions for touch in touches.all)
+    return any(touch.action in actions for touch in touches.certain)
 
 
 def _path_texts(project: Project, call: ast.expr) -> list[str]:
@@ -83,5 +83,5 @@ def _path_texts(project: Project, call: ast.expr) -> list[str]:
 
 
 def _is_indexed_by_name(project: Project, touches: Touches) -> bool:
-    lookups = (parent(touch.node) for touch in touches.all if touch.action == "__getitem__")
+    lookups = (parent(touch.node) for touch in touches.certain if touch.action == "__getitem__")
     return any(isinstance(n, ast.Subscript) and may_be_text(project, n.slice) for n in lookups)

@@ -66,7 +66,7 @@ def _obstacles(site: Site) -> Iterator[str]:
         if not all(p.nearest_attribute() or p.held is Held.CAPTURE for p in site.pickled):
             yield "It never worked across processes: use `multiprocessing.Lock()`."
         return
-    for touch in site.touches.all:
+    for touch in site.touches.certain:
         if touch.action == "__enter__" and "__enter__" not in handle.reads:
             yield (
                 f"The `with` at {place_of(touch.node)} closes it. "
@@ -74,7 +74,8 @@ def _obstacles(site: Site) -> Iterator[str]:
             )
         elif touch.action == SET_ATTRIBUTE and not sets_option(site, touch):
             yield f"A new handle would lack what is set by {_at(touch)}. Open it in each worker."
-        elif sets_option(site, touch) and not precedes(site.node, touch.node):
+    for touch in site.touches.all:
+        if sets_option(site, touch) and not precedes(site.node, touch.node):
             yield f"A new handle would lack {_at(touch)}. Set that right after opening it."
     if read := stray_read(site):
         yield (
@@ -106,10 +107,10 @@ def _of_derivation(site: Site) -> Iterator[str]:
             yield "It is opened within a transaction. Call `open_db` without `txn`."
     if site.handle is handles.SQLITE_CURSOR and site.method == "execute":
         yield "It holds the rest of a query's rows. Keep `fetchall()` of it instead."
-    if write := next((t for t in site.touches.all if t.action == "__setitem__"), None):
+    if write := next((t for t in site.touches.certain if t.action == "__setitem__"), None):
         yield f"{_at(write)} changes it, which a worker would not see. Read it with `[:]`."
     if site.handle is handles.HDF5_MEMBER and site.method == "get":
-        if any(touch.action in (INERT, TEST) for touch in site.touches.all):
+        if any(touch.action in (INERT, TEST) for touch in site.touches.certain):
             yield "It may be missing. Test for the name with `in`, then index the group."
 
 
@@ -125,7 +126,7 @@ def _of_opening(site: Site) -> Iterator[str]:
     elif handle is handles.SQLITE:
         yield from _of_sqlite(site, call)
     elif handle is handles.NPZ:
-        actions = {touch.action for touch in site.touches.all}
+        actions = {touch.action for touch in site.touches.certain}
         if actions & {"__setitem__", OTHER} and may_be_array(project, call):
             yield "It may also be an array that is changed in memory. Use `dict(np.load(...))`."
     elif handle.mode:
@@ -136,7 +137,7 @@ def _of_opening(site: Site) -> Iterator[str]:
             yield f"It is open for writing, and a second open could lose data. {_ONE_WRITER}"
         elif handle is handles.HDF5 and None in modes:
             for _, found in _family_touches(project, site.touches, handle):
-                for touch in found.all:
+                for touch in found.certain:
                     if touch.action in handles.HDF5_WRITES:
                         yield f"It is written to by {_at(touch)}. {_ONE_WRITER}"
 
@@ -196,7 +197,7 @@ def _of_lmdb(site: Site, call: ast.Call) -> Iterator[str]:
     if any(isinstance(count, int) and count < _FEWEST_READERS for count in readers):
         if any(option(project, call, handles.LMDB_LOCK, True)):
             yield "Each worker needs a reader slot: raise `max_readers`, or pass `lock=False`."
-    for touch in site.touches.all:
+    for touch in site.touches.certain:
         if touch.action == "path":
             yield f"{_at(touch)} would give the resolved path. Keep the path in an attribute."
 

@@ -40,7 +40,7 @@ def library_findings(project: Project) -> Iterator[Finding]:
         if node and name and not has_reducer(project, "lmdb.open", node):
             found.setdefault(node, (pickled, name))
     for node, (pickled, name) in found.items():
-        message = f"`{name}` keeps an lmdb environment, which cannot be pickled"
+        message = f"`{name}` keeps an lmdb environment, which cannot be pickled."
         optional = any(
             module_of(each) is module_of(node) and _is_one_choice(each) for each in found
         )

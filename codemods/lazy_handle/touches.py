@@ -31,6 +31,8 @@ class Touch(NamedTuple):
     node: ast.expr
     # The name of a member or special method, or one of the constants above.
     action: str
+    # False if the object is of unknown type, and only an attribute's name leads here.
+    is_certain: bool
 
     @property
     def call(self) -> ast.Call | None:
@@ -54,6 +56,11 @@ class Touches(NamedTuple):
     all: list[Touch]
     # False if the handle also goes where it could not be followed.
     is_complete: bool
+
+    @property
+    def certain(self) -> list[Touch]:
+        """Any tensor has a `.data`: what is done to that says nothing about `self.data`."""
+        return [touch for touch in self.all if touch.is_certain]
 
 
 def calls_naming(project: Project, builtin: str, attribute: str) -> list[ast.Call]:
@@ -79,7 +86,8 @@ def touches_of(project: Project, made: ast.expr, attributes: Iterable[str] = ())
             if call and (onward := list(_handed_on(project, use, call, made))):
                 starts += [each for each in onward if each not in starts]
             elif not use.inside:
-                found[Touch(use.node, _action(project, use.node))] = None
+                is_certain = _holds(project.flow.values(use.node), made)
+                found[Touch(use.node, _action(project, use.node), is_certain)] = None
             elif call and not _only_looks_at_container(project, call):
                 is_complete = False
     return Touches(list(found), is_complete)

@@ -49,6 +49,13 @@ def test_tells_a_member_from_a_selection(key, item, is_member):
     assert len(findings(dataset("argparse, h5py", init, f"return {item}"), RULE)) == is_member
 
 
+@pytest.mark.parametrize("handle", [f"{H5}['x']", "numpy.load(sys.argv[1])"])
+def test_the_data_of_a_tensor_is_not_this_attribute(handle):
+    files = dataset("h5py, numpy, sys", f"self.data = {handle}", "return self.data['x'][i]")
+    files["model.py"] = "def reset(weight):\n    weight.data[0] = weight.data.shape[0] * 2\n"
+    assert "self._data = " in rewrite(files, RULE)["train.py"]
+
+
 def test_npz():
     files = dataset("numpy", "self.data = numpy.load('data.npz')", "return self.data['x'][i]")
     assert "_LazyFile(numpy.load, 'data.npz')" in repaired(files)

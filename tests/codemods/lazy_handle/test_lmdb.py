@@ -25,7 +25,7 @@ def test_a_property_keeps_the_name_and_gives_the_real_environment():
 
 def test_the_finding_shows_the_chain():
     [found] = findings(lmdb_data("self.env = OPEN"), RULE)
-    assert found.message == "`self.env` is an lmdb environment, which cannot be pickled"
+    assert found.message == "`self.env` is an lmdb environment, which cannot be pickled."
     assert found.evidence[0].note == "stored as `self.env`"
     assert found.evidence[-1].note == "sent to another process here"
 
