@@ -37,8 +37,8 @@ def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
     # difflib is quadratic on repeated lines, as in a long table: keep the unchanged ends from it.
     head = _spare_lines(old, new)
     tail = _spare_lines(old[head:][::-1], new[head:][::-1])
-    middles = (lines[head : len(lines) - tail] for lines in (old, new))
-    for line in list(difflib.diff_bytes(difflib.unified_diff, *middles))[2:]:
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    for line in list(difflib.diff_bytes(difflib.unified_diff, old, new))[2:]:
         if line.startswith(b"@@"):
             line = _HUNK_START.sub(lambda start: b"%d" % (int(start[0]) + head), line)
         yield line

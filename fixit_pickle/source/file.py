@@ -8,10 +8,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from .causes import Unreadable as Unreadable
-from .causes import cause_of
-from .decoding import decode, encode
-from .decoding import split_lines as split_lines
+from .causes import Unreadable, cause_of
+from .decoding import decode, encode, split_lines
 from .limits import MAX_DEPTH, MAX_LINES_AND_COMMAS, is_too_dense, too_deep_at
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
