@@ -44,6 +44,7 @@ def _match_lines(match: Match, root: Path) -> Iterator[str]:
         yield "`fixit-pickle verify -- python ...` runs the program, and sees what `check` cannot."
         return
     best, *others = match.findings
+    yield from (f"{place}\n" for place in match.places[:_MAX_OTHERS])
     yield finding_text(best).rstrip("\n")
     if best.fixable:
         words = ["fixit-pickle", "apply", str(root), "--select", best.rule]

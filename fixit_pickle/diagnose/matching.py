@@ -54,7 +54,7 @@ _COMPREHENSIONS = re.compile(r"<(listcomp|setcomp|dictcomp|genexpr)>\.(<locals>\
 class Match:
     # The best fit first.
     findings: tuple[Diagnostic, ...]
-    # Without a finding: the lines that the traceback itself points to.
+    # The lines that the traceback itself points to, where no finding does.
     places: tuple[str, ...]
     skipped: tuple[Skipped, ...]
 
@@ -68,8 +68,13 @@ def match(reading: Reading, root: Path) -> Match:
     findings = list(filter(matcher.fits, report.findings))
     findings = findings or list(filter(matcher.is_the_failing_save, report.findings))
     findings.sort(key=matcher.rank, reverse=True)
-    places = () if findings else tuple(dict.fromkeys(matcher.places()))
-    return Match(tuple(findings), places, report.skipped)
+    # One guard cures every line of its script, but its finding stands on only one of them.
+    needs_places = not findings or reading.symptom.fault is faults.UNGUARDED
+    shown = tuple(f"{place}:" for finding in findings[:1] for place in _places(finding))
+    places = dict.fromkeys(matcher.places() if needs_places else ())
+    return Match(
+        tuple(findings), tuple(p for p in places if not p.startswith(shown)), report.skipped
+    )
 
 
 class _Matcher:

@@ -120,6 +120,13 @@ def test_only_the_unguarded_script_that_ran_is_blamed():
     assert lines(traceback_named("windows-3.7-bootstrapping"), files) == ["tools/train.py:3"]
 
 
+def test_the_line_that_raised_is_given_beside_the_guards_finding():
+    script = "import multiprocessing as mp\nmp.set_start_method('spawn')\nmp.Pool().map(abs, [1])"
+    match = matched(raised("RuntimeError: context has already been set", line=2), script)
+    assert [finding.rule for finding in match.findings] == ["main-guard"]
+    assert match.places == ("train.py:2: the traceback leads here",)
+
+
 def test_a_class_in_a_notebook_cell():
     cells = [
         "from torch.utils.data import DataLoader, Dataset",

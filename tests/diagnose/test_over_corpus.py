@@ -21,6 +21,12 @@ LINES = {
     "mixed-pose-transfer": "src/pose_data.py:15",
     "statedict-ema-weakrefs": "train.py:21",
 }
+# These fail in a one-line command that loads the checkpoint, so `verify` has no line to offer.
+SAVES = {
+    "statedict-dataparallel-unwrapped-on-load": "train.py:9",
+    "statedict-dict-with-net-and-optimizer": "utils.py:8",
+    "statedict-resume-in-the-same-file": "train.py:33",
+}
 
 
 def pytest_generate_tests(metafunc):
@@ -66,14 +72,13 @@ def test_before_and_after(case, tmp_path, monkeypatch):
     if index is None:
         pytest.skip("nothing fails under spawn")
     before = verify_command(case, index, tmp_path / "before", case.files, monkeypatch)
-    if not any(problem["rule"] or problem["culprits"] for problem in before["problems"]):
-        assert case.name.startswith(("workers-", "statedict-")), before
-        pytest.skip("what fails is no worker, save or load")
     assert before["outcome"] == "failed"
 
-    best = matching.match(read(traceback), case.repo).findings[0]
-    assert lines_seen(before) & {str(place) for place in (best.place, *best.evidence)}
-    assert str(best.place) == LINES.get(case.name, str(best.place))
+    match = matching.match(read(traceback), case.repo)
+    best = match.findings[0]
+    named = {*map(str, (best.place, *best.evidence)), *(p.split(": ")[0] for p in match.places)}
+    assert case.name in SAVES or lines_seen(before) & named
+    assert str(best.place) == (LINES | SAVES).get(case.name, str(best.place))
 
     after = verify_command(case, index, tmp_path / "after", rewrite(case.files), monkeypatch)
     # A script that only loads a checkpoint gives `verify` nothing to vouch for.
