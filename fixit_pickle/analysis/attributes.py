@@ -125,6 +125,12 @@ class Attributes(Part):
                     if method and self._runs_on(method, instance.cls.scope):
                         frame = calls.method_frame(method, instance)
                         stores.append(Store(each, node, calls.nested_frame(scope, frame)))
+            for method in cls.children:
+                for call in method.calls if name is None else ():
+                    if dotted(call.func) == "setattr" and len(call.args) == 3:
+                        if method_of_self(call.args[0]):
+                            key = str(constant_key(call.args[1]) or "<computed>")
+                            stores.append(Store(key, call, calls.method_frame(method, instance)))
         return stores
 
     @query(True)

@@ -109,7 +109,11 @@ class Classes(Part):
 
     @cached_property
     def datasets(self) -> list[Scope]:
-        modules = {m: None for word in sorted(DATASET_WORDS) for m in self.project.mentioning(word)}
+        modules = {
+            m: None
+            for word in ("__getitem__", *sorted(DATASET_WORDS))
+            for m in self.project.mentioning(word)
+        }
         direct = [
             scope
             for module in modules

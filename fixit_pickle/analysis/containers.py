@@ -38,6 +38,7 @@ from .values import (
     via,
 )
 
+ADDED = "added here"
 _FIRST = Slot(0, None)
 _MUTABLE_LITERALS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.arg)
 _MAPPINGS = MAPPINGS | {"collections.defaultdict"}
@@ -256,11 +257,11 @@ class Containers(Part):
             owner, frame = parent(node), self._frame_at(node, frame_of(holder))
             if isinstance(owner, ast.Subscript) and isinstance(owner.ctx, ast.Store):
                 if owner.value is node and keys_match(constant_key(owner.slice), key):
-                    yield flow.bound(owner, frame)
+                    yield via(flow.bound(owner, frame), owner, ADDED)
             elif isinstance(owner, ast.AugAssign) and owner.target is node:
                 yield self.item(flow.values(owner.value, frame), None)
             elif method := method_call_on(node):
-                yield via(merge(self._added_by(*method, frame, key)), method[1], "added here")
+                yield via(merge(self._added_by(*method, frame, key)), method[1], ADDED)
 
     def _added_by(
         self, method: str, call: ast.Call, frame: Frame | None, key: Key

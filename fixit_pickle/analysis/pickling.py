@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .attributes import Store
-from .containers import is_container
+from .containers import ADDED, is_container
 from .crossings import Shipment
 from .getstate import pickled_state
 from .library.boundaries import Kind
@@ -164,7 +164,7 @@ class Pickling(Part):
         return {v: s for v, s in items.items() if not self._added_in_worker(s)}
 
     def _added_in_worker(self, step: Step | None) -> bool:
-        return bool(step and step.note == "added here" and self._runs_after_sending(step.node))
+        return bool(step and step.note == ADDED and self._runs_after_sending(step.node))
 
     def _runs_after_sending(self, node: ast.AST) -> bool:
         function = scope_of(node).function
@@ -194,6 +194,14 @@ class Pickling(Part):
         state = pickled_state(project.classes, cls)
         stores = project.attributes.all_stores(instance)
         yield from self._attributes([store for store in stores if state.keeps(store.name)])
+        for method in (each for base in project.classes.mro(cls) for each in base.children):
+            # Its result lands in `__dict__` once the parent has read it.
+            if "cached_property" in method.decorators and state.keeps(method.name):
+                if not all(
+                    project.sides.only_in_workers(s.node) for s in project.callers.of(method)
+                ):
+                    cached = project.calls.returned(project.calls.method_frame(method, instance))
+                    yield _Part(Held.ATTRIBUTE, method.node, cached)
         for name in project.classes.fields(cls):
             if state.keeps(name):
                 yield _Part(
@@ -227,6 +235,8 @@ class Pickling(Part):
     @query(True)
     def _is_set_when_sent(self, store: ast.Attribute | ast.Call) -> bool:
         method = method_of_self(store.value) if isinstance(store, ast.Attribute) else None
+        if isinstance(store, ast.Call) and method_of_self(store.args[0]):
+            return not self.project.sides.only_in_workers(store)
         if not method or not isinstance(store, ast.Attribute):
             return not self.project.sides.only_in_workers(store) or not _is_worker_dataset(store)
         if method.name == "__init__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from .library.boundaries import PROCESS
+from .library.boundaries import PROCESS, Kind
 from .library.objects import WORKER_METHODS
 from .memo import Part, query
 from .scopes import Scope, scope_of
@@ -23,6 +23,8 @@ class Sides(Part):
         cls = function.owner_class
         if cls and function.name in ("__init__", "__len__", "__post_init__"):
             return False
+        if function in self._senders():
+            return False
         if cls and function.name == "run" and PROCESS in self.project.classes.library_bases(cls):
             return True
         sites = self.project.callers.of(function)
@@ -31,3 +33,16 @@ class Sides(Part):
         if sites or (cls and function.name in _CALLED_PER_SAMPLE):
             return True
         return function.is_local and self.only_in_workers(function.node)
+
+    @query(frozenset(), is_table=True)
+    def _senders(self) -> frozenset[Scope]:
+        """What leads to a loader or a process is a parent, even as one rank of `mp.spawn`."""
+        project = self.project
+        nodes = [c.node for c in project.crossings.active if c.kind in (Kind.LOADER, Kind.PROCESS)]
+        found: set[Scope] = set()
+        for node in nodes:
+            function = scope_of(node).function
+            if function and function not in found and function.name not in _CALLED_PER_SAMPLE:
+                found.add(function)
+                nodes += (site.node for site in project.callers.of(function) if not site.is_remote)
+        return frozenset(found)

@@ -1,0 +1,41 @@
+import pytest
+
+from support.trees import project_of
+
+
+def resolved(files, importer):
+    """The file that the importer's last import means, or None for a library."""
+    project = project_of(dict.fromkeys(files, "") | importer)
+    [path] = importer
+    alias = max(project.modules[path].index.aliases, key=lambda alias: alias.lineno)
+    modules = project.imports.imported_by(alias)
+    return modules[-1].path if modules else None
+
+
+@pytest.mark.parametrize(
+    ("files", "importer", "expected"),
+    [
+        (["a/utils.py", "b/utils.py"], {"b/train.py": "import utils"}, "b/utils.py"),
+        (["p/__init__.py", "p/q.py"], {"p/r.py": "from . import q"}, "p/q.py"),
+        (["p/__init__.py", "p/utils.py", "utils.py"], {"p/r.py": "import utils"}, "utils.py"),
+        (["src/p/__init__.py", "src/p/q.py"], {"tools/run.py": "import p.q"}, "src/p/q.py"),
+        (["p/__init__.py", "p/torch.py"], {"p/r.py": "import torch"}, None),
+        (["random.py"], {"train.py": "import random"}, None),
+        (
+            ["x/lib/data.py", "y/lib/data.py"],
+            {
+                "run.py": "import sys, pathlib\n"
+                "sys.path.append(str(pathlib.Path(__file__).parent / 'y' / 'lib'))\nimport data"
+            },
+            "y/lib/data.py",
+        ),
+    ],
+)
+def test_resolves(files, importer, expected):
+    assert resolved(files, importer) == expected
+
+
+def test_a_cycle_of_star_imports_ends():
+    project = project_of({"a.py": "from b import *\nx", "b.py": "from a import *"})
+    [read] = project.modules["a.py"].index.names["x"]
+    assert project.flow.names(read) == {"?"}

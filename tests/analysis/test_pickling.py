@@ -1,0 +1,106 @@
+"""What counts as pickled. A lambda stands in for any value."""
+
+import ast
+import textwrap
+
+import pytest
+
+from fixit_pickle.analysis.values import Function
+from support.trees import project_of
+
+HEAD = "import functools\nimport torch\nfrom torch.utils.data import DataLoader, Dataset\n"
+
+
+def pickles_a_lambda(files):
+    values = (each.value for each in project_of(files).pickling.all)
+    return any(isinstance(v, Function) and isinstance(v.scope.node, ast.Lambda) for v in values)
+
+
+def dataset(body, use="DataLoader(Rows(), num_workers=2)"):
+    methods = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
+    return f"{HEAD}class Rows(Dataset):\n{methods}\n{textwrap.dedent(use)}\n"
+
+
+LAZY = "def __getitem__(self, i):\n    self.f = lambda: 1"
+PICKLED = {
+    "setattr": dataset("def __init__(self):\n    setattr(self, 'f', lambda: 1)"),
+    "cached_property that the parent reads": dataset("""
+        @functools.cached_property
+        def f(self):
+            return lambda: 1
+        def __len__(self):
+            return self.f()
+    """),
+    "set up inside a rank": dataset(
+        "def initialize(self):\n    self.f = lambda: 1",
+        """
+        def rank(n):
+            rows = Rows()
+            rows.initialize()
+            DataLoader(rows, num_workers=2)
+        torch.multiprocessing.spawn(rank)
+        """,
+    ),
+    "lazy, but the parent takes a sample": dataset(
+        LAZY, "rows = Rows()\nrows[0]\nDataLoader(rows, num_workers=2)"
+    ),
+    "kept by __getstate__": dataset("""
+        def __init__(self):
+            self.f = lambda: 1
+        def __getstate__(self):
+            return dict(self.__dict__, cache=None)
+    """),
+    "dataset in a registry": dataset("def __init__(self):\n    self.f = lambda: 1", ""),
+    "base class re-exported": {
+        "base.py": "from torchvision.datasets.vision import VisionDataset as Base",
+        "rows.py": "from base import Base\nclass Rows(Base):\n    def __init__(self):\n"
+        "        self.f = lambda: 1\n    def __getitem__(self, i):\n        pass",
+    },
+}
+NOT_PICKLED = {
+    "made per sample": dataset(LAZY),
+    "cache that only workers fill": dataset("""
+        def __init__(self):
+            self.cache = {}
+        def __getitem__(self, i):
+            self.cache[i] = lambda: i
+    """),
+    "cached_property that only workers read": dataset("""
+        @functools.cached_property
+        def f(self):
+            return lambda: 1
+        def __getitem__(self, i):
+            return self.f()
+    """),
+    "dropped by __getstate__": dataset("""
+        def __init__(self):
+            self.f = lambda: 1
+        def __getstate__(self):
+            return {k: v for k, v in self.__dict__.items() if k != 'f'}
+    """),
+    "reset before __init__ ends": dataset("""
+        def __init__(self):
+            self.open()
+            self.f = None
+        def open(self):
+            self.f = lambda: 1
+    """),
+    "sampler": dataset("pass", "DataLoader(Rows(), num_workers=2, sampler=map(lambda i: i, []))"),
+    "another object of the same class": f"""{HEAD}
+class Keep:
+    def __init__(self, f):
+        self.f = f
+home = Keep(lambda: 1)
+DataLoader([], num_workers=2, collate_fn=Keep(abs))
+""",
+}
+
+
+@pytest.mark.parametrize("files", PICKLED.values(), ids=PICKLED)
+def test_pickled(files):
+    assert pickles_a_lambda(files)
+
+
+@pytest.mark.parametrize("files", NOT_PICKLED.values(), ids=NOT_PICKLED)
+def test_not_pickled(files):
+    assert not pickles_a_lambda(files)
