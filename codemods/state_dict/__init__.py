@@ -33,7 +33,7 @@ torch.save(model.state_dict(), "model.pt")
 
 RULE = Rule(
     name="state-dict",
-    summary="A model, optimizer or moving average that torch.save pickles whole",
+    summary="A model, optimizer or moving average that torch.save pickles whole.",
     check=check,
     subject="Save state_dicts, not whole objects",
     order=10,

@@ -4,16 +4,14 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fixit_pickle.analysis.containers import is_container
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import module_of
 from fixit_pickle.analysis.syntax import last_name
 from fixit_pickle.analysis.values import (
     Built,
-    Flow,
     Generator,
     Instance,
     Made,
@@ -24,11 +22,9 @@ from fixit_pickle.analysis.values import (
 )
 from fixit_pickle.engine.rule import Finding
 
-from .objects import cores, role_of, where
+from .objects import role_of, where
 from .pairing import Pair
 from .saves import Save
-
-_MAX_NESTING = 3
 
 
 class Foreign(NamedTuple):
@@ -39,17 +35,12 @@ class Foreign(NamedTuple):
     evidence: list[Step]
 
 
-def foreign_in(project: Project, save: Save) -> list[Foreign]:
-    found = []
-    level: Flow = save.flow
-    for _ in range(_MAX_NESTING):
-        for value, _wrappers, step in cores(project, level):
-            name = _refused(project, value)
-            if name and (made := origin(value)):
-                steps = [Step(made, "made here"), *route(step), Step(save.node, "saved here")]
-                found.append(Foreign(value, name, steps))
-        level = project.containers.item({v: s for v, s in level.items() if is_container(v)}, None)
-    return found
+def foreign_in(project: Project, save: Save) -> Iterator[Foreign]:
+    for value, step in save.others.items():
+        name = _refused(project, value)
+        if name and (made := origin(value)):
+            steps = [Step(made, "made here"), *route(step), Step(save.node, "saved here")]
+            yield Foreign(value, name, steps)
 
 
 def _refused(project: Project, value: Value) -> str | None:
@@ -89,9 +80,17 @@ def classes_of_main(project: Project, pairs: list[Pair]) -> Iterator[Finding]:
                 )
 
 
-def iterators(project: Project) -> Iterator[Finding]:
+def iterators(project: Project, saves: list[Save]) -> Iterator[Finding]:
     """Those that also go to workers are `stored-value`'s."""
-    pickled = [each for each in project.pickling.all if _is_iterator(project, each)]
+    values = [value for save in saves for value in save.others]
+    if not any(isinstance(value, Instance) or _is_iterator(project, value) for value in values):
+        if not any(save.entries for save in saves):
+            return
+    pickled = [
+        each
+        for each in project.pickling.all
+        if each.held is not Held.CAPTURE and _is_iterator(project, each.value)
+    ]
     seen = {origin(each.value) for each in pickled if each.shipment.kind is not Kind.CHECKPOINT}
     for each in pickled:
         node = origin(each.value)
@@ -107,10 +106,8 @@ def iterators(project: Project) -> Iterator[Finding]:
             )
 
 
-def _is_iterator(project: Project, pickled: Pickled) -> bool:
-    value = pickled.value
-    if pickled.held is Held.CAPTURE or not (node := origin(value)):
-        return False
+def _is_iterator(project: Project, value: Value) -> bool:
+    node = origin(value)
     if isinstance(value, Generator) or (
         isinstance(value, Built) and isinstance(node, ast.GeneratorExp)
     ):

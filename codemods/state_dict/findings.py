@@ -13,12 +13,12 @@ from fixit_pickle.engine.rule import Finding, Fix
 from . import trust
 from .contents import classes_of_main, foreign_in, iterators
 from .groups import Group, find_groups
-from .loads import Load, nodes_at, usage_of
+from .loads import Load, find_loads, nodes_at, usage_of
 from .migration import Migration, Planner
 from .objects import Decline, cores, is_state_dict, where
 from .pairing import Pair, Pairing
 from .rewrite import write
-from .saves import Entry, Save, find_saves
+from .saves import Entry, find_saves
 
 _BY_HAND = (
     "To migrate it by hand, save `.state_dict()` together with what it leaves out, and rebuild "
@@ -29,7 +29,9 @@ _BY_HAND = (
 def check(project: Project) -> Iterator[Finding]:
     if not project.mentioning("torch"):
         return
-    pairing = Pairing(project, find_saves(project))
+    saves = find_saves(project)
+    is_plain = not any(save.entries or any(foreign_in(project, save)) for save in saves)
+    pairing = Pairing(project, saves, find_loads(project, only_of_objects=is_plain))
     planner = Planner(project, pairing)
     migrated: set[Entry] = set()
     for group in find_groups(project, pairing):
@@ -55,14 +57,7 @@ def check(project: Project) -> Iterator[Finding]:
     yield from classes_of_main(
         project, [p for p in pairing.pairs if migrated.isdisjoint(p.save.entries)]
     )
-    if any(
-        save.entries or foreign_in(project, save) or _holds_more(save) for save in pairing.saves
-    ):
-        yield from iterators(project)
-
-
-def _holds_more(save: Save) -> bool:
-    return not all(map(is_state_dict, save.flow))
+    yield from iterators(project, saves)
 
 
 def _whole_saves(group: Group, fix: Fix | None, refusal: Decline | None) -> Iterator[Finding]:
@@ -122,7 +117,7 @@ def _refusal(
                 remedy = f"The save at {where(save.node)} could not be migrated."
                 return trust.Refusal(load, what, [Step(save.node, "saved here")], remedy)
     for save, _, is_evident, _ in pairs:
-        for foreign in foreign_in(project, save)[:1] if is_evident else ():
+        for foreign in foreign_in(project, save) if is_evident else ():
             remedy = "Save plain dicts, lists, numbers and tensors instead"
             remedy += ", such as `vars(args)`." if "Namespace" in foreign.name else "."
             return trust.Refusal(load, foreign.name, foreign.evidence, remedy)

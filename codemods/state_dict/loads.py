@@ -70,14 +70,32 @@ class Usage:
         return self.is_complete and bool(self.state_calls) and not others
 
 
-def find_loads(project: Project) -> list[Load]:
+def find_loads(project: Project, only_of_objects: bool) -> list[Load]:
     loads = []
     for call in project.callers.of_library(LOAD):
+        if only_of_objects and not _may_be_object(project, call.node):
+            continue
         for frame in contexts(project, call.node):
             invocation = call._replace(frame=frame)
             names = patterns(project, project.calls.argument(invocation, LOAD_PATH).flow)
             loads.append(Load(invocation, names, _handed_out(project, call.node, frame)))
     return loads
+
+
+def _may_be_object(project: Project, node: ast.expr, depth: int = 2) -> bool:
+    """A quick look at how the value, or an item of it, is used."""
+    if (call := call_taking(node)) and last_name(call.func) == "load_state_dict":
+        return False
+    for use in project.uses.of(node).uses:
+        owner = parent(use.node)
+        if call_of(use.node) or (isinstance(owner, ast.Attribute) and owner.attr in OBJECT_MEMBERS):
+            return True
+        if isinstance(owner, ast.Subscript) and isinstance(owner.ctx, ast.Load) and depth:
+            if isinstance(constant_key(owner.slice), str) and _may_be_object(
+                project, owner, depth - 1
+            ):
+                return True
+    return False
 
 
 def _handed_out(project: Project, node: ast.expr, frame: Frame | None) -> list[ast.expr]:

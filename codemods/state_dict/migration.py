@@ -62,10 +62,10 @@ class Planner:
         for read in sorted(objects, key=lambda read: (_ORDER.index(read.role), start(read.node))):
             together = [each for each in objects if set(each.loads) & set(read.loads)]
             earlier = [each for each in migration.restorations if each.read in together]
-            migration.restorations.append(self._restoration(read, group, earlier, together))
+            migration.restorations.append(self._restoration(read, earlier, together))
         for entry in group.entries:
             if not any(entry in read.entries for read in group.reads):
-                self._require_nothing_dropped(entry, group)
+                self._require_nothing_dropped(entry)
         self._require_no_sharing(migration)
         migration.restorations = self._moved_into_helpers(migration.restorations)
         return migration
@@ -84,7 +84,7 @@ class Planner:
             )
         if module_of(entry.node).source.is_notebook:
             raise Decline("notebooks are not rewritten")
-        known = {node for pair in group.pairs for node in self._origins(pair.load, entry)}
+        known = {node for pair in group.pairs for node in self._origins(pair.load)}
         for core in entry.loaded:
             source = origin(core.value)
             if source and source not in known and not self._is_guarded(source):
@@ -99,7 +99,7 @@ class Planner:
                 raise Decline(f"`{brief(entry.node)}` is not always the same kind of object")
         self._require_fresh(entry)
 
-    def _origins(self, load: Load, entry: Entry) -> list[ast.expr]:
+    def _origins(self, load: Load) -> list[ast.expr]:
         """The expressions that the analysis may name as the source of a loaded object."""
         places = (e.keys for p in self.pairing.pairs if p.load is load for e in p.save.entries)
         return [load.node, *(n for keys in places for n in nodes_at(self.project, load, keys))]
@@ -128,10 +128,7 @@ class Planner:
             if call_of(node)
             and any(role_of(self.project, c.value) for c in cores_of(self.project, node.value))
         ]
-        last = entry.save.node
-        assert isinstance(last, ast.Call)
-        point = [*last.args, *(each.value for each in last.keywords)][-1]
-        met = noting(self.project, steps, [entry.node]).before(point, entry.save.invocation.frame)
+        met = noting(self.project, steps, [entry.node]).before(*entry.save.moment)
         for node in met.nodes:
             if node is not entry.node:
                 what = f"it is put into the checkpoint at {where(entry.node)}"
@@ -196,9 +193,8 @@ class Planner:
         spelt = [{ast.unparse(n) for n in nodes if n} for nodes in (saved, map(origin, built))]
         if spelt[0] != spelt[1]:
             return False
-        recipes = self._recipes(read.entries)
-        restorer = Restorer(self.project, read, recipes, [], [read])
-        return any(restorer.needs_only_weights(recipe) for recipe in recipes)
+        restorer = Restorer(self.project, read, self._recipes, [], [read])
+        return any(map(restorer.needs_only_weights, restorer.recipes))
 
     def _require_evident(self, read: Read) -> None:
         """A rewrite that expects weights would mistake any other dict for them."""
@@ -261,11 +257,11 @@ class Planner:
         return recipes_of(project, entries, barriers, lambda node: is_held(project, role, node))
 
     def _restoration(
-        self, read: Read, group: Group, earlier: list[Restoration], together: list[Read]
+        self, read: Read, earlier: list[Restoration], together: list[Read]
     ) -> Restoration:
         values = [core.value for entry in read.entries for core in entry.built]
-        recipes = self._recipes(read.entries)
-        if not recipes:
+        restorer = Restorer(self.project, read, self._recipes, earlier, together)
+        if not restorer.recipes:
             made = [each.node for value in values for each in constructions(self.project, value)]
             names = sorted({f"`{class_name(value)}`" for value in values})
             what = (
@@ -278,9 +274,9 @@ class Planner:
                 "and a state_dict doesn't say which",
                 made[-1],
             )
-        return Restorer(self.project, read, recipes, earlier, together).restoration()
+        return restorer.restoration()
 
-    def _require_nothing_dropped(self, entry: Entry, group: Group) -> None:
+    def _require_nothing_dropped(self, entry: Entry) -> None:
         """No load here would notice, but what isn't saved is gone for good."""
         for core in entry.built if entry.role is Role.MODEL else ():
             if not constructions(self.project, core.value):
@@ -335,9 +331,7 @@ class Planner:
                 entries = list({e: None for r in peers for e in r.read.entries})
                 read = Read(inner, (), usage_of(self.project, [inner]), callers, entries, False)
                 try:
-                    moved = Restorer(
-                        self.project, read, self._recipes(entries), [], [read]
-                    ).restoration()
+                    moved = Restorer(self.project, read, self._recipes, [], [read]).restoration()
                 except Decline:
                     moved = each
                 each = moved

@@ -17,14 +17,15 @@ from fixit_pickle.analysis.syntax import (
 )
 from fixit_pickle.analysis.values import Frame, Instance, Value, may_be_same, origin
 
-from .objects import cores_of, is_loaded, is_nothing, library_names
+from .groups import Read
+from .objects import Decline, cores_of, is_loaded, is_nothing, library_names, where
 from .recipes import Recipe
 from .timeline import Timeline, Verdict
 
 TRAIN, EVAL, UNKNOWN = "train", "eval", "unknown"
 
 
-def matters(project: Project, recipe: Recipe) -> bool:
+def _matters(project: Project, recipe: Recipe) -> bool:
     workings = recipe.workings
     if recipe.history.reads_mode or any("train" in cls.bindings for cls in workings.classes):
         return True
@@ -49,7 +50,7 @@ def _mode_set_by(call: ast.Call) -> str:
     return (TRAIN if given[0].value else EVAL) if isinstance(given[0], ast.Constant) else UNKNOWN
 
 
-def modes_before(
+def _modes_before(
     project: Project, recipe: Recipe, objects: list[Value], point: ast.expr, frame: Frame | None
 ) -> set[str]:
     """The modes that the object may be in at a point."""
@@ -114,7 +115,7 @@ def _call_path(value: Value) -> ast.AST | None:
     return made_by if made_by and function and function.returns else None
 
 
-def is_set_before_use(project: Project, read: ast.expr, frame: Frame | None) -> bool:
+def _is_set_before_use(project: Project, read: ast.expr) -> bool:
     """Whether the loading code picks a mode before it runs the model."""
     setters: dict[ast.AST, ast.expr] = {}
     runners: dict[ast.AST, ast.expr] = {}
@@ -141,7 +142,7 @@ def is_set_before_use(project: Project, read: ast.expr, frame: Frame | None) -> 
             )
         return Verdict.STOP if len(loads) == 1 else Verdict.PASS
 
-    met = Timeline(project, [*setters, *runners], judge).after(read, frame)
+    met = Timeline(project, [*setters, *runners], judge).after(read)
     is_followed = project.uses.of(read).is_complete or not met.is_open
     return is_followed and not any(node in runners for node in met.nodes)
 
@@ -170,9 +171,37 @@ def _uses_through_wrappers(project: Project, start: ast.expr) -> list[ast.expr]:
     return nodes
 
 
-def modes_when_new(recipe: Recipe, objects: list[Value]) -> set[str]:
+def _modes_when_new(recipe: Recipe, objects: list[Value]) -> set[str]:
     """Building it again may repeat a switch that is made inside a factory or its setup."""
     for call in recipe.history.switches:
         if _is_built_in(recipe, call) or any(s in ancestors(call) for s in recipe.setup):
             return {UNKNOWN}
     return {EVAL if any(map(_starts_in_eval, objects)) else TRAIN}
+
+
+def mode_to_set(project: Project, recipe: Recipe, read: Read, reused: Recipe | None) -> str | None:
+    """The method to call, if the object's mode would otherwise not be the saved one."""
+    if not _matters(project, recipe) and "training" not in read.usage.members:
+        return None
+    objects = [core.value for entry in read.entries for core in entry.built]
+    saved = {
+        mode
+        for entry in read.entries
+        for mode in _modes_before(project, recipe, objects, *entry.save.moment)
+    }
+    current = _modes_when_new(recipe, objects)
+    if reused:
+        there = [core.value for core in cores_of(project, reused.call, reused.frame)]
+        current = _modes_before(
+            project, reused, objects if reused is recipe else there, read.node, None
+        )
+    is_certain = len(saved) == 1 and UNKNOWN not in saved
+    if (is_certain and saved == current) or _is_set_before_use(project, read.node):
+        return None
+    if is_certain:
+        return min(saved)
+    raise Decline(
+        "it may be saved in eval mode, which a state_dict doesn't record, and the code after "
+        f"{where(read.node)} runs it without calling `.eval()` or `.train()` first",
+        read.node,
+    )

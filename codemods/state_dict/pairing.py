@@ -21,7 +21,7 @@ from fixit_pickle.analysis.syntax import Key, constant_key, last_name
 from fixit_pickle.analysis.values import Instance, Value, is_unknown
 from fixit_pickle.source.file import Skipped
 
-from .loads import Load, Usage, find_loads, nodes_at, usage_of
+from .loads import Load, Usage, nodes_at, usage_of
 from .objects import class_of, is_state_dict
 from .paths import ANY, Match, best_match, is_literal, spellings
 from .reuse import is_same_run
@@ -41,9 +41,8 @@ class Pair(NamedTuple):
 
 
 class Pairing:
-    def __init__(self, project: Project, saves: list[Save]) -> None:
-        self.project, self.saves = project, saves
-        self.loads = find_loads(project)
+    def __init__(self, project: Project, saves: list[Save], loads: list[Load]) -> None:
+        self.project, self.saves, self.loads = project, saves, loads
         self._folders: dict[Module, set[str]] = {}
         self._keys: dict[Save, set[Key] | None] = {}
 

@@ -4,6 +4,7 @@ import ast
 import posixpath
 import re
 from enum import IntEnum
+from functools import lru_cache
 from itertools import islice, product
 
 from fixit_pickle.analysis.library.boundaries import Slot
@@ -138,6 +139,7 @@ def best_match(saved: Patterns, loaded: str) -> Match:
     return max((_match(each, loaded) for each in saved), default=Match.NONE)
 
 
+@lru_cache(maxsize=4096)
 def _match(first: str, second: str) -> Match:
     if _BUFFER in first or _BUFFER in second:
         return Match.SAME_FOLDER if first == second else Match.NONE

@@ -1,10 +1,11 @@
 """How one load gets its object back from a state_dict, or why it can't."""
 
 import ast
+import contextlib
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
-from fixit_pickle.analysis.calls import direct_argument
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
@@ -22,17 +23,18 @@ from fixit_pickle.analysis.syntax import (
     start,
     statement_of,
 )
-from fixit_pickle.analysis.values import Frame, origin
+from fixit_pickle.analysis.values import Made, origin
 from fixit_pickle.editing.text import stands_alone
 
-from . import modes
-from .chance import draws_elsewhere, is_seeded, require_registered, require_repeatable
+from .chance import is_seeded
+from .devices import must_move
+from .fidelity import require_faithful, require_quiet
 from .groups import Read
+from .modes import mode_to_set
 from .objects import Core, Decline, class_name, cores_of, role_of, where
 from .recipes import Recipe, constructions
 from .reuse import earlier_stores, existing, is_shared
 from .saves import Entry
-from .sizes import silent_use
 from .transplant import Code, Transplant
 
 SAVED = "__saved__"
@@ -110,12 +112,13 @@ class Restorer:
         self,
         project: Project,
         read: Read,
-        recipes: list[Recipe],
+        find_recipes: Callable[[list[Entry]], list[Recipe]],
         earlier: list[Restoration],
         together: list[Read],
     ) -> None:
         """`together` are the reads of the same load; `earlier`, those that are worked out."""
-        self.project, self.read, self.recipes = project, read, recipes
+        self.project, self.read, self.find_recipes = project, read, find_recipes
+        self.recipes = find_recipes(read.entries)
         self.earlier, self.together = earlier, together
         self.role = read.role
         self.built = [core for entry in read.entries for core in entry.built]
@@ -150,14 +153,22 @@ class Restorer:
 
     def needs_only_weights(self, recipe: Recipe) -> bool:
         """Whether a bare constructor and load_state_dict would bring all of it back."""
-        self._require_faithful(recipe, is_reused=False)
-        return not (recipe.chain or recipe.setup or self.wrappers or self._mode(recipe, []))
+        require_faithful(self.project, recipe, self.read, is_reused=False)
+        return not (
+            recipe.chain
+            or recipe.setup
+            or self.wrappers
+            or mode_to_set(self.project, recipe, self.read, None)
+        )
 
     def _by_reuse(self, recipe: Recipe) -> Restoration | None:
         project, target = self.project, self.target
         stores = earlier_stores(project, target) if target else []
         found = existing(project, stores)
-        if not target or not found or not self._are_the_same(found):
+        if not target or not found:
+            return None
+        there = recipe if self._are_the_same(found) else self._twin(recipe, found)
+        if not there:
             return None
         if self.role is not Role.MODEL and any(each.is_rebuilt for each in self._held(recipe)):
             return None
@@ -168,7 +179,7 @@ class Restorer:
         calls = {last_name(call.func) for call in recipe.workings.calls}
         if is_copied and (self.role is not Role.MODEL or calls & facts.NOT_COPYABLE):
             return None
-        sizes = self._require_faithful(recipe, is_reused=True)
+        sizes = require_faithful(self.project, recipe, self.read, is_reused=there is recipe)
         name, spelling = ast.unparse(target), Transplant(project, self.node, in_helper=False)
         prefixes, build = {core.prefix for core in found}, []
         if prefixes != self.prefixes and prefixes != {()}:
@@ -176,7 +187,7 @@ class Restorer:
         if is_copied:
             build.append(f"{name} = {spelling.library('copy')}.deepcopy({name})")
         is_as_saved = prefixes == self.prefixes
-        load = self._loading(recipe, name, spelling, found, prefixes if is_as_saved else None)
+        load = self._loading(recipe, name, spelling, there, prefixes if is_as_saved else None)
         code = Code(build, spelling.imports), Code(load, spelling.imports)
         return Restoration(self.read, self.node, target, name, *code, sizes, is_copied)
 
@@ -203,6 +214,24 @@ class Restorer:
         is_single = all(not f or len(self.project.callers.of(f)) <= 1 for f in functions)
         return origins(found) == origins(self.built) and is_single
 
+    def _twin(self, recipe: Recipe, found: list[Core]) -> Recipe | None:
+        """Another model that is built in the very same way, and that nothing has changed."""
+        if any(role_of(self.project, core.value) is not Role.MODEL for core in found):
+            return None
+        if not all(constructions(self.project, core.value) for core in found):
+            return None
+        for other in self.find_recipes([replace(self.read.entries[0], built=found, loaded=[])]):
+            pair = recipe, other
+            if any(
+                each.changes or each.chain or each.setup or each.workings.inputs for each in pair
+            ):
+                continue
+            spelling = Transplant(self.project, self.node, in_helper=False)
+            with contextlib.suppress(Decline):
+                if len({spelling.text(each.call, each.frame) for each in pair}) == 1:
+                    return other
+        return None
+
     def _by_helper(self, recipe: Recipe) -> Restoration | None:
         is_unpacked = isinstance(getattr(self.node, "ctx", None), ast.Store)
         has_company = any(each.role is not Role.MODEL for each in self.together)
@@ -225,7 +254,7 @@ class Restorer:
         self, recipe: Recipe, target: ast.expr | None, variable: str, name: str
     ) -> Restoration:
         project = self.project
-        sizes = self._require_faithful(recipe, is_reused=False)
+        sizes = require_faithful(self.project, recipe, self.read, is_reused=False)
         spelling = Transplant(project, self.node, in_helper=target is None)
 
         def rename(node: ast.expr) -> str | None:
@@ -240,34 +269,13 @@ class Restorer:
             given = (spelling.text(each, recipe.frame) for each in (*link.args, *link.keywords))
             build.append(f"{variable}.{last_name(link.func)}({', '.join(given)})")
         build += [line for s in recipe.setup for line in spelling.text(s, recipe.frame).split("\n")]
-        self._require_quiet(recipe, spelling)
+        require_quiet(project, recipe, self.node)
         if self.role is Role.MODEL and is_seeded(project):
             guard = f"with {spelling.library('torch')}.random.fork_rng(devices=[]):"
             build = [f"{guard}  # keep the seeded sequence", *(f"    {line}" for line in build)]
-        load = self._loading(recipe, variable, spelling, [], None)
+        load = self._loading(recipe, variable, spelling, None, None)
         code = Code(build, spelling.imports), Code(load, spelling.imports)
         return Restoration(self.read, self.node, target, name, *code, sizes)
-
-    def _require_quiet(self, recipe: Recipe, spelling: Transplant) -> None:
-        """Building it once more, and in another script, must be the same and do nothing else."""
-        project, workings = self.project, recipe.workings
-        draws = draws_elsewhere(project, workings)
-        if draws and is_seeded(project, ("seed", *facts.SEEDING)):
-            what = f"its constructor calls `{brief(draws[0].func)}` ({where(draws[0])})"
-            raise Decline(f"{what}, which would use up seeded random numbers", draws[0])
-        calls = [each for each in workings.inputs if isinstance(each, ast.Call)]
-        for effect in (each for each in (*workings.effects, *calls) if each not in draws):
-            what = f"`{brief(getattr(effect, 'func', effect))}` ({where(effect)})"
-            raise Decline(f"building it at the load would run {what} once more", effect)
-        if module_of(recipe.call) is spelling.module:
-            return
-        for node in workings.inputs:
-            if scope_of(node).function in workings.functions:
-                what = f"its constructor reads `{brief(node)}` ({where(node)})"
-                raise Decline(f"{what}, which may differ at {where(self.node)}", node)
-        for word in ("set_default_dtype", "set_default_tensor_type"):
-            for module in project.mentioning(word):
-                raise Decline(f"{module.path} calls `{word}`, which decides its dtype")
 
     def _held(self, recipe: Recipe) -> list[Restoration]:
         """The restored objects that an optimizer or a scheduler is built on."""
@@ -308,144 +316,39 @@ class Restorer:
             raise Decline(f"`{brief(parent(node))}` ({where(node)}) depends on the model's wrapper")
         return other.name
 
-    def _require_faithful(self, recipe: Recipe, is_reused: bool) -> list[str]:
-        """Returns the run-time arguments that a wrong file would be caught by."""
-        project = self.project
-        is_the_very_one = is_reused and self.read.is_read_back
-        for change in recipe.late_changes if is_the_very_one else recipe.changes:
-            raise Decline(str(change), change.node)
-        if self.role is not Role.MODEL:
-            return []
-        require_registered(project, recipe.workings)
-        if is_the_very_one:
-            return []
-        require_repeatable(project, recipe.workings)
-        for effect in recipe.workings.effects:
-            if isinstance(effect, ast.Call) and not self._is_output(effect, recipe):
-                what = f"its constructor calls `{brief(effect.func)}` ({where(effect)})"
-                raise Decline(f"{what}, which may give something else in another run", effect)
-        sizes = []
-        for node in recipe.workings.inputs:
-            shown = node
-            while isinstance(owner := parent(shown), ast.Attribute):
-                shown = owner
-            if use := silent_use(project, [node]):
-                raise Decline(
-                    f"it is built from `{brief(shown)}` ({where(node)}), which is chosen at run "
-                    "time; weights that were trained with another value would load without "
-                    "complaint",
-                    use,
-                )
-            sizes.append(brief(shown))
-        return sizes
-
-    def _is_output(self, call: ast.Call, recipe: Recipe) -> bool:
-        is_print = "builtins.print" in self.project.flow.names(call.func)
-        return is_print or call in draws_elsewhere(self.project, recipe.workings)
-
     def _loading(
         self,
         recipe: Recipe,
         name: str,
         spelling: Transplant,
-        reused: list[Core],
+        reused: Recipe | None,
         wrapped: set[tuple[str, ...]] | None,
     ) -> list[str]:
         lines = [f"{unwrapping(name, wrapped or {()})}.load_state_dict({SAVED})"]
         if self.role is not Role.MODEL:
             return lines
-        if self._must_move(recipe, bool(reused)):
+        is_alone = all(each.role is Role.MODEL for each in self.together)
+        if must_move(self.project, recipe, reused, self.read, self.node, is_alone):
             lines.append(f"{name}.to(next(iter({SAVED}.values())).device)")
         if wrapped is None:
             if len(self.prefixes) > 1:
                 raise Decline("it is saved with or without a wrapper, as chosen at run time")
             lines += [f"{name} = {self._wrapping(w, name, spelling)}" for w in self.wrappers[::-1]]
-        if mode := self._mode(recipe, reused):
+        if mode := mode_to_set(self.project, recipe, self.read, reused):
             lines.append(f"{name}.{mode}()  # the mode that it was saved in")
         return lines
 
-    def _wrapping(self, wrapper: object, name: str, spelling: Transplant) -> str:
-        invocation = wrapper.invocation  # type: ignore[attr-defined]
+    def _wrapping(self, wrapper: Made, name: str, spelling: Transplant) -> str:
+        invocation = wrapper.invocation
         call = invocation.node
-        if wrapper.name not in facts.REWRAPPABLE or not call.args:  # type: ignore[attr-defined]
+        assert isinstance(call, ast.Call)
+        if wrapper.name not in facts.REWRAPPABLE or not call.args:
             what = f"`{brief(call.func)}` ({where(call)})"
             raise Decline(
                 f"it is saved inside {what}, which can't be set up again at the load", call
             )
         rest = (spelling.text(each, invocation.frame) for each in (*call.args[1:], *call.keywords))
         return f"{spelling.text(call.func, invocation.frame)}({', '.join([name, *rest])})"
-
-    def _must_move(self, recipe: Recipe, is_reused: bool) -> bool:
-        """Whether the model could end up on another device than the loaded tensors."""
-        given = [direct_argument(load.invocation, facts.MAP_LOCATION) for load in self.read.loads]
-        places = {ast.unparse(each.node) if each else None for each in given}
-        moves = [move for move in recipe.history.moves if last_name(move.func) != "cpu"]
-        homes = {ast.unparse(move.args[0]) if move.args else "cuda" for move in moves}
-        is_alone = all(each.role is Role.MODEL for each in self.together)
-        if is_alone and self._is_moved_next():
-            return False
-        to_cpu = all(
-            place and re.search(r"'cpu'|lambda (\w+), \w+: \1$", place) and " if " not in place
-            for place in places
-        )
-        if not moves:
-            return not to_cpu and places != {None}
-        if is_reused:
-            is_settled = all(
-                start(m) < start(self.node) and module_of(m) is module_of(self.node)
-                for m in recipe.history.moves
-            )
-            return not (
-                is_settled and len(moves) == len(recipe.history.moves) and places <= {None, *homes}
-            )
-        return not to_cpu
-
-    def _is_moved_next(self) -> bool:
-        node = self.node
-        while method := method_call_on(node):
-            if method[0] in facts.MOVES:
-                return True
-            node = method[1]
-        uses = sorted((use.node for use in self.project.uses.of(self.node).uses), key=start)
-        for use in uses if all(scope_of(use) is scope_of(self.node) for use in uses[:1]) else ():
-            method = method_call_on(use)
-            if not method or method[0] not in facts.MODES or not _surely_follows(self.node, use):
-                return bool(method and method[0] in facts.MOVES and _surely_follows(self.node, use))
-        return False
-
-    def _mode(self, recipe: Recipe, reused: list[Core]) -> str | None:
-        """The method to call, if the object's mode would otherwise not be the saved one."""
-        project = self.project
-        if not modes.matters(project, recipe) and "training" not in self.read.usage.members:
-            return None
-        objects = [core.value for core in self.built]
-        saved = {
-            mode
-            for entry in self.read.entries
-            for mode in modes.modes_before(project, recipe, objects, *_moment_of(entry))
-        }
-        if reused:
-            current = modes.modes_before(project, recipe, objects, self.node, None)
-        else:
-            current = modes.modes_when_new(recipe, objects)
-        if (saved == current and len(saved) == 1 and modes.UNKNOWN not in saved) or (
-            modes.is_set_before_use(project, self.read.node, None)
-        ):
-            return None
-        if len(saved) == 1 and modes.UNKNOWN not in saved:
-            return min(saved)
-        raise Decline(
-            f"it may be saved in eval mode, which a state_dict doesn't record, and the code after "
-            f"{where(self.node)} runs it without calling `.eval()` or `.train()` first",
-            self.node,
-        )
-
-
-def _moment_of(entry: Entry) -> tuple[ast.expr, Frame | None]:
-    """`torch.save(model.eval(), path)` switches on its way in, so start from the path."""
-    call = entry.save.node
-    assert isinstance(call, ast.Call)
-    return [*call.args, *(each.value for each in call.keywords)][-1], entry.save.invocation.frame
 
 
 def is_held(project: Project, role: Role, node: ast.expr) -> bool:
@@ -472,7 +375,3 @@ def _mentions(node: ast.expr, target: ast.expr) -> bool:
 def _surely_precedes(first: ast.expr, second: ast.expr) -> bool:
     """Whether the second can't run unless the first has."""
     return start(first) < start(second) and contains(parent(statement_of(first)), second)
-
-
-def _surely_follows(first: ast.expr, second: ast.expr) -> bool:
-    return start(first) < start(second) and contains(parent(statement_of(second)), first)

@@ -3,12 +3,14 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from fixit_pickle.analysis.calls import direct_argument
 from fixit_pickle.analysis.containers import is_container, is_mapping
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.checkpoints import (
     FILE_COPIES,
+    PLAIN_RESULTS,
     SAVE,
     SAVE_PATH,
     SAVED_OBJECT,
@@ -22,6 +24,7 @@ from fixit_pickle.analysis.syntax import (
     assigned_expression,
     call_taking,
     constant_key,
+    last_name,
     method_call_on,
     parent,
 )
@@ -48,10 +51,24 @@ _MAX_NESTING = 3
 class Save:
     """One call of `torch.save`, as one caller of its function reaches it."""
 
+    project: Project
     invocation: Invocation
-    flow: Flow
-    patterns: Patterns
     entries: list["Entry"] = field(default_factory=list)
+    # What else it holds, apart from state_dicts and the containers themselves.
+    others: Flow = field(default_factory=dict)
+
+    @cached_property
+    def flow(self) -> Flow:
+        return self.project.calls.argument(self.invocation, SAVED_OBJECT).flow
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        return patterns(self.project, self.project.calls.argument(self.invocation, SAVE_PATH).flow)
+
+    @property
+    def moment(self) -> tuple[ast.expr, Frame | None]:
+        """Its last argument: `torch.save(model.eval(), path)` does things on its way in."""
+        return self.invocation.arguments[-1].node, self.invocation.frame
 
     @property
     def node(self) -> ast.expr:
@@ -96,9 +113,7 @@ def find_saves(project: Project) -> list[Save]:
     for call in project.callers.of_library(SAVE):
         for frame in contexts(project, call.node):
             invocation = call._replace(frame=frame)
-            flow = project.calls.argument(invocation, SAVED_OBJECT).flow
-            names = patterns(project, project.calls.argument(invocation, SAVE_PATH).flow)
-            save = Save(invocation, flow, names)
+            save = Save(project, invocation)
             if given := _saved_expression(invocation):
                 save.entries = list(_entries(project, save, *given, (), ()))
             saves.setdefault((call.node, frame), save)
@@ -145,6 +160,9 @@ def _entries(
     keys: Keys,
     around: tuple[ast.expr, ...],
 ) -> Iterator[Entry]:
+    # Most saves end here, without the cost of finding out whose state it is.
+    if isinstance(node, ast.Call) and last_name(node.func) in PLAIN_RESULTS:
+        return
     found = cores_of(project, node, frame)
     built = [core for core in found if role_of(project, core.value)]
     if built:
@@ -177,6 +195,8 @@ def _entries(
                     yield from _entries(
                         project, save, item, inner, (*keys, key), (*around, container)
                     )
+            else:
+                save.others[core.value] = core.step
 
 
 def _always_has_role(project: Project, node: ast.expr, role: Role) -> bool:

@@ -163,6 +163,8 @@ STATE_HOOKS = _words("state_dict load_state_dict _save_to_state_dict _load_from_
 ALWAYS_IMPORTED = _words("torch torchvision torchvision.models") | _words(
     "nn nn.parallel optim optim.lr_scheduler amp cuda.amp", "torch."
 )
+# Whatever these are called on, the result is plain data.
+PLAIN_RESULTS = _words("state_dict item tolist len int float str detach")
 # A layer under these keeps a computed weight, which `copy.deepcopy` refuses.
 NOT_COPYABLE = _words("weight_norm spectral_norm")
 

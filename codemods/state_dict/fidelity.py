@@ -1,0 +1,76 @@
+"""Whether building an object and loading its state_dict gives what the pickle gave."""
+
+import ast
+
+from fixit_pickle.analysis.library import checkpoints as facts
+from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import module_of, scope_of
+from fixit_pickle.analysis.syntax import (
+    brief,
+    parent,
+)
+
+from .chance import draws_elsewhere, is_seeded, require_registered, require_repeatable
+from .groups import Read
+from .objects import Decline, where
+from .recipes import Recipe
+from .sizes import silent_use
+
+
+def require_faithful(project: Project, recipe: Recipe, read: Read, is_reused: bool) -> list[str]:
+    """Returns the run-time arguments that a wrong file would be caught by."""
+    is_the_very_one = is_reused and read.is_read_back
+    for change in recipe.late_changes if is_the_very_one else recipe.changes:
+        raise Decline(str(change), change.node)
+    if read.role is not Role.MODEL:
+        return []
+    require_registered(project, recipe.workings)
+    if is_the_very_one:
+        return []
+    require_repeatable(project, recipe.workings)
+    for effect in recipe.workings.effects:
+        if isinstance(effect, ast.Call) and not _is_output(project, effect, recipe):
+            what = f"its constructor calls `{brief(effect.func)}` ({where(effect)})"
+            raise Decline(f"{what}, which may give something else in another run", effect)
+    sizes = []
+    for node in recipe.workings.inputs:
+        shown = node
+        while isinstance(owner := parent(shown), ast.Attribute):
+            shown = owner
+        if use := silent_use(project, [node]):
+            raise Decline(
+                f"it is built from `{brief(shown)}` ({where(node)}), which is chosen at run "
+                "time; weights that were trained with another value would load without "
+                "complaint",
+                use,
+            )
+        sizes.append(brief(shown))
+    return sizes
+
+
+def _is_output(project: Project, call: ast.Call, recipe: Recipe) -> bool:
+    is_print = "builtins.print" in project.flow.names(call.func)
+    return is_print or call in draws_elsewhere(project, recipe.workings)
+
+
+def require_quiet(project: Project, recipe: Recipe, place: ast.expr) -> None:
+    """Building it once more, and in another script, must be the same and do nothing else."""
+    workings = recipe.workings
+    draws = draws_elsewhere(project, workings)
+    if draws and is_seeded(project, ("seed", *facts.SEEDING)):
+        what = f"its constructor calls `{brief(draws[0].func)}` ({where(draws[0])})"
+        raise Decline(f"{what}, which would use up seeded random numbers", draws[0])
+    calls = [each for each in workings.inputs if isinstance(each, ast.Call)]
+    for effect in (each for each in (*workings.effects, *calls) if each not in draws):
+        what = f"`{brief(getattr(effect, 'func', effect))}` ({where(effect)})"
+        raise Decline(f"building it at the load would run {what} once more", effect)
+    if module_of(recipe.call) is module_of(place):
+        return
+    for node in workings.inputs:
+        if scope_of(node).function in workings.functions:
+            what = f"its constructor reads `{brief(node)}` ({where(node)})"
+            raise Decline(f"{what}, which may differ at {where(place)}", node)
+    for word in ("set_default_dtype", "set_default_tensor_type"):
+        for module in project.mentioning(word):
+            raise Decline(f"{module.path} calls `{word}`, which decides its dtype")
