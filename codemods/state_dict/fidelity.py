@@ -5,7 +5,7 @@ import ast
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
+from fixit_pickle.analysis.scopes import module_of
 from fixit_pickle.analysis.syntax import (
     brief,
     parent,
@@ -35,18 +35,22 @@ def require_faithful(project: Project, recipe: Recipe, read: Read, is_reused: bo
             raise Decline(f"{what}, which may give something else in another run", effect)
     sizes = []
     for node in recipe.workings.inputs:
-        shown = node
-        while isinstance(owner := parent(shown), ast.Attribute):
-            shown = owner
         if use := silent_use(project, [node]):
             raise Decline(
-                f"it is built from `{brief(shown)}` ({where(node)}), which is chosen at run "
+                f"it is built from `{_shown(node)}` ({where(node)}), which is chosen at run "
                 "time; weights that were trained with another value would load without "
                 "complaint",
                 use,
             )
-        sizes.append(brief(shown))
+        sizes.append(_shown(node))
     return sizes
+
+
+def _shown(node: ast.expr) -> str:
+    """`args.width`, for `args`."""
+    while isinstance(owner := parent(node), ast.Attribute):
+        node = owner
+    return brief(node)
 
 
 def _is_output(project: Project, call: ast.Call, recipe: Recipe) -> bool:
@@ -68,9 +72,8 @@ def require_quiet(project: Project, recipe: Recipe, place: ast.expr) -> None:
     if module_of(recipe.call) is module_of(place):
         return
     for node in workings.inputs:
-        if scope_of(node).function in workings.functions:
-            what = f"its constructor reads `{brief(node)}` ({where(node)})"
-            raise Decline(f"{what}, which may differ at {where(place)}", node)
+        what = f"it is built from `{_shown(node)}` ({where(node)})"
+        raise Decline(f"{what}, which is unknown at {where(place)}", node)
     for word in ("set_default_dtype", "set_default_tensor_type"):
         for module in project.mentioning(word):
             raise Decline(f"{module.path} calls `{word}`, which decides its dtype")

@@ -15,6 +15,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     root_name,
 )
+from fixit_pickle.analysis.values import Function
 
 from .history import builds_model
 from .objects import cores_of, role_of
@@ -106,11 +107,13 @@ def _is_repeatable_call(
 
 def _only_assigns(project: Project, call: ast.Call) -> bool:
     """A repository function such as `freeze(model)`."""
-    targets = [project.calls.target_of(callee) for callee in project.flow.values(call.func)]
-    for node in (node for target in targets if target for node in ast.walk(target[0].node)):
-        if isinstance(node, ast.AugAssign | ast.While) or last_name(node) in ("data", "weight"):
+    callees = project.flow.values(call.func)
+    functions = [callee.scope for callee in callees if isinstance(callee, Function)]
+    for node in (node for function in functions for node in ast.walk(function.node)):
+        reads_weights = last_name(node).startswith(("data", *facts.STATE_PREFIXES))
+        if isinstance(node, ast.AugAssign | ast.While) or reads_weights:
             return False
         if isinstance(node, ast.Call) and last_name(node.func) not in _SETTING_UP | _TESTS:
             if not builds_model(project, node):
                 return False
-    return bool(targets) and all(targets)
+    return 0 < len(functions) == len(callees)

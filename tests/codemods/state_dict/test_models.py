@@ -64,6 +64,7 @@ def repo(**scripts):
         "m = nn.DataParallel(torch.load('m.pt'))\nprint(m(X).tolist())",
         "m = Net(4)\nm.load_state_dict(torch.load('m.pt').state_dict())\nprint(m(X).tolist())",
         "old = torch.load('m.pt')\nprint(sorted(old.state_dict()))",
+        "m = Net(4)\nm.eval()\nm = torch.load('m.pt')\nprint(m(X).tolist())",
         "m = Net(7)\nm = torch.load('m.pt')\nprint(m(X).tolist())",
         "m = None\nif os.path.exists('m.pt'):\n    m = torch.load('m.pt')\nprint(m(X).tolist())",
         "torch.manual_seed(1)\nm = torch.load('m.pt')\nprint(m(torch.randn(3, 2)).tolist())",
@@ -307,8 +308,6 @@ def test_a_model_that_saves_itself():
             def __init__(self, n):
                 super().__init__()
                 self.layers = nn.ModuleList([nn.Linear(2, 2) for _ in range(n)])
-                self.squash = lambda x: x
-                del self.squash
             def save(self, path):
                 torch.save(self, path)
             @staticmethod

@@ -1,0 +1,132 @@
+"""Moving averages, --trust-checkpoints, and what else spoils a checkpoint."""
+
+import sys
+import types
+
+from fixit_pickle.engine import plan
+from fixit_pickle.source.settings import Settings
+from support.checkpoints import AS_WRITTEN, RULE, printed_by
+from support.trees import as_files, assert_untouched, findings, rewrite, temporary_tree
+
+AVERAGED = """
+    import os
+    import torch
+    from torch_ema import ExponentialMovingAverage
+
+    model = torch.nn.Linear(1, 1, bias=False)
+    model.weight.data.zero_()
+    model.step = 0
+    ema = ExponentialMovingAverage(model.parameters(), decay=0.5, use_num_updates=False)
+    if os.path.exists('all.pt'):
+        state = torch.load('all.pt')
+        model = state['model']
+        ema = state['ema']
+    model.step += 1
+    model.weight.data += 8
+    ema.update()
+    print(model.step, ema.shadow_params[0].item())
+    torch.save({'model': model, 'ema': ema}, 'all.pt')
+"""
+WITH_FLAGS = """
+    import argparse
+    import torch
+
+    args = argparse.ArgumentParser().parse_args([])
+    torch.save({'args': args, 'epoch': 1}, 'run.pt')
+    print(torch.load('run.pt')['epoch'])
+"""
+
+
+def commits(files, **settings):
+    with temporary_tree(files) as root:
+        return plan.make_plan(root, Settings(select=(RULE,), **settings)).commits
+
+
+def test_an_average_is_migrated_beside_a_model_that_stays_whole():
+    after = rewrite(AVERAGED, RULE, trust_checkpoints=True)
+    assert "{'model': model, 'ema': _ema_state(ema)}" in after["train.py"]
+    assert printed_by(*[(after, "train.py", AS_WRITTEN)] * 2) == ["1 4.0\n", "2 10.0\n"]
+
+
+def test_trust_is_a_commit_of_its_own_and_never_the_default():
+    assert [c.subject.split()[0] for c in commits(AVERAGED, trust_checkpoints=True)] == [
+        "Save",
+        "Trust",
+    ]
+    after = rewrite(AVERAGED, RULE)
+    assert "weights_only" not in after["train.py"]
+    assert any("--trust-checkpoints" in f.advice for f in findings(after, RULE))
+
+
+def test_the_trusted_load_suits_a_torch_without_the_keyword(monkeypatch, capsys):
+    def load(f, map_location=None, **pickle_load_args):
+        return {"epoch": pickle_load_args}
+
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(load=load, save=max))
+    text = rewrite(WITH_FLAGS, RULE, trust_checkpoints=True)["train.py"]
+    exec(text.replace("torch.save", "print"), {})
+    assert capsys.readouterr().out.endswith("\n{}\n")
+
+
+def test_a_namespace_is_reported_only_where_a_load_refuses_it():
+    (found,) = findings(WITH_FLAGS, RULE)
+    assert "argparse Namespace" in found.message
+    assert_untouched(WITH_FLAGS.replace("load('run.pt'", "load('run.pt', weights_only=False"), RULE)
+    assert_untouched(WITH_FLAGS.replace("': args", "': vars(args)"), RULE)
+
+
+def test_an_explicit_weights_only_is_not_overridden():
+    files = WITH_FLAGS.replace("load('run.pt'", "load('run.pt', weights_only=True")
+    assert rewrite(files, RULE, trust_checkpoints=True) == as_files(files)
+
+
+def test_a_save_that_nothing_loads_says_so():
+    (commit,) = commits("import torch\ntorch.save(torch.nn.Linear(1, 1), 'm.pt')\n")
+    assert "readers elsewhere must change" in " ".join(commit.message.split())
+
+
+def test_a_half_migrated_pair():
+    start = "import torch\nmodel = torch.nn.Linear(1, 1)\n"
+    stale_load = start + "torch.save(model.state_dict(), 'm.pt')\ntorch.load('m.pt').eval()\n"
+    (found,) = findings(stale_load, RULE)
+    assert "saves a state_dict" in found.message
+    stale_save = start + "torch.save(model, 'm.pt')\nmodel.load_state_dict(torch.load('m.pt'))\n"
+    assert rewrite(stale_save, RULE)["train.py"] == stale_save.replace("l, '", "l.state_dict(), '")
+
+
+def test_an_iterator():
+    (found,) = findings("import torch\ntorch.save({'n': (n for n in 'ab')}, 'm.pt')\n", RULE)
+    assert "iterator" in found.message
+
+
+def test_a_class_of_main_that_another_script_loads():
+    files = {
+        "train.py": "import torch\nclass Vocab:\n    pass\ntorch.save({'v': Vocab()}, 'v.pt')\n",
+        "use.py": "import torch\nprint(torch.load('v.pt', weights_only=False)['v'])\n",
+    }
+    (found,) = findings(files, RULE)
+    assert "`__main__.Vocab`" in found.message
+
+
+def test_a_lambda_in_a_model_that_stays_whole_is_hoisted():
+    train = """
+        import torch
+
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.double = lambda x: 2 * x
+                self.calls = 0
+
+            def forward(self, x):
+                self.calls += 1
+                return self.calls
+
+        model = Net()
+        model(1)
+        torch.save(model, 'm.pt')
+        print(torch.load('m.pt', weights_only=False)(1))
+    """
+    after = rewrite(train, RULE, "local-callable")
+    assert "torch.save(model, 'm.pt')" in after["train.py"]
+    assert printed_by((after, "train.py", AS_WRITTEN)) == ["2\n"]
