@@ -5,11 +5,17 @@ import ast
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of
+from fixit_pickle.analysis.scopes import module_of, scope_of
 from fixit_pickle.analysis.syntax import (
+    COMPREHENSIONS,
+    LOOPS,
+    ancestors,
     brief,
+    dotted,
     parent,
+    start,
 )
+from fixit_pickle.analysis.values import Frame
 
 from .chance import draws_elsewhere, is_seeded, require_registered, require_repeatable
 from .groups import Read
@@ -20,7 +26,8 @@ from .sizes import silent_use
 
 def require_faithful(project: Project, recipe: Recipe, read: Read, is_reused: bool) -> list[str]:
     """Returns the run-time arguments that a wrong file would be caught by."""
-    is_the_very_one = is_reused and read.is_read_back
+    is_one_of_many = _runs_repeatedly(project, recipe.call, recipe.frame)
+    is_the_very_one = is_reused and read.is_read_back and not is_one_of_many
     for change in recipe.late_changes if is_the_very_one else recipe.changes:
         raise Decline(str(change), change.node)
     if read.role is not Role.MODEL:
@@ -35,6 +42,14 @@ def require_faithful(project: Project, recipe: Recipe, read: Read, is_reused: bo
             raise Decline(f"{what}, which may give something else in another run", effect)
     sizes = []
     for node in recipe.workings.inputs:
+        if is_one_of_many and not _is_command_line(project, node):
+            what = f"it is built several times, from `{_shown(node)}` ({where(node)})"
+            raise Decline(f"{what}, and a state_dict doesn't say which one was saved", node)
+        if _is_reassigned(project, node):
+            what = f"it is built from `{_shown(node)}` ({where(node)})"
+            raise Decline(f"{what}, which the program also changes", node)
+        if read.is_read_back and not is_one_of_many:
+            continue
         if use := silent_use(project, [node]):
             raise Decline(
                 f"it is built from `{_shown(node)}` ({where(node)}), which is chosen at run "
@@ -44,6 +59,40 @@ def require_faithful(project: Project, recipe: Recipe, read: Read, is_reused: bo
             )
         sizes.append(_shown(node))
     return sizes
+
+
+def _runs_repeatedly(project: Project, node: ast.AST, frame: Frame | None, depth: int = 4) -> bool:
+    """As in a search over sizes, whose best model need not be the last one."""
+    if any(isinstance(each, (*LOOPS, *COMPREHENSIONS)) for each in ancestors(node)):
+        return True
+    function = scope_of(node).function
+    if not function or not depth:
+        return False
+    if frame and frame.scope is function and frame.invocation:
+        return _runs_repeatedly(project, frame.invocation.node, frame.invocation.frame, depth - 1)
+    calls = [site.node for site in project.callers.of(function)]
+    if len(set(map(module_of, calls))) < len(calls):
+        return True
+    return any(_runs_repeatedly(project, call, None, depth - 1) for call in calls)
+
+
+def _is_command_line(project: Project, node: ast.expr) -> bool:
+    names = [getattr(value, "name", "") for value in project.flow.values(node)]
+    return bool(names) and all(".parse_args" in name or name == "sys.argv" for name in names)
+
+
+def _is_reassigned(project: Project, node: ast.expr) -> bool:
+    """`args.width = 8`, anywhere but above the construction or in an initializer."""
+    member = parent(node)
+    if not isinstance(member, ast.Attribute):
+        return False
+    return any(
+        dotted(store) == dotted(member)
+        and module_of(store) is module_of(node)
+        and scope_of(store).name != "__init__"
+        and (scope_of(store) is not scope_of(node) or start(store) > start(node))
+        for store in project.references.attribute_stores(member.attr)
+    )
 
 
 def _shown(node: ast.expr) -> str:

@@ -70,7 +70,10 @@ class Pairing:
             self.project, load.nodes[-1], [save.node for save in alike]
         )
         if is_read_back:
-            chosen = {s: m for s, m in chosen.items() if s in alike or m >= Match.SAME_NAME}
+            is_fixed = all(map(is_literal, load.patterns))
+            chosen = {
+                s: m for s, m in chosen.items() if s in alike or (is_fixed and m >= Match.SAME_NAME)
+            }
         ranks = {s: self._rank(s, load, usage, m, s in alike) for s, m in chosen.items()}
         for save, rank in ranks.items():
             is_evident = any(rank[:3]) and rank == max(ranks.values())

@@ -79,6 +79,12 @@ def test_a_flag_that_shapes_no_tensor():
     assert_declined(repo(train, predict=""), RULE, "without complaint")
 
 
+def test_the_best_of_a_search_need_not_be_the_last_one_built():
+    train = "for width in (2, 3):\n    model = Net(width)\n    if width == 2:\n"
+    train += "        torch.save(model, 'm.pt')\nmodel = torch.load('m.pt')\nmodel.eval()\n"
+    assert_declined(repo(train, predict=""), RULE, "built several times")
+
+
 def test_a_constructor_that_draws_from_a_seeded_numpy():
     init = "self.fc.weight.data = torch.tensor(np.random.rand(2, 2))"
     files = repo(init=init, predict="import numpy\nnumpy.random.seed(0)\n" + PREDICT)

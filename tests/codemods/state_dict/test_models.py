@@ -265,6 +265,18 @@ def test_the_best_model_of_this_run_is_read_back_whatever_the_flags():
     assert "deepcopy" not in after["train.py"]
 
 
+def test_this_run_builds_a_second_model_from_its_own_flags():
+    train = """
+        slope = len(sys.argv) / 10
+        model = nn.Sequential(Net(), nn.LeakyReLU(slope))
+        torch.save(model, 'best.pt')
+        fit(model)
+        best = torch.load('best.pt')
+        print(best(X).tolist(), model(X).tolist())
+    """
+    assert_migrated(repo(train=train), "train.py")
+
+
 def test_rolling_back_leaves_no_gradients():
     train = """
         model = Net()
