@@ -30,17 +30,19 @@ from fixit_pickle.analysis.syntax import (
 )
 from fixit_pickle.analysis.values import (
     UNKNOWN,
+    Built,
     Flow,
     Frame,
     Invocation,
     Passing,
     Value,
     frame_of,
+    is_unknown,
     origin,
 )
 
 from .contexts import argument_for, contexts
-from .objects import Core, cores, cores_of, is_loaded, is_nothing, role_of, where
+from .objects import Core, cores, cores_of, is_loaded, is_nothing, is_state_dict, role_of, where
 from .paths import Match, Patterns, best_match, patterns
 
 Keys = tuple[Key, ...]
@@ -163,6 +165,9 @@ def _entries(
     # Most saves end here, without the cost of finding out whose state it is.
     if isinstance(node, ast.Call) and last_name(node.func) in PLAIN_RESULTS:
         return
+    # A checkpoint's other items, such as a metric, may take long to trace and come to nothing.
+    if keys and all(map(_is_plain, project.flow.glance(node))):
+        return
     found = cores_of(project, node, frame)
     built = [core for core in found if role_of(project, core.value)]
     if built:
@@ -197,6 +202,11 @@ def _entries(
                     )
             else:
                 save.others[core.value] = core.step
+
+
+def _is_plain(value: Value) -> bool:
+    is_number = isinstance(value, Built) and isinstance(value.node, ast.Constant | ast.BinOp)
+    return is_number or is_unknown(value) or is_state_dict(value)
 
 
 def _always_has_role(project: Project, node: ast.expr, role: Role) -> bool:
