@@ -28,6 +28,8 @@ def test_diff(case, request):
         if patch:
             case.diff_path.write_bytes(patch)
     assert patch.decode() == (case.diff_path.read_text("utf-8") if case.diff_path.exists() else "")
+    # The plan reuses answers from before its edits; a fresh analysis must agree with it.
+    assert list(plan.left) == findings(case.files | dict(plan.after))
     if case.expect == "untouched":
         assert not patch
     if case.expect != "unbroken":

@@ -217,7 +217,7 @@ class Callers(Part):
                 is_remote = boundary.kind in (Kind.LOADER, Kind.PROCESS)
                 yield from ((name, callback, is_remote) for callback in boundary.callbacks)
 
-    @query([])
+    @query([], is_table=True)
     def of_library(self, name: str) -> list[Invocation]:
         """The calls of `torch.save`, or of a method such as `multiprocessing.Pool().map`.
 

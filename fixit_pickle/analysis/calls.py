@@ -53,7 +53,7 @@ class Passed(NamedTuple):
 class Calls(Part):
     def __init__(self, project: Project) -> None:
         super().__init__(project)
-        self._frames: dict[object, Frame] = {}
+        self.frames: dict[object, Frame] = {}
 
     def frame(
         self,
@@ -71,10 +71,10 @@ class Calls(Part):
         if _depth(closure) > _MAX_FRAME_DEPTH:
             closure = None
         key = (scope, invocation, receiver, closure)
-        frame = self._frames.get(key)
+        frame = self.frames.get(key)
         if frame is None:
             outer = (invocation and invocation.frame, receiver and frame_of(receiver), closure)
-            frame = self._frames[key] = Frame(*key, 1 + max(_depth(each or None) for each in outer))
+            frame = self.frames[key] = Frame(*key, 1 + max(_depth(each or None) for each in outer))
         return frame
 
     def method_frame(self, method: Scope, instance: Instance) -> Frame:

@@ -59,7 +59,8 @@ def _may_spawn(strategy: Flow) -> bool:
 
 
 class Crossings(Part):
-    @cached_property
+    @property
+    @query([], is_table=True)
     def all(self) -> list[Crossing]:
         return [
             Crossing(name, boundary, invocation)
@@ -67,11 +68,13 @@ class Crossings(Part):
             for invocation in self.project.callers.of_library(name)
         ]
 
-    @cached_property
+    @property
+    @query([], is_table=True)
     def active(self) -> list[Crossing]:
         """Without the loaders that have no workers."""
         return [each for each in self.all if each.kind is not Kind.LOADER or self.has_workers(each)]
 
+    @query(True, is_table=True)
     def has_workers(self, loader: Crossing) -> bool:
         """A literal 0 counts: it is the usual workaround, and `worker-count` lifts it."""
         slot = loader.boundary.workers

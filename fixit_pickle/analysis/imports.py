@@ -14,7 +14,7 @@ from .library.names import WELL_KNOWN
 from .memo import Part, query
 from .scopes import Module, module_of
 from .search_path import added_folders
-from .spellings import IMPORTED_FROM, IMPORTED_NAME
+from .spellings import IMPORTED_FROM, IMPORTED_NAME, STAR_IMPORTED
 from .syntax import parent
 from .values import External, RepoModule
 
@@ -34,6 +34,11 @@ def _lineage(folder: str) -> Iterator[str]:
 
 def _shared_depth(first: str, second: str) -> int:
     return len(posixpath.commonprefix([first.split("/"), second.split("/")]))
+
+
+def _may_name(alias: ast.alias, word: str) -> bool:
+    source = getattr(parent(alias), "module", alias.name)
+    return not source or word in (alias.name, source.rpartition(".")[2])
 
 
 class Imports(Part):
@@ -60,14 +65,17 @@ class Imports(Part):
 
     @cached_property
     def _added(self) -> dict[Module, list[str]]:
-        editors = [m for m in self.project.mentioning("sys") if "sys.path" in m.source.text]
+        editors = [m for m in self.project.modules.values() if "sys.path" in m.source.text]
         return {module: added_folders(module) for module in editors}
 
     def value_of(self, module: Module) -> RepoModule:
         return RepoModule(stem_of(module), module)
 
     def submodule(self, package: RepoModule, name: str) -> RepoModule | None:
-        return self._by_stem.get(posixpath.join(package.stem, name))
+        found = self._by_stem.get(posixpath.join(package.stem, name))
+        if found and found.module:
+            self.memo.depend_on(found.module)
+        return found
 
     def source_of(self, alias: ast.alias) -> RepoModule | External:
         """The module that is named after `import` or, in a from-import, after `from`."""
@@ -78,6 +86,12 @@ class Imports(Part):
 
     @query(External("?"), is_table=True)
     def resolve(self, importer: Module, name: str, level: int) -> RepoModule | External:
+        found = self._search(importer, name, level)
+        if isinstance(found, RepoModule) and found.module:
+            self.memo.depend_on(found.module)
+        return found
+
+    def _search(self, importer: Module, name: str, level: int) -> RepoModule | External:
         relative = name.replace(".", "/")
         if level:
             folder = posixpath.dirname(importer.path)
@@ -151,6 +165,9 @@ class Imports(Part):
         found = (*self._imports(module, IMPORTED_NAME), *self._imports(module, IMPORTED_FROM))
         return list(dict.fromkeys(found))
 
+    def star_importers(self, module: Module) -> list[ast.alias]:
+        return [alias for alias in self._imports(module, STAR_IMPORTED) if alias.name == "*"]
+
     def binders(self, module: Module) -> list[ast.alias]:
         """The imports that give the module itself, or its package, as opposed to its members."""
         return [
@@ -168,7 +185,7 @@ class Imports(Part):
             for other in self.project.spelling(word, pattern)
             if other is not module
             for alias in other.index.aliases
-            if module in self.imported_by(alias)
+            if _may_name(alias, word) and module in self.imported_by(alias)
         ]
 
     def is_loaded_by(self, module: Module, script: Module) -> bool:

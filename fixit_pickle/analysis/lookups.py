@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from .memo import Part, query
 from .references import may_name_module
 from .scopes import Module, Scope
+from .spellings import RUN_TIME_LOOKUP
 from .syntax import constant_key, parent
 from .values import Class, Function, Made, RepoModule
 
-_GETATTR = re.compile(r"getattr\(\s*(?!self\b)[\w.]+(?:\(.*\))?,\s*[^'\"\s]")
 _DYNAMIC_IMPORTS = ("importlib.import_module", "builtins.__import__")
 
 
 class Lookups(Part):
     def of(self, definition: Scope) -> list[ast.expr]:
         """The `getattr(module, name)` and `globals()[name]` that may give a class or function."""
-        return [
-            node
-            for node in self._by_module().get(definition.module, ())
-            if self._gives(node, definition)
-        ]
+        # Nearly every answer comes through here: rest on the lookups, not on their targets.
+        for word in ("getattr", "globals"):
+            self.project.spelling(word, RUN_TIME_LOOKUP)
+        lookups = self.memo.untracked(self._by_module).get(definition.module, ())
+        return [node for node in lookups if self._gives(node, definition)]
 
     def _gives(self, node: ast.expr, definition: Scope) -> bool:
         values = self.project.flow.values(node)
@@ -35,7 +34,7 @@ class Lookups(Part):
         """Under each module whose members they may give."""
         project = self.project
         found: dict[Module, list[ast.expr]] = defaultdict(list)
-        for module in project.mentioning("getattr"):
+        for module in project.spelling("getattr", RUN_TIME_LOOKUP):
             for call in _getattr_calls(module):
                 for holder in project.flow.values(call.args[0]):
                     members = (
@@ -44,7 +43,7 @@ class Lookups(Part):
                     homes = {v.scope.module: 0 for v in members if isinstance(v, Class | Function)}
                     for home in homes:
                         found[home].append(call)
-        for module in project.mentioning("globals"):
+        for module in project.spelling("globals", RUN_TIME_LOOKUP):
             for node in _in_globals(module):
                 values = project.flow.values(node)
                 for home in {v.scope.module: 0 for v in values if isinstance(v, Class | Function)}:
@@ -67,7 +66,7 @@ class Lookups(Part):
 
 
 def _getattr_calls(module: Module) -> Iterator[ast.Call]:
-    for name in module.index.names.get("getattr", ()) if module.finds(_GETATTR) else ():
+    for name in module.index.names.get("getattr", ()) if module.finds(RUN_TIME_LOOKUP) else ():
         call = parent(name)
         if isinstance(call, ast.Call) and len(call.args) >= 2:
             if constant_key(call.args[1]) is None and may_name_module(call.args[0]):

@@ -18,6 +18,7 @@ from .memo import Part, query
 from .scopes import Scope, method_of_self, scope_of
 from .syntax import assigned_expression, block_of, is_none, last_name, parent, statement_of
 from .values import (
+    NOTHING,
     Built,
     Flow,
     Function,
@@ -227,12 +228,17 @@ class Pickling(Part):
 
     def _attributes(self, stores: list[Store]) -> Iterator[_Part]:
         for store in stores:
-            flow = self.project.attributes.stored(store)
+            flow = self._stored(store)
             is_plain = all(isinstance(origin(value), ast.Constant) for value in flow)
             if not is_plain and self._is_set_when_sent(store.node):
                 yield _Part(Held.ATTRIBUTE, store.node, flow)
 
-    @query(True)
+    @query(NOTHING, is_table=True)
+    def _stored(self, store: Store) -> Flow:
+        """With an allowance of its own, so that one tangled attribute cannot hide the others."""
+        return self.project.attributes.stored(store)
+
+    @query(True, is_table=True)
     def _is_set_when_sent(self, store: ast.Attribute | ast.Call) -> bool:
         method = method_of_self(store.value) if isinstance(store, ast.Attribute) else None
         if isinstance(store, ast.Call) and method_of_self(store.args[0]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from ..source.file import Skipped
 from ..source.settings import Settings
@@ -29,6 +30,16 @@ from .uses import Uses
 from .worker_code import WorkerCode
 
 
+class _Mention(NamedTuple):
+    word: str
+    pattern: re.Pattern[str] | None
+
+    def is_in(self, module: Module) -> bool:
+        return module.mentions(self.word) and (
+            not self.pattern or self.word in module.finds(self.pattern)
+        )
+
+
 class Project:
     """Nothing is worked out until it is asked for, and then only once."""
 
@@ -38,13 +49,14 @@ class Project:
         skipped: list[Skipped],
         settings: Settings,
         root_name: str = "",
+        memo: Memo | None = None,
     ) -> None:
         self.modules = {module.path: module for module in modules}
         self.skipped = skipped
         self.settings = settings
         self.root_name = root_name
         self.library = Library(settings)
-        self.memo = Memo()
+        self.memo = memo or Memo()
         self._mentions: dict[str, list[Module]] = {}
 
         self.imports = Imports(self)
@@ -67,16 +79,44 @@ class Project:
 
     def mentioning(self, word: str) -> list[Module]:
         """The modules whose text has this word. Most questions never open the others."""
+        self.memo.depend_on(_Mention(word, None))
+        return self._with_word(word)
+
+    def spelling(self, word: str, pattern: re.Pattern[str]) -> list[Module]:
+        """The modules that have the word within a match of one of `spellings`' patterns."""
+        self.memo.depend_on(_Mention(word, pattern))
+        return [module for module in self._with_word(word) if word in module.finds(pattern)]
+
+    def count_mentions(self, word: str) -> int:
+        """For choosing a strategy. An answer does not rest on it."""
+        return len(self._with_word(word))
+
+    def _with_word(self, word: str) -> list[Module]:
         if word not in self._mentions:
             encoded = word.encode(errors="replace")
             self._mentions[word] = [m for m in self.modules.values() if encoded in m.words]
         return self._mentions[word]
 
-    def spelling(self, word: str, pattern: re.Pattern[str]) -> list[Module]:
-        """The modules that have the word within a match of one of `spellings`' patterns."""
-        return [module for module in self.mentioning(word) if word in module.finds(pattern)]
-
     def with_modules(self, changed: Mapping[str, Module]) -> Project:
-        """The next snapshot. Unchanged files keep their trees and indexes."""
+        """The next snapshot. It keeps the answers that no edited file can have a part in.
+
+        An edit is taken not to change what the imports of other files resolve to.
+        """
+        edited = [*changed.values(), *(self.modules[path] for path in changed)]
+
+        def is_changed(source: Module | _Mention) -> bool:
+            if isinstance(source, Module):
+                return source.path in changed
+            return any(map(source.is_in, edited))
+
         modules = {**self.modules, **changed}.values()
-        return Project(modules, self.skipped, self.settings, self.root_name)
+        memo = self.memo.after_edit(is_changed)
+        project = Project(modules, self.skipped, self.settings, self.root_name, memo)
+        project.calls.frames = self.calls.frames
+        words = frozenset().union(*(module.words for module in edited))
+        project._mentions = {
+            word: found
+            for word, found in self._mentions.items()
+            if word.encode(errors="replace") not in words
+        }
+        return project

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 from .flow import exported_bindings
 from .memo import Part, query
@@ -98,7 +97,7 @@ class References(Part):
         return [
             *self._imports_of(name).get(module, ()),
             *self._reads_once_passed_on(module).get(name, ()),
-            *self._star_imports.get(module, ()),
+            *self.project.imports.star_importers(module),
         ]
 
     @query({})
@@ -141,17 +140,6 @@ class References(Part):
         aliases = module.index.aliases
         return [a for a in aliases if a.name == name and isinstance(parent(a), ast.ImportFrom)]
 
-    @cached_property
-    def _star_imports(self) -> dict[Module, list[ast.alias]]:
-        found = defaultdict(list)
-        for module in self.project.modules.values():
-            if module.has_star_import:
-                for alias in module.star_imports:
-                    source = self.project.imports.source_of(alias)
-                    if isinstance(source, RepoModule) and source.module:
-                        found[source.module].append(alias)
-        return found
-
     @query([], is_table=True)
     def attribute_loads(self, name: str) -> list[ast.Attribute]:
         """Every read of `x.name` in the repository, whatever `x` is."""
@@ -181,7 +169,7 @@ class References(Part):
         """
         family, is_common = self.project.classes.family(cls), name in _COMMON_METHODS
         limit = _MAX_FILES_IF_COMMON if is_common else _MAX_FILES_TO_ASK
-        if len(self.project.mentioning(f".{name}")) > limit:
+        if self.project.count_mentions(f".{name}") > limit:
             return [node for each in family for node in self._members_of(each).get(name, ())]
         by_class = self._loads_by_class(name)
         found = [node for each in family for node in by_class.get(each, ())]
@@ -230,7 +218,7 @@ class References(Part):
             scope_of(store).module.index.attributes[store.attr],
         )
         found = [n for n in loads if scope_of(n) is scope_of(store) and dotted(n) == dotted(store)]
-        if len(self.project.mentioning(f".{store.attr}")) <= _MAX_FILES_TO_ASK:
+        if self.project.count_mentions(f".{store.attr}") <= _MAX_FILES_TO_ASK:
             for node in self.attribute_loads(store.attr):
                 if any(may_be_same(a, b) for a in flow.glance(node.value) for b in holders):
                     found.append(node)

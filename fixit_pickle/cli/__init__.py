@@ -13,6 +13,7 @@ from .console import harden_streams, wants_colour
 from .options import Quiet
 
 _ALLOCATIONS_PER_COLLECTION = 200_000
+_LONG_RUNNING = ("bulk", "verify")
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -57,6 +58,9 @@ def _before_any_command(
       fixit-pickle diff ./repo     see the rewrites
       fixit-pickle apply ./repo    commit them on a review branch
     """
+    if context.invoked_subcommand not in _LONG_RUNNING:
+        # The syntax trees live until the process ends: even one collection is a waste.
+        gc.disable()
     context.color = wants_colour()
     if quiet and context.invoked_subcommand:
         context.default_map = {context.invoked_subcommand: {"quiet": True}}

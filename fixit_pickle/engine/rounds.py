@@ -57,7 +57,7 @@ def _run(rule: Rule, project: Project, suppressions: Suppressions, frozen: Froze
         _suppress(result, suppressions)
     fixes = [fix for fix in _fixes_of(result) if fix not in result.withdrawn]
     for stage in sorted({fix.stage for fix in fixes}):
-        _take(result, [fix for fix in fixes if fix.stage == stage], frozen)
+        _take(result, [fix for fix in fixes if fix.stage == stage], frozen, project)
         if result.taken:
             break
     return result
@@ -90,13 +90,15 @@ def _comment_against(fix: Fix, suppressions: Suppressions) -> Place | None:
         return None
 
 
-def _take(result: Round, fixes: list[Fix], frozen: Frozen) -> None:
+def _take(result: Round, fixes: list[Fix], frozen: Frozen, project: Project) -> None:
     """Gate the fixes together, which is quick; only if that fails, one at a time."""
     for gate_each in (False, True):
         editor = Editor()
         result.taken.clear()
         for fix in fixes:
             _try(result, fix, editor, frozen, gate_each)
+        # An edit to a file of an earlier snapshot would undo what came between.
+        assert all(project.modules[f.module.path] is f.module for f in editor.files())
         try:
             modules = [checked_result(file) for file in editor.files()]
         except Unsafe:

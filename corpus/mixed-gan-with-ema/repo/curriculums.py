@@ -1,0 +1,1 @@
+FACES = {'dataset': 'Faces', 'path': 'faces.h5', 'levels': 4}
