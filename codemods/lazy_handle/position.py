@@ -2,13 +2,14 @@
 
 import ast
 
+from fixit_pickle.analysis.library.handles import Handle
 from fixit_pickle.analysis.scopes import scope_of
 from fixit_pickle.analysis.syntax import constant_key, last_name
 from fixit_pickle.analysis.values import Instance
 
 from .order import follows, with_callers
 from .sites import Site
-from .touches import OTHER, PASSED, Touch
+from .touches import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, Touch
 
 
 def stray_read(site: Site) -> Touch | None:
@@ -23,11 +24,18 @@ def stray_read(site: Site) -> Touch | None:
         c for v in holders if isinstance(v, Instance) for c in project.classes.mro(v.cls.scope)
     }
     for touch in touches:
-        depends = touch.action in (*handle.advances, *handle.seeks, PASSED, OTHER)
-        if depends and touch not in seeks and scope_of(touch.node).function:
+        if _may_depend(handle, touch) and touch not in seeks and scope_of(touch.node).function:
             if not follows(project, touch.node, anchors, classes):
                 return touch
     return None
+
+
+def _may_depend(handle: Handle, touch: Touch) -> bool:
+    if touch.action in (*handle.advances, *handle.seeks, PASSED, OTHER):
+        return True
+    # A member that the table lacks, such as `__next__` or `buffer`, may well read on.
+    harmless = (*handle.members, INERT, TEST, SET_ATTRIBUTE, "__enter__", "__exit__")
+    return touch.is_certain and touch.action not in harmless
 
 
 def _is_absolute(seek: Touch) -> bool:

@@ -189,6 +189,8 @@ def test_a_read_by_another_constructor_may_be_in_the_worker():
         ("sys", "self.f = open('a', sys.argv[1])", SEEK_AND_READ, "chosen at run time"),
         ("os", "self.f = open('a', mode='a')", "self.f.write('x')", "for writing"),
         ("os", LINES, "return self.f.readline()", "position"),
+        ("os", LINES, "return self.f.__next__()", "position"),
+        ("os", LINES, "return self.f.buffer.read(4)", "position"),
         ("os", LINES, "if i:\n    self.f.seek(i)\nreturn self.f.read(1)", "position"),
         ("os", LINES, "self.f.seek(i, 1)\nreturn self.f.read(1)", "position"),
         ("os", LINES, "return getattr(self, 'f').read(1)", "position"),
