@@ -415,3 +415,31 @@ def test_tabs_crlf_and_a_shadowed_types():
     assert "    " not in after["train.py"]
     assert after["train.py"].count("\n") == after["train.py"].count("\r\n")
     assert output_of(after, "spawn") == "[(5, ['cat'])]\n[(6, ['cat'])]\n"
+
+
+REBOUND = """
+import torch
+import model
+
+def save(path):
+    torch.save([model, 1], path)
+
+{}
+"""
+
+
+def test_an_import_that_is_rebound_before_the_save_is_no_module():
+    script = REBOUND.format("model = model.Net()\nsave('a.pt')")
+    assert_untouched({"main.py": script, "model.py": "class Net:\n    pass\n"}, RULE)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "save('a.pt')\nmodel = model.Net()",
+        "if torch.cuda.is_available():\n    model = model.Net()\nsave('a.pt')",
+    ],
+)
+def test_an_import_that_may_not_be_rebound_yet_is_a_module(rest):
+    files = {"main.py": REBOUND.format(rest), "model.py": "class Net:\n    pass\n"}
+    assert len(findings(files, RULE)) == 1
