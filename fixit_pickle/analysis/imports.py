@@ -46,7 +46,7 @@ class Imports(Part):
     def _by_stem(self) -> dict[str, RepoModule]:
         found: dict[str, RepoModule] = {}
         for module in self.project.modules.values():
-            if module.source.is_notebook:
+            if not module.path.endswith(".py"):
                 continue
             for folder in _lineage(posixpath.dirname(module.path)):
                 found.setdefault(folder, RepoModule(folder, None))
@@ -108,6 +108,9 @@ class Imports(Part):
                 return candidate
         top, _, rest = relative.partition("/")
         if top == self.project.root_name and self._is_package("") and rest in self._by_stem:
+            return self._by_stem[rest]
+        # `from proj.proj.x import *` in the clone `proj`, whatever the folder is called today.
+        if rest.startswith(f"{top}/") and rest in self._by_stem and not self._is_library(top):
             return self._by_stem[rest]
         folders = [candidate for candidate in found if not candidate.module]
         if folders and not self._is_library(top):

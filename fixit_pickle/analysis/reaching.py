@@ -6,7 +6,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .scopes import Scope, owner_of, scope_of
-from .syntax import DEFINITIONS, LOOPS, ancestors, block_of, parent, start, statement_of
+from .syntax import (
+    DEFINITIONS,
+    LOOPS,
+    ancestors,
+    assigned_expression,
+    block_of,
+    last_name,
+    member_of,
+    parent,
+    root_name,
+    start,
+    statement_of,
+)
 
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _TRIES = (ast.Try, ast.TryStar)
@@ -24,8 +36,12 @@ def bindings_of(name: ast.Name) -> list[ast.AST]:
     if owner is None:
         return []
     bindings = owner.bindings[name.id]
-    if len(bindings) == 1 or owner.function is not scope_of(name).function:
+    if len(bindings) == 1:
         return bindings
+    if owner.function is not scope_of(name).function:
+        # After `model = model.Net()`, a function that passes `model` on means the network.
+        is_shadowed = not member_of(name) and any(map(_shadows_its_source, bindings))
+        return [b for b in bindings if not (is_shadowed and isinstance(b, ast.alias))]
     if not isinstance(owner.node, (ast.Module, *DEFINITIONS)):
         return bindings
     own = [b for b in bindings if scope_of(b) is owner and not isinstance(b, ast.arg)]
@@ -33,6 +49,12 @@ def bindings_of(name: ast.Name) -> list[ast.AST]:
     return found.stores + [
         b for b in bindings if b not in own and (found.from_entry or not isinstance(b, ast.arg))
     ]
+
+
+def _shadows_its_source(binding: ast.AST) -> bool:
+    value = assigned_expression(binding)
+    source = root_name(value) if isinstance(value, ast.Call) else None
+    return source is not None and source.id == last_name(binding)
 
 
 def reaching(stores: Sequence[ast.AST], point: ast.AST, scope: Scope) -> Reaching:

@@ -288,6 +288,8 @@ class Editor:
         module = place if isinstance(place, Module) else module_of(place)
         if module.source.is_notebook:
             raise Unsafe(f"notebooks are not rewritten; make the change by hand in {module.path}")
+        if not module.path.endswith(".py"):
+            raise Unsafe(f"only .py files are rewritten; name it {module.path}.py for one run")
         current = self._files.get(module.path)
         if module.path not in self._before:
             self._before[module.path] = current

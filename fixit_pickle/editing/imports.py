@@ -23,9 +23,9 @@ def existing_spelling(
         meanings = {_meaning(b) for b in module.scope.bindings[name]}
         meaning = meanings.pop() if len(meanings) == 1 else None
         if meaning and (dotted == meaning or dotted.startswith(meaning + ".")):
-            # `import torch` need not have loaded every submodule, but this one is spelt out.
+            # `import torch` need not have loaded every submodule, only the one that it spells.
             rest = dotted[len(meaning) :]
-            if rest.count(".") <= 1 or dotted.startswith((alias.name + ".", "os.path.")):
+            if min(rest.count("."), dotted.removeprefix(alias.name).count(".")) <= 1:
                 return name + rest
     return None
 

@@ -17,6 +17,8 @@ _NEVER_SOURCE = frozenset(
     "site-packages dist-packages node_modules".split()
 )
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+# A folder with more files that lack a suffix holds data, and none of them is opened.
+_MAX_SNIFFED = 100
 # Windows's junctions, which lead anywhere but do not count as symbolic links.
 _JUNCTION = 0xA0000003
 
@@ -80,9 +82,23 @@ def _entries(root: Path, folder: str, skipped: list[Skipped]) -> dict[str, os.Di
 def _candidates(entries: dict[str, os.DirEntry[str]]) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Source files, and folders with a closing slash. A data folder may hold a million others."""
     folders = {name for name, entry in entries.items() if _is_folder(entry)}
-    for name in sorted(folders.union(name for name in entries if name.endswith(SUFFIXES))):
+    bare = [name for name in entries if "." not in name and name not in folders]
+    scripts = [name for name in bare if len(bare) <= _MAX_SNIFFED and _is_script(entries[name])]
+    for name in sorted(folders.union(scripts, (n for n in entries if n.endswith(SUFFIXES)))):
         if name not in _NEVER_SOURCE:
             yield f"{name}/" if name in folders else name, entries[name]
+
+
+def _is_script(entry: os.DirEntry[str]) -> bool:
+    """A file without a suffix whose first line names Python."""
+    try:
+        if not entry.is_file(follow_symlinks=False):
+            return False
+        with open(entry, "rb") as file:
+            first_line = file.readline(128)
+    except OSError:
+        return False
+    return first_line.startswith(b"#!") and b"python" in first_line
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -39,3 +39,14 @@ def test_a_cycle_of_star_imports_ends():
     project = project_of({"a.py": "from b import *\nx", "b.py": "from a import *"})
     [read] = project.modules["a.py"].index.names["x"]
     assert project.flow.names(read) == {"?"}
+
+
+def test_a_module_shadowed_by_what_it_builds_is_not_what_functions_pass_on():
+    project = project_of(
+        {
+            "net.py": "class Net:\n    pass",
+            "train.py": "import net\ndef save():\n    keep(net)\nnet = net.Net()",
+        }
+    )
+    read = min(project.modules["train.py"].index.names["net"], key=lambda name: name.lineno)
+    assert [value.cls.scope.name for value in project.flow.values(read)] == ["Net"]
