@@ -10,10 +10,8 @@ from functools import cached_property
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.handles import Handle
-from fixit_pickle.analysis.library.objects import WORKER_METHODS
 from fixit_pickle.analysis.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import scope_of
 from fixit_pickle.analysis.syntax import is_none
 from fixit_pickle.analysis.values import Flow, Made, origin
 
@@ -75,8 +73,6 @@ class Sites:
         if pickled.held is Held.SENT and pickled.shipment.kind in (Kind.PICKLE, Kind.CHECKPOINT):
             # Behind `*args`, the file that is written to looks like the object that is saved.
             return site.handle is not handles.FILE
-        if pickled.held is Held.ITEM and _is_opened_per_sample(self.project, site.node):
-            return False
         if site.handle is not handles.INHERITED_ONLY:
             return True
         if pickled.shipment.kind is not Kind.PROCESS:
@@ -138,21 +134,6 @@ def is_only(flow: Flow, sites: Iterable[Site]) -> bool:
 def _with_sources(site: Site) -> list[Site]:
     """Sources come first."""
     return [*(each for source in site.sources for each in _with_sources(source)), site]
-
-
-def _is_opened_per_sample(project: Project, node: ast.AST) -> bool:
-    """A cache that only `__getitem__` fills is still empty when the dataset is sent."""
-    function = scope_of(node).function
-    if not function or not project.sides.only_in_workers(node):
-        return False
-    pending = [function]
-    for each in pending:
-        callers = [scope_of(site.node).function for site in project.callers.of(each)]
-        if each.name not in WORKER_METHODS:
-            if not callers or not each.owner_class:
-                return False
-            pending += [caller for caller in callers if caller and caller not in pending]
-    return True
 
 
 def _opens_path(project: Project, made: Made) -> bool:

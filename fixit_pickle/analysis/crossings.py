@@ -11,9 +11,11 @@ from .library.boundaries import DATASET, PROCESS, Boundary, Kind, Slot
 from .library.objects import is_dataset
 from .memo import Part, query
 from .scopes import Scope
+from .spellings import BUILTIN_EVAL
 from .syntax import call_of, call_taking, dotted, last_name, parent
 from .values import Class, Flow, Instance, Invocation, Made, constants, is_unknown
 
+_BY_NAME = ("import_module", "__import__", "__subclasses__", "instantiate", "locate", "metaclass")
 _REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
 
 
@@ -169,9 +171,16 @@ class Crossings(Part):
         if not constructions:
             # A base class that is never built is covered through its subclasses.
             return bool(project.classes.subclasses(cls)) and not self._is_registered(cls)
-        if self._has_untraced_dataset or self._is_registered(cls):
+        if (self._has_untraced_dataset and self._builds_by_name()) or self._is_registered(cls):
             return False
         return all(self._is_accounted_for(each.node) for each in constructions)
+
+    def _builds_by_name(self) -> bool:
+        """Whether the repository may build objects that no visible call accounts for."""
+        project = self.project
+        return any(map(project.mentioning, _BY_NAME)) or bool(
+            project.spelling("eval", BUILTIN_EVAL)
+        )
 
     def _is_registered(self, cls: Scope) -> bool:
         if cls.decorators - {"dataclass"}:

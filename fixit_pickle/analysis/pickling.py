@@ -241,10 +241,8 @@ class Pickling(Part):
     @query(True, is_table=True)
     def _is_set_when_sent(self, store: ast.Attribute | ast.Call) -> bool:
         method = method_of_self(store.value) if isinstance(store, ast.Attribute) else None
-        if isinstance(store, ast.Call) and method_of_self(store.args[0]):
-            return not self.project.sides.only_in_workers(store)
         if not method or not isinstance(store, ast.Attribute):
-            return not self.project.sides.only_in_workers(store) or not _is_worker_dataset(store)
+            return not self.project.sides.only_in_workers(store)
         if method.name == "__init__":
             return not self._is_cleared_after(store, store.attr)
         if self.project.sides.only_in_workers(store):
@@ -278,10 +276,6 @@ def _resets(method: Scope, name: str) -> list[ast.Attribute]:
         if store.attr == name
         and (isinstance(store.ctx, ast.Del) or is_none(assigned_expression(store)))
     ]
-
-
-def _is_worker_dataset(store: ast.AST) -> bool:
-    return "get_worker_info" in {last_name(call.func) for call in scope_of(store).calls}
 
 
 def _may_be_dataset(value: Value) -> bool:

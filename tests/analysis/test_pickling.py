@@ -85,6 +85,16 @@ NOT_PICKLED = {
         def open(self):
             self.f = lambda: 1
     """),
+    "set on a helper by workers": dataset("""
+        def __init__(self):
+            self.state = argparse.Namespace()
+        def __getitem__(self, i):
+            self.state.f = lambda: i
+    """).replace("import torch", "import argparse, torch"),
+    "only iterated, beside a loader of something unknown": dataset(
+        "def __init__(self):\n    self.f = lambda: 1",
+        "for row in Rows():\n    pass\nDataLoader(missing, num_workers=2)",
+    ),
     "sampler": dataset("pass", "DataLoader(Rows(), num_workers=2, sampler=map(lambda i: i, []))"),
     "another object of the same class": f"""{HEAD}
 class Keep:
