@@ -14,7 +14,7 @@ from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import without_strings_and_comments
 from fixit_pickle.engine.rule import Finding, Fix
 
-_IS_LITERAL = re.compile(r""" is (?:not )?['"]""")
+_IS_LITERAL = re.compile(r"""self\.\w+ is (?:not )?['"]""")
 _OPERATOR = re.compile(r"is([\s\\]+not)?")
 
 
@@ -42,6 +42,8 @@ def _is_memory_map(project: Project, made: Made) -> bool:
 
 def identity_tests(project: Project) -> Iterator[Finding]:
     """`self.split is "train"` holds for an interned literal, but not for its unpickled copy."""
+    if not project.spelling("is", _IS_LITERAL):
+        return
     for function in project.worker_code.reachable.functions:
         if not function.owner_class or not function.module.finds(_IS_LITERAL):
             continue

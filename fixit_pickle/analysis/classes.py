@@ -67,11 +67,13 @@ class Classes(Part):
         found.pop(cls, None)
         return list(found)
 
+    @query([], is_table=True)
     def family(self, cls: Scope) -> list[Scope]:
         """The classes whose code may run on an object of this class or of a subclass."""
         members = (each for sub in (cls, *self.subclasses(cls)) for each in self.mro(sub))
         return list(dict.fromkeys(members))
 
+    @query([], is_table=True)
     def any_instances(self, cls: Scope) -> list[Instance]:
         """What `self` may be in a method of the class."""
         return [Instance(Class(each)) for each in (cls, *self.subclasses(cls)[:_MAX_FAMILY])]

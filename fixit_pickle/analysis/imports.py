@@ -180,16 +180,19 @@ class Imports(Part):
             or self.source_of(alias) != self.value_of(module)
         ]
 
-    @query([], is_table=True)
     def _imports(self, module: Module, pattern: re.Pattern[str]) -> list[ast.alias]:
         word = posixpath.basename(stem_of(module)) or self.project.root_name
-        return [
-            alias
-            for other in self.project.spelling(word, pattern)
-            if other is not module
-            for alias in other.index.aliases
-            if _may_name(alias, word) and module in self.imported_by(alias)
-        ]
+        return self._imports_naming(word, pattern).get(module, [])
+
+    @query({}, is_table=True)
+    def _imports_naming(self, word: str, pattern: re.Pattern[str]) -> dict[Module, list[ast.alias]]:
+        found = defaultdict(list)
+        for importer in self.project.spelling(word, pattern):
+            for alias in importer.index.aliases:
+                for module in self.imported_by(alias) if _may_name(alias, word) else ():
+                    if module is not importer:
+                        found[module].append(alias)
+        return found
 
     def is_loaded_by(self, module: Module, script: Module) -> bool:
         """Whether a script may import a module. One that nothing names may be in a registry."""

@@ -27,6 +27,7 @@ from .scopes import Module
 from .sides import Sides
 from .startup import Startup
 from .uses import Uses
+from .word_index import WordIndex
 from .worker_code import WorkerCode
 
 
@@ -50,6 +51,7 @@ class Project:
         settings: Settings,
         root_name: str = "",
         memo: Memo | None = None,
+        words: WordIndex | None = None,
     ) -> None:
         self.modules = {module.path: module for module in modules}
         self.skipped = skipped
@@ -57,6 +59,8 @@ class Project:
         self.root_name = root_name
         self.library = Library(settings)
         self.memo = memo or Memo()
+        self._words = words or WordIndex(self.modules.values())
+        self._spellings: dict[_Mention, list[Module]] = {}
         self._mentions: dict[str, list[Module]] = {}
 
         self.imports = Imports(self)
@@ -84,8 +88,13 @@ class Project:
 
     def spelling(self, word: str, pattern: re.Pattern[str]) -> list[Module]:
         """The modules that have the word within a match of one of `spellings`' patterns."""
-        self.memo.depend_on(_Mention(word, pattern))
-        return [module for module in self._with_word(word) if word in module.finds(pattern)]
+        mention = _Mention(word, pattern)
+        self.memo.depend_on(mention)
+        if mention not in self._spellings:
+            self._spellings[mention] = [
+                m for m in self._with_word(word) if word in m.finds(pattern)
+            ]
+        return self._spellings[mention]
 
     def count_mentions(self, word: str) -> int:
         """For choosing a strategy. An answer does not rest on it."""
@@ -94,7 +103,8 @@ class Project:
     def _with_word(self, word: str) -> list[Module]:
         if word not in self._mentions:
             encoded = word.encode(errors="replace")
-            self._mentions[word] = [m for m in self.modules.values() if encoded in m.words]
+            modules = map(self.modules.__getitem__, self._words.candidates(encoded))
+            self._mentions[word] = [module for module in modules if encoded in module.words]
         return self._mentions[word]
 
     def with_modules(self, changed: Mapping[str, Module]) -> Project:
@@ -103,20 +113,17 @@ class Project:
         An edit is taken not to change what the imports of other files resolve to.
         """
         edited = [*changed.values(), *(self.modules[path] for path in changed)]
+        words = frozenset().union(*(module.words for module in edited))
 
         def is_changed(source: Module | _Mention) -> bool:
             if isinstance(source, Module):
                 return source.path in changed
-            return any(map(source.is_in, edited))
+            return source.word.encode(errors="replace") in words and any(map(source.is_in, edited))
 
         modules = {**self.modules, **changed}.values()
         memo = self.memo.after_edit(is_changed)
-        project = Project(modules, self.skipped, self.settings, self.root_name, memo)
+        for path, module in changed.items():
+            self._words.add(module, self.modules[path])
+        project = Project(modules, self.skipped, self.settings, self.root_name, memo, self._words)
         project.calls.frames = self.calls.frames
-        words = frozenset().union(*(module.words for module in edited))
-        project._mentions = {
-            word: found
-            for word, found in self._mentions.items()
-            if word.encode(errors="replace") not in words
-        }
         return project

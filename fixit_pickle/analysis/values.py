@@ -19,6 +19,9 @@ class Passing(Enum):
     EACH = "one item of x at a time"
     OPAQUE = "supplied by a library"
 
+    # Part of most cache keys, and Enum's own hash is written in Python.
+    __hash__ = object.__hash__
+
 
 class Argument(NamedTuple):
     node: ast.expr
