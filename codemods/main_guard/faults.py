@@ -18,6 +18,7 @@ from fixit_pickle.analysis.syntax import (
 )
 from fixit_pickle.analysis.values import Step
 
+_WRITERS = {"write", "writerow", "write_text", "save", "savez", "dump", "to_csv"}
 _PARENT_TESTS = {"__name__", "current_process", "parent_process", "get_worker_info"}
 
 
@@ -50,11 +51,23 @@ def find_fault(project: Project, module: Module) -> Fault | None:
         if cause and not runs_only_in_parent(cause):
             message = f"Each worker imports this file, and so runs `{brief(cause.func)}` again."
             return Fault(script, statement, message, step)
+        if _writes_again(script, statement):
+            message = "Each worker imports this file, and so writes to the disk here again."
+            return Fault(script, statement, message, step)
     setters = [s for s in outside if _sets_start_method(s)]
     if setters:
         message = "Each worker imports this file, where setting the start method again raises."
         return Fault(script, setters[0], message, step, setters)
     return None
+
+
+def _writes_again(script: Script, statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.If) and _asks_for_parent(statement.test):
+        return False
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if isinstance(call, ast.Call) and last_name(call.func) in _WRITERS:
+        return Effect.WRITES in script.project.effects.of(call) and "std" not in brief(call.func)
+    return script.makes_new_folder(statement)
 
 
 def _chain(entry: ast.AST, step: Step | None) -> list[ast.AST]:

@@ -1,15 +1,27 @@
 """The globals of a script that workers and importers read."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from fixit_pickle.analysis.prerequisites import Script, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Module, Scope, module_of, owner_of, scope_of
-from fixit_pickle.analysis.syntax import Key, bound_name, call_of, constant_key, parent
+from fixit_pickle.analysis.syntax import (
+    Key,
+    bound_name,
+    call_of,
+    constant_key,
+    dotted,
+    last_name,
+    member_of,
+    parent,
+)
 from fixit_pickle.analysis.values import Class, Function
 from fixit_pickle.analysis.worker_code import Reachable
+
+_MAIN_IMPORT = re.compile(r"(?:from|import) __main__")
 
 
 class Need(NamedTuple):
@@ -31,6 +43,29 @@ def worker_needs(script: Script) -> Iterator[Need]:
                 yield Need(module, sent.value.scope.name, {None}, "workers read", True)
 
 
+def main_module_needs(script: Script) -> Iterator[Need]:
+    """What code in any file takes from `__main__`."""
+    for scope in script.project.worker_code.reachable.functions:
+        if not scope.module.finds(_MAIN_IMPORT):
+            continue
+        names = {last_name(parent(read)) for read in scope.reads if read.id == "__main__"}
+        for alias in scope.module.index.aliases:
+            if getattr(parent(alias), "module", "") == "__main__":
+                names.add(alias.name)
+        for name in sorted(names & script.module.scope.bindings.keys()):
+            yield Need(script.module, name, {None}, "workers read", True)
+
+
+def possible_importer_needs(script: Script) -> Iterator[Need]:
+    """Every global, if an importer takes the module as a whole, as in `vars(config)`."""
+    project, module = script.project, script.module
+    for alias in project.imports.importers(module):
+        if alias.name != "*" and project.imports.value_of(module) in project.flow.bound(alias):
+            if not all(map(member_of, project.references.reads(alias))):
+                who = f"{module_of(alias).path} may read"
+                yield from (Need(module, n, {None}, who, False) for n in module.scope.bindings)
+
+
 def possible_worker_needs(script: Script) -> Iterator[Need]:
     """Those of the callables that are handed to code that the analysis cannot see into."""
     project, top = script.project, script.module.scope
@@ -40,7 +75,10 @@ def possible_worker_needs(script: Script) -> Iterator[Need]:
         if {"__call__", "__getitem__"} & scope.bindings.keys()
         or (scope.is_function and not all(map(call_of, project.references.of_definition(scope))))
     ]
-    return _read_by(Reachable(project, handed_on, ()), script.module, "workers may read", True)
+    yield from _read_by(Reachable(project, handed_on, ()), script.module, "workers may read", True)
+    own = (scope for scope in project.worker_code.reachable.functions if scope.module is top.module)
+    if any(dotted(call.func) in ("globals", "eval") for scope in own for call in scope.calls):
+        yield from (Need(top.module, n, {None}, "workers may read", True) for n in top.bindings)
 
 
 def importer_needs(script: Script) -> Iterator[Need]:

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from itertools import dropwhile
 
 from fixit_pickle.analysis.library.effects import Effect
+from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.prerequisites import Script
 from fixit_pickle.analysis.reaching import bindings_of
+from fixit_pickle.analysis.reordering import imports_quietly
 from fixit_pickle.analysis.scopes import module_of
 from fixit_pickle.analysis.syntax import (
     DEFINITIONS,
@@ -16,13 +18,23 @@ from fixit_pickle.analysis.syntax import (
     is_docstring,
     last_name,
     root_name,
+    start,
     under_main_guard,
 )
 from fixit_pickle.analysis.values import Class
 from fixit_pickle.editing.text import Unsafe
 
 from .faults import Fault
-from .needs import Need, imported_to_run, importer_needs, possible_worker_needs, worker_needs
+from .needs import (
+    Need,
+    imported_to_run,
+    importer_needs,
+    main_module_needs,
+    possible_importer_needs,
+    possible_worker_needs,
+    worker_needs,
+)
+from .prints import separable_prints
 
 # A worker inherits the environment, and has no use for the rest.
 _NOT_FOR_WORKERS = ("os.environ", "torch.backends", "cudnn", "sys.std", "plt.", "mpl.")
@@ -57,12 +69,18 @@ class _Partition:
 
     def guarded(self) -> list[ast.stmt]:
         script = self.script
-        for need in (*importer_needs(script), *worker_needs(script)):
+        for need in (*importer_needs(script), *worker_needs(script), *main_module_needs(script)):
             self._require(need)
+        for need in possible_importer_needs(script):
+            self._keep_if(self._writers(need), cheap_only=False)
         for need in possible_worker_needs(script):
             self._keep_if(self._writers(need), cheap_only=True)
         for statement in script.statements:
-            if _is_declaration(statement) or self._configures(statement):
+            if self._is_late_work(statement):
+                continue
+            if self._makes_class(statement):
+                self._keep_if([statement], cheap_only=False)
+            elif _is_declaration(statement) or self._configures(statement):
                 self._keep_if([statement], cheap_only=isinstance(statement, DEFINITIONS))
         if clash := self.outside & self.too_late:
             line = min(statement.lineno for statement in clash)
@@ -70,7 +88,7 @@ class _Partition:
                 f"Line {line} changes a global after workers have read it, but cannot go under a "
                 "guard. Pass that value to the workers as an argument, then add the guard."
             )
-        return [*self._work(), *self.nested]
+        return [*self._work(), *sorted(self.nested, key=start)]
 
     def _writers(self, need: Need) -> list[ast.stmt]:
         writers = self.script.writers(need.name, need.keys, need.home)
@@ -113,27 +131,9 @@ class _Partition:
 
     def _guard_prints_inside(self, statement: ast.stmt) -> bool:
         """For `if debug: n = 1; print(...)`, where only the print stands in the way."""
-        script = self.script
-        effects = script.project.effects
-        if statement in script.starts or not effects.of(statement).keys() <= {
-            Effect.PRINTS,
-            Effect.WORKS,
-        }:
-            return False
-        nodes = evaluated_nodes(statement)
-        prints = [
-            node
-            for node in nodes
-            if isinstance(node, ast.Expr)
-            and isinstance(node.value, ast.Call)
-            and dotted(node.value.func) == "print"
-        ]
-        covered = {inner for node in prints for inner in ast.walk(node)}
-        calls = [n for n in nodes if isinstance(n, ast.Call) and n not in covered]
-        if statement in prints or any(Effect.PRINTS in effects.of(call) for call in calls):
-            return False
-        self.nested += prints
-        return True
+        prints = separable_prints(self.script, statement)
+        self.nested += [each for each in prints if each not in self.nested]
+        return bool(prints)
 
     def _keep_if(self, statements: Iterable[ast.stmt], cheap_only: bool) -> None:
         """Keep statements outside, unless what they depend on must not be repeated."""
@@ -147,6 +147,24 @@ class _Partition:
             if script.obstacle(statement) or (cheap_only and not script.is_cheap(statement)):
                 return
         self.outside.update(closure)
+
+    def _is_late_work(self, statement: ast.stmt) -> bool:
+        """An import after the last start, which a worker would run too early."""
+        script = self.script
+        return (
+            isinstance(statement, IMPORTS)
+            and bool(script.starts)
+            and script.position[statement] > self.last_start
+            and not all(a.name == "*" or imports_quietly(script, a) for a in statement.names)
+        )
+
+    def _makes_class(self, statement: ast.stmt) -> bool:
+        """As in `Row = namedtuple(...)`, which pickle looks up by name."""
+        value = statement.value if isinstance(statement, ast.Assign) else None
+        if not isinstance(value, ast.Call) or len(value.args) < 2:
+            return False
+        names = self.script.project.flow.names(value.func)
+        return any(name in CLASS_FACTORIES or name.startswith("enum.") for name in names)
 
     def _configures(self, statement: ast.stmt) -> bool:
         """Whether it changes a module or a class in a way that forked workers inherited."""

@@ -3,7 +3,7 @@
 import ast
 
 from fixit_pickle.analysis.prerequisites import Script
-from fixit_pickle.analysis.syntax import DEFINITIONS, is_docstring, parent
+from fixit_pickle.analysis.syntax import DEFINITIONS, block_of, is_docstring, parent
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.text import (
     Unsafe,
@@ -18,22 +18,26 @@ from .grouping import Group, Run, group_work, is_plain_guard, neighbour
 
 def add_guards(script: Script, statements: list[ast.stmt], editor: Editor) -> None:
     file = editor.file(script.module)
-    for group in group_work(script, statements):
-        for run in (*group.sunk, group.home):
-            _require_whole_lines(file, run)
+    groups = group_work(script, statements)
+    runs = [run for group in groups for run in (*group.sunk, group.home)]
+    if joints := {joint for run in runs for joint in _shared_lines(file, run)}:
+        # The next round finds whole lines, and guards them.
+        for first, second in joints:
+            file.splice(file.span(first)[1], file.span(second)[0], "\n" + file.indent(first))
+        return
+    for group in groups:
         _guard(file, group)
 
 
-def _require_whole_lines(file: FileEditor, run: Run) -> None:
-    edges = (
-        (neighbour(run[0], -1), first_line(run[0])),
-        (neighbour(run[-1], 1), last_line(run[-1])),
-    )
-    for other, line in edges:
-        if other and other.lineno <= line <= last_line(other):
-            raise Unsafe(f"split line {line}, where work shares a line with an import or a setting")
-    if not isinstance(parent(run[0]), ast.Module) and not stands_alone(file.source, run[0]):
-        raise Unsafe(f"give the statement on line {run[0].lineno} a line of its own")
+def _shared_lines(file: FileEditor, run: Run) -> list[tuple[ast.stmt, ast.stmt]]:
+    """The semicolons between work and what stays outside."""
+    block = block_of(run[0])
+    if not isinstance(parent(run[0]), ast.Module):
+        before = file.source.text[file.line_start(block[0].lineno) : file.span(block[0])[0]]
+        if before.strip():
+            raise Unsafe(f"give the statement on line {run[0].lineno} a line of its own")
+    pairs = ((neighbour(run[0], -1), run[0]), (run[-1], neighbour(run[-1], 1)))
+    return [(a, b) for a, b in pairs if a and b and last_line(a) == first_line(b)]
 
 
 def _guard(file: FileEditor, group: Group) -> None:

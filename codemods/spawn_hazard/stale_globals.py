@@ -9,10 +9,19 @@ from fixit_pickle.analysis.mutations import Mutation
 from fixit_pickle.analysis.prerequisites import Script, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Module, method_of_self, module_of, scope_of
-from fixit_pickle.analysis.syntax import DEFINITIONS, keys_match, parent, start, under_main_guard
+from fixit_pickle.analysis.syntax import (
+    DEFINITIONS,
+    assigned_expression,
+    keys_match,
+    last_name,
+    parent,
+    start,
+    under_main_guard,
+)
 from fixit_pickle.analysis.values import Step
 from fixit_pickle.engine.rule import Finding, Fix
 
+from .recomputed import recomputed_globals
 from .unguard import movable_statements, move_above_guard
 
 _DESCRIPTION = "These assignments now come before the main guard, so workers run them too."
@@ -34,20 +43,24 @@ class _Stale(NamedTuple):
 def stale_globals(project: Project) -> Iterator[Finding]:
     if not any(map(under_main_guard, _all_starts(project))):
         return
+    yield from recomputed_globals(project)
     by_script: dict[Module, list[_Stale]] = {}
     for stale in _Search(project).run():
         by_script.setdefault(stale.script.module, []).append(stale)
     for found in by_script.values():
         script = found[0].script
-        plans = {
-            each: movable_statements(script, each.name, each.home)
-            for each in found
-            if "." not in each.name
-        }
+        plans = {each: _plan(script, each) for each in found}
         statements = [statement for plan in plans.values() for statement in plan]
         fix = Fix(_DESCRIPTION, partial(move_above_guard, script, statements))
         for each in found:
             yield _finding(each, fix if plans.get(each) else None)
+
+
+def _plan(script: Script, stale: _Stale) -> list[ast.stmt]:
+    name, _, attribute = stale.name.partition(".")
+    statements = movable_statements(script, name, stale.home, attribute or None)
+    entries = script.project.startup.entries(stale.change.node)
+    return statements if any(script.statement_at(e) in statements for e in entries) else []
 
 
 def _all_starts(project: Project) -> Iterator[ast.AST]:
@@ -70,7 +83,7 @@ class _Search:
 
     def run(self) -> Iterator[_Stale]:
         seen = set()
-        for stale in (*self._variables(), *self._class_attributes()):
+        for stale in (*self._variables(), *self._class_attributes(), *self._shared_containers()):
             if stale.change.node not in seen:
                 seen.add(stale.change.node)
                 yield stale
@@ -79,11 +92,12 @@ class _Search:
         for (home, name), reads in self.code.globals.items():
             changes = self.project.mutations.of_global(home, name)
             # A worker that sets it for itself, in an initializer or as a cache, needs no more.
-            own = [c for c in changes if scope_of(c.node) in self.code.functions]
+            in_workers = [c for c in changes if scope_of(c.node) in self.code.functions]
+            own = [change for change in in_workers if not _builds_on_old_value(change.node)]
             bindings = [c.node for c in changes if c.is_binding]
             is_missing = all(under_main_guard(b) or scope_of(b).function for b in bindings)
             for change in sorted(changes, key=lambda change: start(change.node)):
-                if any(keys_match(change.key, each.key) for each in own):
+                if change in in_workers or any(keys_match(change.key, each.key) for each in own):
                     continue
                 if isinstance(change.node, DEFINITIONS) and self._is_sent(change.node):
                     continue
@@ -115,7 +129,11 @@ class _Search:
                 if scope_of(store) in self.code.functions:
                     continue
                 reads = project.references.member_reads(cls, store.attr)
-                read = next((r for r in reads if scope_of(r) in self.code.functions), None)
+                read: ast.AST | None = next(
+                    (r for r in reads if scope_of(r) in self.code.functions), None
+                )
+                methods = (m for m in cls.children if m.name == store.attr)
+                read = read or next((m.node for m in methods if m in self.code.functions), None)
                 if read and (script := self._parent_only(store, read)):
                     is_missing = not project.classes.lookup(cls, store.attr)
                     yield _Stale(
@@ -126,6 +144,29 @@ class _Search:
                         read,
                         is_missing,
                     )
+
+    def _shared_containers(self) -> Iterator[_Stale]:
+        """`self.cache[k] = v` fills a dict of the class, which is not pickled either."""
+        project, functions = self.project, self.code.functions
+        for cls in self.code.classes:
+            for name, bindings in cls.bindings.items():
+                value = assigned_expression(bindings[0])
+                if not isinstance(value, ast.Dict | ast.List | ast.Call) or cls.decorators:
+                    continue
+                if any(
+                    name in project.classes.self_stores(c)
+                    for c in (cls, *project.classes.subclasses(cls))
+                ):
+                    continue
+                reads = project.references.member_reads(cls, name)
+                read = next((r for r in reads if scope_of(r) in functions), None)
+                changes = [c for r in reads for c in project.mutations.of_read(r)] if read else []
+                if not read or any(scope_of(change.node) in functions for change in changes):
+                    continue
+                for change in changes:
+                    if script := self._parent_only(change.node, read):
+                        yield _Stale(script, cls.module, f"{cls.name}.{name}", change, read, False)
+                        break
 
     def _parent_only(self, change: ast.AST, read: ast.AST) -> Script | None:
         """A script that makes the change under its guard, before it has started its last worker."""
@@ -143,6 +184,12 @@ class _Search:
                 if self.project.imports.is_loaded_by(module_of(read), module):
                     return script
         return None
+
+
+def _builds_on_old_value(change: ast.AST) -> bool:
+    if isinstance(change, ast.Call):
+        return last_name(change.func) in ("setdefault", "pop", "next")
+    return isinstance(parent(change), ast.AugAssign)
 
 
 def _store_on(node: ast.expr) -> ast.Attribute | None:

@@ -1,4 +1,4 @@
-"""Move cheap assignments out from under the main guard."""
+"""Move repeatable assignments out from under the main guard."""
 
 import ast
 
@@ -8,6 +8,7 @@ from fixit_pickle.analysis.scopes import Module
 from fixit_pickle.analysis.syntax import (
     DEFINITIONS,
     IMPORTS,
+    Key,
     block_of,
     evaluated_nodes,
     parent,
@@ -17,12 +18,12 @@ from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import Unsafe, last_line, reindent, stands_alone
 
 
-def movable_statements(script: Script, name: str, home: Module) -> list[ast.stmt]:
+def movable_statements(script: Script, name: str, home: Module, key: Key = None) -> list[ast.stmt]:
     """All that must move for workers to see a global; nothing if that is not safe."""
     last_start = max(script.position[statement] for statement in script.starts)
-    writers = [s for s in script.writers(name, {None}, home) if script.position[s] <= last_start]
+    writers = [s for s in script.writers(name, {key}, home) if script.position[s] <= last_start]
     moving = [s for s in script.closure(writers) if under_main_guard(s)]
-    if not moving or not all(script.is_cheap(s) or _is_declaration(s) for s in moving):
+    if not moving or not all(_is_repeatable(script, s) for s in moving):
         return []
     guard = parent(moving[0])
     assert isinstance(guard, ast.If)
@@ -35,10 +36,10 @@ def movable_statements(script: Script, name: str, home: Module) -> list[ast.stmt
     return [] if _would_reach_importers(script, moving) else moving
 
 
-def _is_declaration(statement: ast.stmt) -> bool:
-    return isinstance(statement, IMPORTS) or (
-        isinstance(statement, DEFINITIONS) and not statement.decorator_list
-    )
+def _is_repeatable(script: Script, statement: ast.stmt) -> bool:
+    if isinstance(statement, DEFINITIONS):
+        return not statement.decorator_list
+    return isinstance(statement, IMPORTS) or not script.obstacle(statement)
 
 
 def _would_reach_importers(script: Script, moving: list[ast.stmt]) -> bool:

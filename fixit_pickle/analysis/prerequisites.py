@@ -20,6 +20,7 @@ from .syntax import (
     evaluated_nodes,
     is_main_guard,
     keys_match,
+    last_name,
     parent,
     start,
 )
@@ -27,6 +28,7 @@ from .syntax import (
 if TYPE_CHECKING:
     from .project import Project
 
+_LISTINGS = ("listdir", "scandir", "glob", "iterdir")
 _REASONS = {
     Effect.WRITES: "has an effect that must happen once",
     Effect.VARIES: "gives another result in each process",
@@ -135,12 +137,12 @@ class Script:
                 found.append(earlier)
         return found
 
-    def obstacle(self, statement: ast.stmt) -> Obstacle | None:
+    def obstacle(self, statement: ast.stmt, ignoring: Effect = Effect.NONE) -> Obstacle | None:
         if statement in self.starts:
             return Obstacle(statement, "starts processes")
         effects = self.project.effects.of(statement)
         for effect, reason in _REASONS.items():
-            if cause := effects.get(effect):
+            if effect not in ignoring and (cause := effects.get(effect)):
                 return Obstacle(statement, f"{reason} (`{brief(cause.func)}`)")
         if (cause := effects.get(Effect.DRAWS)) and not self._is_seeded(statement, cause):
             return Obstacle(
@@ -150,7 +152,26 @@ class Script:
             return Obstacle(
                 statement, f"looks at files that the script changes (`{brief(cause.func)}`)"
             )
+        for cause in filter(None, map(effects.get, (Effect.READS, Effect.OBSERVES))):
+            if self._is_changed_later(statement, cause):
+                return Obstacle(statement, f"would find another file by then (`{brief(cause)}`)")
         return None
+
+    def _is_changed_later(self, reader: ast.stmt, read: ast.Call) -> bool:
+        """Whether the file, or the folder that its path is relative to, changes before a start."""
+        effects, path = self.project.effects, _path_of(read)
+        last_start = max(map(self.position.__getitem__, self.starts), default=0)
+        for later in self.statements[self.position[reader] + 1 : last_start + 1]:
+            cause = effects.of(later).get(Effect.WRITES)
+            if not cause:
+                continue
+            for call in (cause, *(n for n in evaluated_nodes(later) if isinstance(n, ast.Call))):
+                if last_name(call.func) == "chdir":
+                    return True
+                if Effect.WRITES in effects.of(call):
+                    if any(path in each for each in (_path_of(call), *map(ast.dump, call.args))):
+                        return True
+        return False
 
     def _is_seeded(self, statement: ast.stmt, draw: ast.Call) -> bool:
         flow, effects = self.project.flow, self.project.effects
@@ -172,9 +193,22 @@ class Script:
     def _decides_what_is_written(self, observer: ast.stmt) -> bool:
         """As in `run = len(listdir(root))`, followed by making that folder."""
         for later in self.statements[self.position[observer] + 1 :]:
-            calls = [node for node in evaluated_nodes(later) if isinstance(node, ast.Call)]
-            makes = any("mkdir" in brief(c.func) or "makedirs" in brief(c.func) for c in calls)
-            if makes and later not in self.starts and observer in self.closure([later]):
+            if (
+                _makes_folder(later)
+                and later not in self.starts
+                and observer in self.closure([later])
+            ):
+                return True
+        return False
+
+    def makes_new_folder(self, statement: ast.stmt) -> bool:
+        """One whose name would be another if the script ran again."""
+        if not _makes_folder(statement):
+            return False
+        for earlier in self.closure([statement]):
+            effects = self.project.effects.of(earlier)
+            listing = effects.get(Effect.OBSERVES)
+            if Effect.VARIES in effects or (listing and last_name(listing.func) in _LISTINGS):
                 return True
         return False
 
@@ -184,6 +218,16 @@ class Script:
         return (
             statement not in self.starts and self.project.effects.of(statement).keys() <= harmless
         )
+
+
+def _makes_folder(statement: ast.stmt) -> bool:
+    calls = (node for node in evaluated_nodes(statement) if isinstance(node, ast.Call))
+    return any("mkdir" in last_name(c.func) or "makedirs" in last_name(c.func) for c in calls)
+
+
+def _path_of(call: ast.Call) -> str:
+    is_method = last_name(call.func).endswith(("_text", "_bytes")) or not call.args
+    return ast.dump(getattr(call.func, "value", call.func) if is_method else call.args[0])
 
 
 def _is_read(name: ast.Name) -> bool:

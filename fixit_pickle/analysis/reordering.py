@@ -1,6 +1,7 @@
 """Whether two statements of a script can swap places."""
 
 import ast
+import re
 import sys
 
 from .library.effects import Effect
@@ -26,7 +27,7 @@ def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
     effects = script.project.effects
     only_prints = effects.of(earlier).keys() <= {Effect.PRINTS}
     for alias in (node for node in evaluated_nodes(later) if isinstance(node, ast.alias)):
-        if alias.name == "*" or not _imports_quietly(script, alias):
+        if alias.name == "*" or not imports_quietly(script, alias):
             return False
         if not _is_standard(script, alias) and Effect.SEEDS in effects.of(earlier):
             return False
@@ -73,9 +74,14 @@ def _is_standard(script: Script, alias: ast.alias) -> bool:
     return name.partition(".")[0] in sys.stdlib_module_names
 
 
-def _imports_quietly(script: Script, alias: ast.alias) -> bool:
+def imports_quietly(script: Script, alias: ast.alias) -> bool:
+    """Whether an import does nothing to notice, and is not of a file that the script writes."""
     project = script.project
-    if not isinstance(project.imports.source_of(alias), RepoModule):
+    source = project.imports.source_of(alias)
+    stem = getattr(source, "name", "").rpartition(".")[2]
+    if re.search(rf"""['"/]{re.escape(stem)}\.py['"]""", script.module.source.text):
+        return False
+    if not isinstance(source, RepoModule):
         return True
     return all(
         isinstance(statement, IMPORTS) or not project.effects.of(statement)

@@ -73,6 +73,12 @@ class Reachable:
                 elif not owner and scope.module.has_star_import:
                     self.globals[scope.module, read.id].append(read)
                     self._follow(read)
+        for decorator in getattr(function.node, "decorator_list", ()):
+            # What runs is the wrapper that it returns.
+            for value in self._project.flow.values(decorator):
+                if isinstance(value, Function):
+                    for wrapper in value.scope.children:
+                        self._add(wrapper)
         for node in ast.walk(function.node):
             if isinstance(node, ast.Attribute) and node.attr != "__init__":
                 self.attribute_names.add(node.attr)

@@ -12,6 +12,8 @@ class Effect(Flag):
     WORKS = auto()
     # Depends on which files exist.
     OBSERVES = auto()
+    # Depends on what a file holds.
+    READS = auto()
     PRINTS = auto()
     SEEDS = auto()
     DRAWS = auto()
@@ -35,7 +37,8 @@ _PATTERNS = {
         "*.save_image *.save *.show *.urlretrieve *.FileHandler wandb.* *.commit sys.exit"
     ),
     Effect.PRINTS: (
-        "builtins.print pprint.pprint tqdm.* *.info *.warning *.warn *.error *.print_help"
+        "builtins.print pprint.pprint tqdm.* *.info *.warning *.warn *.error *.print_help "
+        "*.debug *.critical *.exception"
     ),
     Effect.SEEDS: "random.seed numpy.random.seed torch.*manual_seed* *.seed_everything",
     Effect.DRAWS: (
@@ -56,12 +59,16 @@ _PATTERNS = {
         "os.listdir os.scandir os.walk glob.* os.path.exists os.path.isdir os.path.isfile "
         "*.iterdir *.glob *.rglob *.exists"
     ),
+    Effect.READS | Effect.WORKS: (
+        "numpy.load numpy.loadtxt numpy.genfromtxt numpy.fromfile torch.load pandas.read_* "
+        "*.read_text *.read_bytes"
+    ),
     Effect.CONFIGURES: (
         "sys.path.* sys.setrecursionlimit site.addsitedir warnings.*filter* matplotlib.use "
         "*.switch_backend cv2.setNumThreads cv2.ocl.setUseOpenCL torch.set_default_* "
         "multiprocessing.set_sharing_strategy *.ForkingPickler.register copyreg.pickle "
         "*.set_image_backend *.set_audio_backend numpy.seterr *.set_printoptions "
-        "*.register_heif_opener *.add_safe_globals"
+        "*.register_heif_opener *.add_safe_globals *.setLevel *.addHandler *.setFormatter"
     ),
     Effect.NONE: (
         "argparse.* configargparse.* optparse.* *.add_argument *.parse_args *.parse_known_args "
@@ -72,7 +79,8 @@ _PATTERNS = {
         "torchvision.transforms.* albumentations.* builtins.* multiprocessing.get_context "
         "*.format *.join *.split *.rsplit *.strip *.rstrip *.lstrip *.lower *.upper *.replace "
         "*.startswith *.endswith *.islower *.keys *.values *.items *.get *.append *.extend "
-        "*.update *.add *.setdefault *.index *.copy *.freeze_support"
+        "*.update *.add *.setdefault *.index *.copy *.freeze_support "
+        "logging.StreamHandler logging.Formatter heapq.* bisect.*"
     ),
 }
 # Methods that change their receiver, and functions that change their first argument.
@@ -80,9 +88,18 @@ MUTATING_METHODS = frozenset(
     "append extend insert remove pop popitem clear update add discard setdefault sort reverse "
     "appendleft fill fit load_state_dict merge_from_file merge_from_list merge_from_other_cfg "
     "merge_from_dict add_argument add_argument_group add_mutually_exclusive_group add_subparsers "
-    "add_parser set_defaults add_tokens add_special_tokens read_file read_dict".split()
+    "add_parser set_defaults add_tokens add_special_tokens read_file read_dict "
+    "read readline readlines seek send extendleft popleft rotate subtract move_to_end "
+    "difference_update intersection_update partial_fit fit_transform".split()
 )
-MUTATING_FUNCTIONS = frozenset({"random.shuffle", "numpy.random.shuffle", "builtins.setattr"})
+# A library's method of such a name changes its receiver, if its result is not used.
+MUTATING_VERBS = frozenset(
+    "set add enable disable register load build init remove merge reset resize eval train".split()
+)
+MUTATING_FUNCTIONS = frozenset(
+    "builtins.setattr builtins.delattr builtins.next heapq.heapify heapq.heappush heapq.heappop "
+    "bisect.insort numpy.fill_diagonal numpy.put numpy.copyto numpy.add.at".split()
+)
 # Generators that are deterministic if they are given a seed.
 SEEDABLE = frozenset({"random.Random", "numpy.random.RandomState", "numpy.random.default_rng"})
 OPENERS = frozenset({"builtins.open", "codecs.open", "gzip.open", "h5py.File", "zipfile.ZipFile"})

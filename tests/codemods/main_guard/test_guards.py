@@ -15,6 +15,68 @@ def script(code, **others):
 
 
 REPAIRED = {
+    "settings overridden wholesale": """
+        a = b = 1
+        print('start', flush=True)
+        globals().update({'a': 2})
+        exec('b = 3')
+        def read():
+            return a, b
+        in_worker(read)
+    """,
+    "numbered run folder above the guard": """
+        import os
+        os.makedirs('runs', exist_ok=True)
+        run = 'runs/%d' % len(os.listdir('runs'))
+        os.makedirs(run, exist_ok=True)
+        if __name__ == '__main__':
+            in_worker(abs, -1)
+            print(os.listdir('runs'))
+    """,
+    "flags from a function that prints them": """
+        def parse():
+            flags = {'k': 3}
+            print(flags, flush=True)
+            return flags
+        flags = parse()
+        def read():
+            return flags
+        in_worker(read)
+    """,
+    "logger that workers use": """
+        import logging, sys
+        log = logging.getLogger('train')
+        log.setLevel(logging.INFO)
+        log.addHandler(logging.StreamHandler(sys.stdout))
+        log.info('start')
+        def read():
+            log.info('item')
+        in_worker(read)
+    """,
+    "semicolons": """
+        k = 2; print(k, flush=True)
+        def read():
+            return k
+        import math; in_worker(read)
+    """,
+    "namedtuple, heap and a global looked up by name": """
+        import collections, heapq
+        print('start', flush=True)
+        Row = collections.namedtuple('Row', 'a')
+        heap, k = [], 2
+        heapq.heappush(heap, 1)
+        scale = 3
+        def read(row):
+            return row, heap, globals()['scale']
+        in_worker(read, Row(1))
+    """,
+    "import of a file that the script writes": """
+        in_worker(abs, -1)
+        with open('made.py', 'w') as f:
+            f.write('value = 1')
+        import made
+        print(made.value)
+    """,
     "table filled by a function": """
         table = {}
         def fill(n):
@@ -161,6 +223,27 @@ def test_prints_the_same_under_spawn(code):
     assert_repaired(script(code), RULE)
 
 
+def test_a_definition_leaves_the_block_that_does_the_work():
+    assert_repaired(
+        script("""
+            with open('log', 'w') as log:
+                def double(x):
+                    return 2 * x
+                in_worker(double, 2)
+        """)
+    )
+
+
+def test_globals_that_other_files_reach_without_importing_them_by_name():
+    files = script(
+        "import data\nprint('start', flush=True)\nsize = 3\nin_worker(data.read)\n",
+        data="def read():\n    from __main__ import size\n    return size\n",
+    )
+    assert_repaired(files, RULE)
+    files = script("in_worker(abs, 1)\nRATE = 3\n", show="import train\nprint(vars(train))\n")
+    assert "\nRATE = 3" in rewrite(files, RULE)["train.py"]
+
+
 def test_only_the_start_method_moves_in_a_script_that_has_a_guard():
     files = script("""
         import multiprocessing
@@ -260,6 +343,19 @@ def reading(setup):
 
 
 DECLINED = {
+    "order of a set": (reading("value = list(set('abc'))"), "another result"),
+    "generator that a print advances": (
+        reading("import random\nr = random.Random(0)\nprint(r.random())\nvalue = r.random()"),
+        "would print again",
+    ),
+    "file that is then overwritten": (
+        reading("value = open('n').read()\nopen('n', 'w').write('2')"),
+        "another file",
+    ),
+    "file relative to a folder that is then left": (
+        reading("import os\nvalue = open('n').read()\nos.chdir('data')"),
+        "another file",
+    ),
     "unseeded draw": (reading("import random\nvalue = random.random()"), "random numbers"),
     "seed of another library": (
         reading("import random, torch\ntorch.manual_seed(0)\nvalue = random.random()"),

@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from support.programs import assert_repaired
-from support.trees import assert_declined, assert_untouched, findings
+from support.trees import assert_declined, assert_untouched, findings, rewrite
 from support.workers import with_worker
 
 RULE = "spawn-hazard"
@@ -19,6 +19,16 @@ def guarded(top, main, **others):
 READ = "def read():\n    return size\n"
 
 REPAIRED = {
+    "counter that workers go on from": guarded(
+        "n = 0\ndef count():\n    global n\n    n += 1\n    return n\n", "n = 5\nin_worker(count)"
+    ),
+    "class attribute": guarded(
+        "class Reader:\n    size = 1\n    def __call__(self):\n        return self.size\n",
+        "Reader.size = 2\nin_worker(Reader())",
+    ),
+    "read from a file": guarded(
+        READ, "with open('worker.py') as f:\n    size = len(f.read())\nin_worker(read)"
+    ),
     "reassigned": guarded(
         "size = 1\n" + READ, "print('go', flush=True)\nsize = 2\nin_worker(read)"
     ),
@@ -50,6 +60,22 @@ def test_prints_the_same_under_spawn(files):
 
 
 DECLINED = {
+    "dict of the class filled by __init__": guarded(
+        """
+        class Reader:
+            cache = {}
+            def __init__(self):
+                self.cache[0] = 1
+            def __call__(self):
+                return self.cache
+        """,
+        "in_worker(Reader())",
+    ),
+    "method that is patched": guarded(
+        "class A:\n    def __call__(self):\n        pass\n"
+        "def main():\n    A.__call__ = lambda self: 1\n    in_worker(A())\n",
+        "main()",
+    ),
     "set by a function": guarded(
         READ + "def main():\n    global size\n    size = 2\n    in_worker(read)\n", "main()"
     ),
@@ -65,15 +91,13 @@ DECLINED = {
         "size = argparse.ArgumentParser().parse_args()\nin_worker(read)",
         other="from train import read\nprint(read)\n",
     ),
-    "shared configuration merged from a file": guarded(
-        "from config import cfg\ndef read():\n    return cfg.size\n",
-        "cfg.merge_from_file('a.yaml')\nin_worker(read)",
-        config="from yacs.config import CfgNode\ncfg = CfgNode()\n",
+    "counter that each worker makes anew": guarded(
+        "import multiprocessing as mp\nsize = mp.Value('i')\n" + READ, "in_worker(read)"
     ),
-    "class attribute": guarded(
-        "class Reader:\n    size = 1\n    def __call__(self):\n        return self.size\n",
-        "Reader.size = 2\nin_worker(Reader())",
+    "unseeded draw at import": guarded(
+        "import random\nsize = random.random()\n" + READ, "in_worker(read)"
     ),
+    "order of a set": guarded("size = list(set('abc'))\n" + READ, "in_worker(read)"),
 }
 
 
@@ -82,7 +106,20 @@ def test_reports_a_global_that_workers_will_not_see(files):
     assert_declined(files, RULE, "as an argument")
 
 
+def test_a_shared_configuration_is_merged_in_workers_too():
+    files = guarded(
+        "from config import cfg\ndef read():\n    return cfg.size\n",
+        "cfg.merge_from_file('a.yaml')\nin_worker(read)",
+        config="from yacs.config import CfgNode\ncfg = CfgNode()\n",
+    )
+    assert "\ncfg.merge_from_file" in rewrite(files, RULE)["train.py"]
+
+
 UNTOUCHED = {
+    "seeded draw and sorted set at import": guarded(
+        "import random\nrandom.seed(0)\nsize = random.random(), sorted(list(set('ab')))\n" + READ,
+        "in_worker(read)",
+    ),
     "set by the worker itself": guarded(
         READ + "def work():\n    global size\n    size = 2\n    return read()\n", "in_worker(work)"
     ),
