@@ -7,12 +7,22 @@ from dataclasses import dataclass, field
 
 from fixit_pickle.analysis.prerequisites import Script
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.reaching import bindings_of
 from fixit_pickle.analysis.scopes import Scope, inner_scope, owner_of
-from fixit_pickle.analysis.syntax import DEFINITIONS, contains, start, under_main_guard
+from fixit_pickle.analysis.syntax import (
+    DEFINITIONS,
+    contains,
+    defaults,
+    evaluated_nodes,
+    start,
+    under_main_guard,
+)
 from fixit_pickle.editing.text import Unsafe
 
+from .attributes import fixed_attributes
+from .class_captures import check_class_captures
 from .obstacles import check_movable, check_partial, pinned_defaults
-from .stability import instability
+from .stability import instability, last_late_store
 
 
 @dataclass
@@ -27,16 +37,35 @@ class Hoist:
     # Neighbours that it uses and that capture nothing. They move along.
     companions: list[Hoist] = field(default_factory=list)
     is_recursive: bool = False
+    # Attributes of a captured `self` that are passed in its place: parameter -> their reads.
+    attributes: dict[str, list[ast.Attribute]] = field(default_factory=dict)
+    # If it stands above what it captures: the statement after which its partial is made.
+    bound_after: ast.stmt | None = None
 
     @property
     def needs_partial(self) -> bool:
-        return bool(self.captures or self.pinned)
+        return bool(self.captures or self.attributes or self.pinned)
 
     @property
     def description(self) -> str:
+        if self.needs_partial and self.scope.is_class:
+            return "It is now a module-level class, whose __init__ takes what it captured."
         if self.needs_partial:
             return "It is now a module-level function; functools.partial binds what it captured."
         return "It is now defined at module level, where pickle finds it by name."
+
+
+def header_reads(definition: Scope) -> list[ast.Name]:
+    """The names that are read when the definition itself runs, but for a function's defaults."""
+    nodes = evaluated_nodes(definition.node)
+    given = defaults(definition.definition).values() if definition.is_function else ()
+    skipped = {node for default in given for node in ast.walk(default)}
+    return [node for node in nodes if isinstance(node, ast.Name) and node not in skipped]
+
+
+def _is_imported(read: ast.Name) -> bool:
+    bindings = bindings_of(read)
+    return len(bindings) == 1 and isinstance(bindings[0], ast.alias)
 
 
 class Hoister:
@@ -60,6 +89,7 @@ class Hoister:
     def _fill(self, hoist: Hoist) -> None:
         scope = hoist.scope
         check_movable(self.project, scope)
+        variables: dict[str, Scope] = {}
         for name, owner in self._outer_variables(scope).items():
             bindings = owner.bindings[name]
             only = bindings[0] if len(bindings) == 1 else None
@@ -70,10 +100,21 @@ class Hoister:
             elif isinstance(only, DEFINITIONS) and self._is_closed(inner_scope(only), set()):
                 hoist.companions.append(self._plan_neighbour(name, inner_scope(only)))
             else:
+                variables[name] = owner
+        hoist.bound_after = last_late_store(self.project, scope, list(variables))
+        for name, owner in variables.items():
+            attributes = {} if hoist.is_recursive else fixed_attributes(self.project, scope, name)
+            if attributes:
+                hoist.attributes |= attributes
+            else:
                 self._capture(hoist, name, owner)
         if scope.is_function:
             hoist.pinned = pinned_defaults(scope)
-        if hoist.needs_partial:
+        if hoist.bound_after and hoist.pinned:
+            raise Unsafe("It has a computed default, and stands above what it uses. Move it down.")
+        if hoist.needs_partial and scope.is_class:
+            check_class_captures(self.project, scope, hoist.captures)
+        elif hoist.needs_partial:
             check_partial(self.project, scope, hoist.captures, hoist.pinned)
 
     def _plan_neighbour(self, name: str, neighbour: Scope) -> Hoist:
@@ -85,12 +126,12 @@ class Hoister:
 
     def _capture(self, hoist: Hoist, name: str, owner: Scope) -> None:
         scope = hoist.scope
-        if scope.is_class:
+        if scope.is_class and not owner.outer:
             raise Unsafe(
-                f"It uses the local variable `{name}`. Define the class at module level, and pass "
+                f"It uses the variable `{name}`. Define the class at module level, and pass "
                 "that value to its __init__."
             )
-        problem = instability(self.project, scope, name, owner)
+        problem = instability(self.project, scope, name, owner, hoist.bound_after)
         if not problem:
             hoist.captures.append(name)
             for binding in owner.bindings[name]:
@@ -108,6 +149,8 @@ class Hoister:
         if isinstance(scope.node, ast.ClassDef):
             header = (*scope.node.bases, *scope.node.keywords, *scope.node.decorator_list)
             reads += [n for part in header for n in ast.walk(part) if isinstance(n, ast.Name)]
+        else:
+            reads += filter(_is_imported, header_reads(scope))
         return {
             read.id: owner
             for read in sorted(reads, key=start)

@@ -3,6 +3,7 @@
 import ast
 import re
 
+from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Scope, scope_of
 from fixit_pickle.analysis.syntax import (
     ancestors,
@@ -13,6 +14,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     positional_parameters,
 )
+from fixit_pickle.analysis.values import Class, Function, Instance
 
 _SAYS_NOTHING = {"", "f", "fn", "func", "function", "target", "lambd", "default", "image", "args"}
 _WRAPPING_CALLS = {"list", "tuple", "int", "float", "array", "asarray", "tensor", "Tensor", "str"}
@@ -51,6 +53,25 @@ def names_for_definition(scope: Scope) -> list[str]:
     if scope.is_class:
         return [f"_{home.title().replace('_', '')}{name}"]
     return [f"_{name}", f"_{home}_{name}" if home else f"_{name}"]
+
+
+def is_name_read(project: Project, scope: Scope) -> bool:
+    """Whether the program looks at the `__name__` of a function or class."""
+    family = project.classes.mro(scope) if scope.is_class else []
+    if any(getattr(n, "attr", "") == "__name__" for cls in family for n in ast.walk(cls.node)):
+        return True
+    for module in project.mentioning(".__name__"):
+        for read in module.index.attributes.get("__name__", ()):
+            holder = read.value
+            if isinstance(holder, ast.Call) and last_name(holder.func) == "type" and holder.args:
+                holder = holder.args[0]
+            elif isinstance(holder, ast.Attribute) and holder.attr == "__class__":
+                holder = holder.value
+            for value in project.flow.values(holder):
+                definition = value.cls if isinstance(value, Instance) else value
+                if isinstance(definition, Function | Class) and definition.scope is scope:
+                    return True
+    return False
 
 
 def _word(text: str) -> str:

@@ -9,7 +9,9 @@ from fixit_pickle.analysis.scopes import Scope, method_of_self, owner_of, scope_
 from fixit_pickle.analysis.syntax import (
     DEFINITIONS,
     brief,
+    call_of,
     call_taking,
+    contains,
     defaults,
     evaluated_nodes,
     is_docstring,
@@ -50,7 +52,7 @@ def check_movable(project: Project, scope: Scope) -> None:
                     "that state on an instance of a module-level class."
                 )
     if isinstance(scope.node, ast.ClassDef):
-        _check_class(scope.node)
+        _check_class(project, scope.node)
     for decorator in getattr(scope.node, "decorator_list", ()):
         callee = decorator.func if isinstance(decorator, ast.Call) else decorator
         if last_name(callee) not in ("dataclass", "no_grad", "inference_mode"):
@@ -68,7 +70,7 @@ def check_movable(project: Project, scope: Scope) -> None:
             )
 
 
-def _check_class(definition: ast.ClassDef) -> None:
+def _check_class(project: Project, definition: ast.ClassDef) -> None:
     for base in definition.bases:
         names = [node for node in ast.walk(base) if isinstance(node, ast.Name)]
         variable = [
@@ -87,11 +89,34 @@ def _check_class(definition: ast.ClassDef) -> None:
             continue
         value = getattr(statement, "value", None)
         is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign)
-        if not is_assignment or (value and not _is_immutable(value)):
+        if not is_assignment or (value and not _can_be_shared(project, statement, value)):
             raise Unsafe(
                 f"Line {statement.lineno} runs each time that the class is defined, and would run "
                 "only once at module level. Move it into __init__, then move the class."
             )
+
+
+def _can_be_shared(project: Project, assignment: ast.stmt, value: ast.expr) -> bool:
+    """Whether one value of a class attribute will do for every time that the class is defined."""
+    cls = scope_of(assignment)
+    outer = [
+        n
+        for n in evaluated_nodes(value)
+        if isinstance(n, ast.Name) and owner_of(n) is cls.module.scope
+    ]
+    if cls.is_local and not all(map(_is_set_once_above, outer)):
+        return False
+    if _is_immutable(value):
+        return True
+    names = [
+        name
+        for name, stores in cls.bindings.items()
+        if any(contains(assignment, s) for s in stores)
+    ]
+    reads = (read for name in names for read in project.references.member_reads(cls, name))
+    if "dataclass" in cls.decorators:
+        return not project.effects.of(value)
+    return not project.effects.of(value) and not any(map(project.mutations.of_read, reads))
 
 
 def _is_immutable(value: ast.expr) -> bool:
@@ -124,17 +149,34 @@ def _is_set_once_above(name: ast.Name) -> bool:
 def check_partial(
     project: Project, function: Scope, captures: list[str], pinned: dict[ast.arg, ast.expr]
 ) -> None:
-    if getattr(function.node, "decorator_list", None):
-        raise Unsafe(f"It has both a decorator and captured variables. {_BY_HAND}")
     for use in project.uses.of(function.node).uses:
         member, call = parent(use.node), call_taking(use.node)
         inspected = isinstance(member, ast.Attribute) and member.attr in _FUNCTION_ATTRIBUTES
-        if not use.inside and (inspected or (call and last_name(call.func) in _INSPECTING)):
+        if not use.inside and (inspected or (call and _needs_function(call))):
             raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {_BY_HAND}")
     if _becomes_method(project, function):
         raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {_BY_HAND}")
+    if function.outer and (decorated := _decorated_by(project, function.outer)):
+        raise Unsafe(f"It stands in for the function at {where(decorated)}. {_BY_HAND}")
     _check_pinned(project, function, pinned)
     _check_copies(project, function, captures)
+
+
+def _needs_function(call: ast.Call) -> bool:
+    if last_name(call.func) == "isinstance":
+        return any(last_name(node) in ("FunctionType", "LambdaType") for node in ast.walk(call))
+    return last_name(call.func) in _INSPECTING
+
+
+def _decorated_by(project: Project, maker: Scope) -> ast.AST | None:
+    """A definition that has this function, or one around it, as a decorator."""
+    while maker.is_function and maker.outer:
+        for read in project.references.of_definition(maker):
+            decorator = call_of(read) or read
+            if decorator in getattr(parent(decorator), "decorator_list", ()):
+                return parent(decorator)
+        maker = maker.outer
+    return None
 
 
 def _becomes_method(project: Project, function: Scope) -> bool:

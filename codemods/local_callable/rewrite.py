@@ -20,8 +20,8 @@ from fixit_pickle.analysis.syntax import (
 from fixit_pickle.editing.editor import Editor, FileEditor, Overlap
 from fixit_pickle.editing.text import Unsafe, first_line, last_line, reindent, stands_alone
 
-from .hoist import Hoist
-from .naming import names_for_definition, names_for_lambda
+from .hoist import Hoist, header_reads
+from .naming import is_name_read, names_for_definition, names_for_lambda
 from .source_text import Definition, import_statement, last_line_with_comments, name_span
 
 
@@ -68,15 +68,11 @@ class _Move:
         is_private = scope.name.startswith("__")
         if is_unique and not (hoist.needs_partial or is_exported or is_private):
             return scope.name
-        if scope.is_class and any(
-            getattr(n, "attr", "") == "__name__" for n in ast.walk(scope.node)
-        ):
-            raise Unsafe(f"it reads its own name, but `{scope.name}` is taken at module level")
         return self.file.free_name(*names_for_definition(scope))
 
     def _renames(self, hoist: Hoist) -> dict[str, str]:
         renames = {each.scope.name: self.names[each.scope] for each in hoist.companions}
-        if hoist.is_recursive and not hoist.needs_partial:
+        if hoist.is_recursive and (hoist.scope.is_class or not hoist.needs_partial):
             renames[hoist.scope.name] = self.names[hoist.scope]
         if hoist.scope.is_function and hoist.scope.definition.args.kwarg:
             # A caller's keyword of the same name must still land in **kwargs.
@@ -90,9 +86,10 @@ class _Move:
             return name
         partial = self.file.import_name("functools", "partial", hoist.scope.node)
         pinned = [f"{p.arg}={self.file.text(default)}" for p, default in hoist.pinned.items()]
-        return f"{partial}({', '.join([name, *hoist.captures, *pinned])})"
+        attributes = [ast.unparse(reads[0]) for reads in hoist.attributes.values()]
+        return f"{partial}({', '.join([name, *hoist.captures, *attributes, *pinned])})"
 
-    def _preamble(self, hoist: Hoist) -> list[str]:
+    def _preamble(self, hoist: Hoist, definition: Definition) -> list[str]:
         module = self.file.module
         needed = []
         for alias in hoist.imports:
@@ -102,21 +99,27 @@ class _Move:
             if not visible or any(
                 not isinstance(b, ast.alias) or import_statement(b) != code for b in visible
             ):
-                if hoist.scope.is_class:
-                    self._import_at_top(alias, hoist.scope, bool(visible))
-                else:
+                name, scope = bound_name(alias), hoist.scope
+                in_header = any(read.id == name for read in header_reads(scope))
+                if in_header or (scope.is_class and not visible and self._is_loaded(alias, scope)):
+                    self._import_at_top(alias, scope, bool(visible))
+                elif scope.is_function:
                     needed.append(code)
+                else:
+                    for method in scope.children:
+                        if any(read.id == name for read in method.free_reads()):
+                            definition.prepend(method, code)
         return needed
 
+    def _is_loaded(self, alias: ast.alias, user: Scope) -> bool:
+        """Whether the file loads that package anyway. If not, the import may be late on purpose."""
+        aliases, package = self.file.module.index.aliases, _package(alias)
+        loaded = {_package(a) for a in aliases if isinstance(parent(parent(a)), ast.Module)}
+        return package in sys.stdlib_module_names or package in loaded - {""} or not user.is_local
+
     def _import_at_top(self, alias: ast.alias, cls: Scope, is_taken: bool) -> None:
-        """Only for a package that the file loads anyway: the import may be late on purpose."""
         statement, module = parent(alias), self.file.module
-        package = _package(alias)
-        loaded = {
-            _package(a) for a in module.index.aliases if isinstance(parent(parent(a)), ast.Module)
-        }
-        is_safe = package in sys.stdlib_module_names or (package and package in loaded)
-        if is_taken or not (is_safe or (isinstance(statement, IMPORTS) and not cls.is_local)):
+        if is_taken or not self._is_loaded(alias, cls):
             raise Unsafe(f"move the import on line {alias.lineno} to the top of the file first")
         self.file.add_import(import_statement(alias), cls.node)
         owner = scope_of(alias)
@@ -133,16 +136,24 @@ class _Move:
 
     def _move_lambda(self, hoist: Hoist, node: ast.Lambda, definition: Definition) -> None:
         file, statement = self.file, parent(node)
-        preamble = self._preamble(hoist)
+        preamble = self._preamble(hoist, definition)
         if name := _global_named_by(hoist):
             assert isinstance(statement, ast.Assign)
             if stands_alone(file.source, statement) and statement.end_lineno == node.end_lineno:
                 code = definition.of_lambda(node, name, preamble, file.trailing_comment(statement))
-                return self._replace_with_def(statement, code)
+                return self._replace_with_def(statement, code + self._old_name(hoist.scope, name))
         # Equal lambdas share one function.
-        name = file.shared_name(definition.code("_", preamble), *names_for_lambda(hoist.scope))
-        file.define(definition.code(name, preamble), self._anchor(hoist))
+        key = definition.code("_", preamble) + self._old_name(hoist.scope, "_")
+        name = file.shared_name(key, *names_for_lambda(hoist.scope))
+        code = definition.code(name, preamble) + self._old_name(hoist.scope, name)
+        file.define(code, self._anchor(hoist))
         return file.replace(node, self._reference(hoist, name))
+
+    def _old_name(self, scope: Scope, name: str) -> str:
+        """Keep a __name__ that the program reads. Pickle goes by __qualname__."""
+        if name == scope.name or not is_name_read(self.project, scope):
+            return ""
+        return f"\n\n\n{name}.__name__ = {self.file.style.string(scope.name)}"
 
     def _replace_with_def(self, statement: ast.Assign, code: str) -> None:
         file, lines = self.file, self.file.source.lines
@@ -169,13 +180,14 @@ class _Move:
         definition: Definition,
     ) -> None:
         file, name = self.file, self.names[hoist.scope]
-        preamble = self._preamble(hoist)
-        if hoist.is_recursive and hoist.needs_partial:
+        preamble = self._preamble(hoist, definition)
+        if hoist.is_recursive and hoist.needs_partial and hoist.scope.is_function:
             if hoist.pinned:
                 raise Unsafe("it is recursive, and has a default that is computed in place")
             partial = file.import_name("functools", "partial", node)
             preamble.append(f"{node.name} = {partial}({', '.join([name, *definition.leading])})")
         code = definition.code(name, preamble)
+        code += self._old_name(hoist.scope, name)
         top, bottom = file.first_line_with_comments(node), last_line_with_comments(file, node)
         header = "".join(
             line.lstrip() for line in file.source.lines[top - 1 : first_line(node) - 1]
@@ -188,7 +200,12 @@ class _Move:
                 )
             else:
                 left = f"{file.indent(node)}pass\n"
-            file.splice(file.line_start(top), file.line_start(bottom + 1), left)
+            if hoist.bound_after and hoist.needs_partial:
+                self._remove_lines(node, top, bottom)
+                offset = file.line_start(last_line_with_comments(file, hoist.bound_after) + 1)
+                file.splice(offset, offset, left)
+            else:
+                file.splice(file.line_start(top), file.line_start(bottom + 1), left)
             return
         self._remove_lines(node, top, bottom)
         for read in self.project.references.reads(node) if name != node.name else ():
@@ -217,9 +234,11 @@ class _Move:
             if not isinstance(read, ast.Name) or read in pinned or not (owner := owner_of(read)):
                 continue
             bindings = [b for b in owner.bindings[read.id] if b not in moving]
-            if hoist.scope.is_class and all(isinstance(b, ast.alias) for b in bindings):
+            if all(b in hoist.imports for b in bindings):
                 if owner.outer or all(map(under_main_guard, bindings)):
                     continue
+            if owner in hoist.scope.walk():
+                continue
             if bindings and (owner.outer or any(scope_of(b).function for b in bindings)):
                 raise Unsafe(f"its header uses the local name `{read.id}`; move it by hand")
             if bindings and min(body.index(top_statement(b)) for b in bindings) >= first:

@@ -1,10 +1,10 @@
 """The text of a hoisted definition."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from fixit_pickle.analysis.scopes import Scope, owner_of
-from fixit_pickle.analysis.syntax import ancestors, is_docstring, parent
+from fixit_pickle.analysis.syntax import DEFINITIONS, ancestors, contains, is_docstring, parent
 from fixit_pickle.editing.concrete import without_defaults
 from fixit_pickle.editing.editor import FileEditor
 from fixit_pickle.editing.text import (
@@ -14,12 +14,14 @@ from fixit_pickle.editing.text import (
     indent_of,
     last_line,
     reindent,
-    stands_alone,
     without_strings_and_comments,
 )
 from fixit_pickle.source.decoding import split_lines
 
+from .class_captures import attribute_for, inherits_initializer, initializer, receiver_at
 from .hoist import Hoist
+
+_Swap = tuple[int, int, str]
 
 
 class Definition:
@@ -28,13 +30,22 @@ class Definition:
     def __init__(self, file: FileEditor, hoist: Hoist, renames: Mapping[str, str]) -> None:
         self.file = file
         self.hoist = hoist
-        self.leading = [renames.get(name, name) for name in hoist.captures]
-        self._swaps = sorted(_swaps(file, hoist.scope, renames))
+        self.leading = [renames.get(name, name) for name in hoist.captures] + [*hoist.attributes]
+        self._swaps = _swaps(file, hoist.scope, renames)
+        if hoist.scope.is_class:
+            self._swaps += _capture_swaps(file, hoist)
+        for name, reads in hoist.attributes.items():
+            self._swaps += [(*name_span(file, read, ast.unparse(read)), name) for read in reads]
+        self._swaps.sort()
+
+    def prepend(self, method: Scope, statement: str) -> None:
+        """Add a line at the top of a method of the class."""
+        self._swaps = sorted([*self._swaps, _opening_lines(self.file, method.node, [statement])])
 
     def slice(self, start: int, end: int) -> str:
         text, parts = self.file.source.text, []
         for low, high, new in self._swaps:
-            if start <= low and high <= end:
+            if start <= low and high <= end and low < end:
                 parts += [text[start:low], new]
                 start = high
         return "".join([*parts, text[start:end]])
@@ -107,18 +118,56 @@ class Definition:
             parts += [self.slice(position, keyword + opening + 1), self._parameters(parameters)]
             position = keyword + closing
         if preamble:
-            body = node.body[1:] if is_docstring(node.body[0]) and node.body[1:] else node.body
-            if not stands_alone(file.source, body[0]):
-                raise Unsafe(f"give the body of `{node.name}` a line of its own")
-            offset = file.line_start(file.first_line_with_comments(body[0]))
-            parts += [
-                self.slice(position, offset),
-                *(f"{file.indent(body[0])}{s}\n" for s in preamble),
-            ]
+            offset, _, text = _opening_lines(file, node, preamble)
+            parts += [self.slice(position, offset), text]
             position = offset
         return reindent(
             "".join([*parts, self.slice(position, end)]), file.indent(node), ""
         ).rstrip()
+
+
+def _opening_lines(file: FileEditor, definition: ast.AST, lines: list[str]) -> _Swap:
+    assert isinstance(definition, DEFINITIONS)
+    body = definition.body
+    first = body[1] if is_docstring(body[0]) and body[1:] else body[0]
+    before = file.source.text[file.line_start(first.lineno) : file.span(first)[0]]
+    if before.strip():
+        raise Unsafe(f"give the body of `{definition.name}` a line of its own")
+    offset = file.line_start(file.first_line_with_comments(first))
+    text = "".join(f"{file.indent(first)}{line}\n" for line in lines)
+    return offset, offset, text
+
+
+def _capture_swaps(file: FileEditor, hoist: Hoist) -> Iterator[_Swap]:
+    """Hand a class's captures to its __init__, and have its methods read them from `self`."""
+    cls, names = hoist.scope, hoist.captures
+    if not names:
+        return
+    init = initializer(cls)
+    receiver = init.receiver_parameter if init else None
+    holder = receiver.arg if receiver else "self"
+    if holder in names:
+        raise Unsafe(f"it captures `{holder}`; pass that to its __init__ under another name")
+    kept: set[str] = set()
+    for read in cls.free_reads():
+        if read.id in names and not (init and contains(init.node, read)):
+            kept.add(read.id)
+            attribute = f"{receiver_at(cls, read)}.{attribute_for(read.id)}"
+            yield (*name_span(file, read, read.id), attribute)
+    stores = [f"{holder}.{attribute_for(name)} = {name}" for name in names if name in kept]
+    if init and receiver:
+        offset = file.span(receiver)[1]
+        yield offset, offset, ", " + ", ".join(names)
+        yield _opening_lines(file, init.node, stores)
+        return
+    method = next(m.node for m in cls.children if isinstance(m.node, ast.FunctionDef))
+    assert isinstance(method, ast.FunctionDef)
+    indent, offset = file.indent(method), file.line_start(file.first_line_with_comments(method))
+    if inherits_initializer(cls):
+        names = [*names, "*args", "**kwargs"]
+        stores.append("super().__init__(*args, **kwargs)")
+    lines = [f"def __init__(self, {', '.join(names)}):", *(file.style.indent + s for s in stores)]
+    yield offset, offset, "".join(f"{indent}{line}\n" for line in lines) + "\n"
 
 
 def last_line_with_comments(file: FileEditor, definition: ast.stmt) -> int:
@@ -166,9 +215,7 @@ def _is_echoed(file: FileEditor, node: ast.AST) -> bool:
     return bool(field) and file.source.text[end : end + 8].lstrip().startswith("=")
 
 
-def _swaps(
-    file: FileEditor, scope: Scope, renames: Mapping[str, str]
-) -> list[tuple[int, int, str]]:
+def _swaps(file: FileEditor, scope: Scope, renames: Mapping[str, str]) -> list[_Swap]:
     inside = list(scope.walk())
     cls = next((a for a in ancestors(scope.node) if isinstance(a, ast.ClassDef)), None)
     swaps = []

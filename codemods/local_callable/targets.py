@@ -8,9 +8,17 @@ from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Scope, scope_of
-from fixit_pickle.analysis.syntax import constant_key, last_name, parent, under_main_guard
+from fixit_pickle.analysis.syntax import (
+    constant_key,
+    last_name,
+    parent,
+    top_statement,
+    under_main_guard,
+)
 from fixit_pickle.analysis.values import Class, Function, Made
 from fixit_pickle.engine.rule import Finding
+
+from .wrappers import bare_wrappers
 
 _DESTINATIONS = {
     Kind.LOADER: "is sent to DataLoader workers",
@@ -34,9 +42,16 @@ def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
         while scope.outer and scope.outer.is_class:
             scope = scope.outer
         to_workers = pickled.shipment.kind in (Kind.LOADER, Kind.PROCESS)
-        if scope.is_local or (to_workers and under_main_guard(scope.node)):
+        if scope.is_local or (to_workers and _is_amid_work(project, scope)):
             found.setdefault(scope, pickled)
     return found
+
+
+def _is_amid_work(project: Project, scope: Scope) -> bool:
+    """Under the main guard, or in a block that must go there because it starts processes."""
+    block = top_statement(scope.node)
+    starts = project.startup.by_module.get(scope.module, ()) if block is not scope.node else ()
+    return under_main_guard(scope.node) or any(top_statement(each) is block for each in starts)
 
 
 def _is_inside_iterator(pickled: Pickled) -> bool:
@@ -52,12 +67,14 @@ def describe(scope: Scope, pickled: Pickled) -> str:
     kind = "class" if scope.is_class else "function"
     subject = "An instance of the class" if pickled.held is Held.CLASS else f"The {kind}"
     if not scope.is_local:
-        return f"{subject} `{scope.name}` {fate}, but exists only under the main guard."
+        place = "under the main guard" if under_main_guard(scope.node) else "in the script's work"
+        return f"{subject} `{scope.name}` {fate}, but exists only {place}."
     return f"{subject} `{scope.name}` {fate}, but a local {kind} cannot be pickled."
 
 
 def unreachable_by_name(project: Project) -> Iterator[Finding]:
-    """Kinds that only a person can move."""
+    """Kinds that no move would cure."""
+    yield from bare_wrappers(project)
     seen: set[ast.AST] = set()
     for pickled in project.pickling.all:
         value, fate = pickled.value, _DESTINATIONS[pickled.shipment.kind]

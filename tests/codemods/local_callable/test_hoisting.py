@@ -19,6 +19,66 @@ def program(body, top=""):
 
 
 REPAIRED = {
+    "class with a capture and an inherited __init__": """
+        class Base:
+            def __init__(self, n):
+                self.n = n
+        k = 2
+        class Scaled(Base):
+            def __call__(self):
+                return self.n * k
+        in_worker(Scaled(n=3))
+    """,
+    "rebound once it is used up": """
+        n = 1
+        in_worker(lambda: n)
+        n = 2
+        in_worker(lambda: -n)
+    """,
+    "above the sibling that it calls": """
+        k = 2
+        def outer(x):
+            return inner(x) + 1
+        def inner(x):
+            return x * k
+        in_worker(outer, 3)
+    """,
+    "classes with captures": """
+        import colorsys
+        mean, std = 3, 2
+        class Shift:
+            names = ['a', 'b']
+            def __call__(self, x):
+                return [x - mean for _ in self.names], colorsys.ONE_THIRD
+        class Scale:
+            def __init__(this, k=1):
+                super(Scale, this).__init__()
+                this.k = k * std
+            def __call__(self, x):
+                return x * self.k + mean
+        in_worker(Scale(k=5), 1)
+        in_worker(Shift(), 1)
+    """,
+    "annotation from a local import": """
+        from typing import List
+        def double(xs: List[int]) -> List[int]:
+            return xs * 2
+        in_worker(double, [1])
+    """,
+    "names that are printed": """
+        for first in (True, False):
+            if first:
+                def aug():
+                    return 1
+            else:
+                def aug():
+                    return 2
+            print(aug.__name__, flush=True)
+            in_worker(aug)
+        one = lambda: 1
+        print(one.__name__, flush=True)
+        in_worker(one)
+    """,
     "body that relies on the call's parentheses": """
         k = 3
         in_worker(lambda x: x +
@@ -224,7 +284,7 @@ DECLINED = {
         "f = abs\nf = lambda x: f\nin_worker(f, 1)",
         "assigned again",
     ),
-    "deleted later": ("n = 1\nf = lambda: n\nin_worker(f)\ndel n", "assigned again"),
+    "deleted later": ("n = 1\nf = lambda: n\ndel n\nin_worker(f)", "assigned again"),
     "kept from each pass": (
         "fs = []\nfor n in range(2):\n    fs.append(lambda: n)\nin_worker(fs[0])",
         "each pass of the loop",
@@ -232,6 +292,23 @@ DECLINED = {
     "used on the next pass": (
         "f = None\nfor n in range(2):\n    if f:\n        in_worker(f)\n    f = lambda: n",
         "each pass of the loop",
+    ),
+    "left by an earlier pass": (
+        "for n in range(3):\n    if n < 1:\n        f = lambda: n\n    in_worker(f)",
+        "each pass of the loop",
+    ),
+    "used again after it is rebound": (
+        "n = 1\nf = lambda: n\nin_worker(f)\nn = 2\nin_worker(f)",
+        "assigned again",
+    ),
+    "class with a capture that is tested for": (
+        "n = 1\nclass A:\n    def __call__(self):\n        return n\n"
+        "a = A()\nin_worker(a)\nprint(isinstance(a, A))",
+        "needs the class itself",
+    ),
+    "tested for being a function": (
+        "import types\nn = 1\nf = lambda: n\nassert isinstance(f, types.LambdaType)\nin_worker(f)",
+        "real function",
     ),
     "maybe unassigned": (
         "if __debug__:\n    n = 1\nin_worker(lambda: __debug__ and n)",
@@ -248,11 +325,12 @@ DECLINED = {
     ),
     "default passed by position": ("n = 1\nin_worker(lambda x, k=n: x + k, 1, 2)", "by position"),
     "class with a capture": (
-        "n = 1\nclass A:\n    def __call__(self):\n        return n\nin_worker(A())",
+        "n = 1\nclass A:\n    @staticmethod\n    def f():\n        return n\nin_worker(A().f)",
         "local variable `n`",
     ),
     "class with mutable state": (
-        "class A:\n    seen = []\n    def __call__(self):\n        pass\nin_worker(A())",
+        "class A:\n    seen = []\n    def __call__(self):\n        self.seen.append(1)\n"
+        "in_worker(A())",
         "each time that the class is defined",
     ),
     "namedtuple made in a function": (
@@ -276,6 +354,48 @@ def test_declines_when_a_deep_copy_would_get_its_own_self():
                 self.f = lambda: self.k
     """
     assert_declined(program("in_worker(repr, copy.deepcopy(Gain()))", top), RULE, "deep-copies")
+
+
+SAFELY = """
+    def safely(function):
+        def wrapper(*arguments):
+            return 'ok', function(*arguments)
+        return wrapper
+"""
+
+
+def test_a_wrapper_takes_the_name_of_what_it_decorates():
+    top = SAFELY + "\n    @safely\n    def double(x):\n        return 2 * x\n"
+    after = assert_repaired(program("in_worker(double, 2)", top), RULE)
+    assert "@wraps(function)" in after["train.py"]
+
+
+def test_a_wrapper_that_also_decorates_a_method_stays_a_function():
+    top = SAFELY + "\n    class A:\n        @safely\n        def go(self):\n            pass\n"
+    assert_declined(program("in_worker(safely(abs), 1)", top), RULE, "stands in for")
+
+
+TRAINER = """
+    import threading
+
+    class Trainer:
+        def __init__(self):
+            self.pad = 3
+            self.lock = threading.Lock()
+
+        def collate(self):
+            return lambda x: x + self.pad
+"""
+
+
+def test_only_the_settings_of_a_captured_self_are_sent():
+    after = assert_repaired(program("in_worker(Trainer().collate(), 1)", TRAINER), RULE)
+    assert ", self.pad)" in after["train.py"]
+
+
+def test_self_is_sent_if_the_setting_changes():
+    body = "t = Trainer()\nf = t.collate()\nt.pad = 4\nin_worker(f, 1)"
+    assert ", self)" in rewrite(program(body, TRAINER), RULE)["train.py"]
 
 
 UNTOUCHED = {

@@ -1,0 +1,66 @@
+"""A decorator whose wrapper does not take the name of the function that it replaces."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.scopes import Scope, inner_scope
+from fixit_pickle.analysis.syntax import last_name, positional_parameters
+from fixit_pickle.analysis.values import Function
+from fixit_pickle.editing.editor import Editor
+from fixit_pickle.engine.rule import Finding, Fix
+
+from .naming import is_name_read
+
+_DESCRIPTION = "functools.wraps gives the wrapper the name under which pickle finds it."
+
+
+def bare_wrappers(project: Project) -> Iterator[Finding]:
+    seen: set[Scope] = set()
+    for pickled in project.pickling.all:
+        if not isinstance(pickled.value, Function) or pickled.value.scope.is_local:
+            continue
+        function = pickled.value.scope
+        for decorator in getattr(function.node, "decorator_list", ()):
+            for wrapper in _wrappers_of(project, decorator):
+                if wrapper in seen:
+                    continue
+                seen.add(wrapper)
+                message = (
+                    f"`{function.name}` is pickled, but its decorator has replaced it with the "
+                    f"local function `{wrapper.name}`."
+                )
+                if is_name_read(project, function):
+                    advice = "Add @functools.wraps to it. That changes the __name__ that you read."
+                    yield Finding(wrapper.node, message, pickled.steps(), advice=advice)
+                else:
+                    fix = Fix(_DESCRIPTION, partial(_add_wraps, wrapper))
+                    yield Finding(wrapper.node, message, pickled.steps(), fix)
+
+
+def _wrappers_of(project: Project, decorator: ast.expr) -> Iterator[Scope]:
+    for value in project.flow.values(decorator):
+        if (
+            not isinstance(value, Function)
+            or len(positional_parameters(value.scope.definition)) != 1
+        ):
+            continue
+        maker = value.scope
+        words = {last_name(node) for node in ast.walk(maker.node)}
+        if words & {"wraps", "update_wrapper", "__qualname__"}:
+            continue
+        for statement in maker.returns:
+            name = statement.value.id if isinstance(statement.value, ast.Name) else ""
+            for binding in maker.bindings.get(name, ()):
+                if isinstance(binding, ast.FunctionDef) and not binding.decorator_list:
+                    yield inner_scope(binding)
+
+
+def _add_wraps(wrapper: Scope, editor: Editor) -> None:
+    node, file = wrapper.node, editor.file(wrapper.module)
+    assert isinstance(node, ast.FunctionDef)
+    assert wrapper.outer
+    wrapped = positional_parameters(wrapper.outer.definition)[0].arg
+    wraps, offset = file.import_name("functools", "wraps", node), file.line_start(node.lineno)
+    file.splice(offset, offset, f"{file.indent(node)}@{wraps}({wrapped})\n")
