@@ -126,10 +126,20 @@ def save_fields(file: FileEditor, node: ast.expr) -> str:
     return file.helper("_ema_state", _STATE, definition_place(node))
 
 
-def restore(file: FileEditor, node: ast.expr, parameters: str | None) -> None:
+def _restorer(file: FileEditor, node: ast.expr) -> str:
     above = definition_place(node)
     cls = file.import_name(facts.EMA_MODULE, facts.EMA_CLASS, above, for_helper=True)
-    helper = file.helper("_restore_ema", _RESTORE.format(cls), above)
+    return file.helper("_restore_ema", _RESTORE.format(cls), above)
+
+
+def restore_in_checkpoint(file: FileEditor, variable: ast.Name, keys: list[str]) -> None:
+    helper, items = _restorer(file, variable), (f'{variable.id}["{key}"]' for key in keys)
+    lines = "\n".join(f"{item} = {helper}({item})" for item in items)
+    file.insert_after(statement_of(variable), file.style.adapt(lines))
+
+
+def restore(file: FileEditor, node: ast.expr, parameters: str | None) -> None:
+    helper = _restorer(file, node)
     rest = f", {parameters})" if parameters else ")"
     if isinstance(getattr(node, "ctx", None), ast.Store):
         name = ast.unparse(node)

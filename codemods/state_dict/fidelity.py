@@ -11,7 +11,9 @@ from fixit_pickle.analysis.syntax import (
     LOOPS,
     ancestors,
     brief,
+    contains,
     dotted,
+    last_name,
     parent,
     start,
 )
@@ -22,6 +24,8 @@ from .groups import Read
 from .objects import Decline, where
 from .recipes import Recipe
 from .sizes import silent_use
+
+_BROAD = {"RuntimeError", "Exception", "BaseException"}
 
 
 def require_faithful(project: Project, recipe: Recipe, read: Read, is_reused: bool) -> list[str]:
@@ -57,8 +61,29 @@ def require_faithful(project: Project, recipe: Recipe, read: Read, is_reused: bo
                 "complaint",
                 use,
             )
+        if handler := _swallowing_handler(project, read.node):
+            raise Decline(
+                f"it is built from `{_shown(node)}` ({where(node)}); a file of another size "
+                f"would no longer load, and the `except` at {where(handler)} would hide that",
+                handler,
+            )
         sizes.append(_shown(node))
     return sizes
+
+
+def _swallowing_handler(project: Project, node: ast.AST, depth: int = 4) -> ast.AST | None:
+    """What would catch the RuntimeError of load_state_dict, and go on without the weights."""
+    for owner in ancestors(node):
+        if isinstance(owner, ast.Try) and any(contains(each, node) for each in owner.body):
+            for handler in owner.handlers:
+                caught = set(map(last_name, ast.walk(handler.type))) if handler.type else _BROAD
+                if caught & _BROAD and not isinstance(handler.body[-1], ast.Raise):
+                    return handler
+    function = scope_of(node).function
+    sites = project.callers.of(function) if function and depth else []
+    return next(
+        filter(None, (_swallowing_handler(project, s.node, depth - 1) for s in sites)), None
+    )
 
 
 def _runs_repeatedly(project: Project, node: ast.AST, frame: Frame | None, depth: int = 4) -> bool:

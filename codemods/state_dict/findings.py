@@ -1,7 +1,7 @@
 """Turn groups, declines and refused loads into findings."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from fixit_pickle.analysis.library.checkpoints import Role
@@ -15,11 +15,13 @@ from .contents import classes_of_main, foreign_in, iterators
 from .groups import Group, find_groups
 from .loads import Load, find_loads, nodes_at, usage_of
 from .migration import Migration, Planner
-from .objects import Decline, cores, is_state_dict, where
+from .objects import Decline, cores, is_loaded, is_state_dict, where
 from .pairing import Pair, Pairing
+from .paths import best_match
 from .rewrite import write
-from .saves import Entry, find_saves
+from .saves import Entry, Save, find_saves
 
+_PICKLED = "The file pickles code by name, and torch 2.6+ refuses to load it by default."
 _BY_HAND = (
     "To migrate it by hand, save `.state_dict()` together with what it leaves out, and rebuild "
     "the object at every load."
@@ -44,13 +46,22 @@ def check(project: Project) -> Iterator[Finding]:
             yield from _whole_saves(
                 group, Fix(_describe(migration), partial(write, migration)), None
             )
+    saved_again = _saved_again(project, pairing, migrated)
+    for call, source in {save.node: source for save, source in saved_again.items()}.items():
+        yield Finding(
+            call,
+            "An object that was loaded whole is saved whole again. " + _PICKLED,
+            [Step(source, "loaded here")],
+            advice=f"Not rewritten: it comes out of the file that {where(source)} loads, so how to "
+            f"build it is unknown. {_BY_HAND}",
+        )
     broken: dict[ast.AST, Finding] = {}
     refused: dict[ast.AST, trust.Refusal] = {}
     for load in pairing.loads:
         pairs = pairing.pairs_of[load]
         if found := _half_migrated(project, load, pairs):
             broken.setdefault(load.node, found)
-        elif refusal_at_load := _refusal(project, load, pairs, migrated):
+        elif refusal_at_load := _refusal(project, load, pairs, migrated, saved_again):
             refused.setdefault(load.node, refusal_at_load)
     yield from broken.values()
     yield from trust.findings(project, list(refused.values()))
@@ -58,6 +69,24 @@ def check(project: Project) -> Iterator[Finding]:
         project, [p for p in pairing.pairs if migrated.isdisjoint(p.save.entries)]
     )
     yield from iterators(project, saves)
+
+
+def _saved_again(project: Project, pairing: Pairing, migrated: set[Entry]) -> dict[Save, ast.expr]:
+    """Saves of an object that only a load supplies. If that load is migrated, they follow."""
+    found = {}
+    for save in (each for each in pairing.saves if not each.entries):
+        for source in (origin(value) for value in save.others if is_loaded(value)):
+            assert isinstance(source, ast.expr)
+            usage = usage_of(project, [source])
+            is_migrated = any(
+                source in (load.node, *nodes_at(project, load, entry.keys))
+                for load, pairs in pairing.pairs_of.items()
+                for pair in pairs
+                for entry in migrated.intersection(pair.save.entries)
+            )
+            if usage.as_object and not usage.is_type_tested and not is_migrated:
+                found[save] = source
+    return found
 
 
 def _whole_saves(group: Group, fix: Fix | None, refusal: Decline | None) -> Iterator[Finding]:
@@ -69,7 +98,7 @@ def _whole_saves(group: Group, fix: Fix | None, refusal: Decline | None) -> Iter
         if entries[0].role is Role.EMA:
             fault = "torch-ema 0.3 keeps weak references, which can't be pickled."
         else:
-            fault = "The file pickles code by name, and torch 2.6+ refuses to load it by default."
+            fault = _PICKLED
         first = entries[0].built[0]
         made = origin(first.value)
         evidence = [*([Step(made, "built here")] if made else []), *route(first.step)]
@@ -89,7 +118,8 @@ def _describe(migration: Migration) -> str:
     group = migration.group
     is_average = group.entries[0].role is Role.EMA
     parts = ["Save the average's fields as a dict." if is_average else "Save a state_dict instead."]
-    if migration.restorations or migration.state_reads or migration.averages:
+    averages = migration.averages or migration.averages_in_checkpoint
+    if migration.restorations or migration.state_reads or averages:
         parts.append("Each load takes that form, and still takes older files that hold the object.")
     if any(not any(entry in read.entries for read in group.reads) for entry in group.entries):
         parts.append(
@@ -103,7 +133,11 @@ def _describe(migration: Migration) -> str:
 
 
 def _refusal(
-    project: Project, load: Load, pairs: list[Pair], migrated: set[Entry]
+    project: Project,
+    load: Load,
+    pairs: list[Pair],
+    migrated: set[Entry],
+    saved_again: Iterable[Save],
 ) -> trust.Refusal | None:
     if not trust.is_restricted(project, load):
         return None
@@ -124,6 +158,9 @@ def _refusal(
     if usage.needs_object and not usage.is_type_tested and not any(p.save.entries for p in pairs):
         use = [*usage.as_object, *usage.state_calls][0]
         remedy = "Its save was not found. Convert the file to a state_dict, and load that."
+        for save in saved_again:
+            if any(best_match(save.patterns, pattern) for pattern in load.patterns):
+                remedy = f"The save at {where(save.node)} could not be migrated."
         evidence = [Step(use, "used as an object here")]
         return trust.Refusal(load, "a whole object", evidence, remedy)
     return None

@@ -22,6 +22,7 @@ from fixit_pickle.analysis.syntax import (
 from fixit_pickle.analysis.values import External, Function, Instance, Made, origin
 
 from .objects import cores_of, library_names, role_of, where
+from .shapes import keeps_shape
 
 _MAX_DEPTH = 8
 
@@ -168,7 +169,7 @@ class History:
                 and last_name(value.func) != "float"
             ):
                 self._lose(store, Loss.DTYPE)
-            elif value and any(map(_selects_weights, ast.walk(value))):
+            elif value and not keeps_shape(self.project, store.value, value):
                 self._lose(store, Loss.LAYERS)
         elif self.role is not Role.MODEL:
             if not is_state:
@@ -191,6 +192,8 @@ class History:
         acts = is_whole or isinstance(parent(call), ast.Expr)
         if name == "requires_grad_":
             self._lose(call, Loss.FROZEN)
+        elif name in ("resize_", "set_") and self.role is Role.MODEL:
+            self._lose(call, Loss.LAYERS)
         elif level is Level.STATE or (self.role is not Role.MODEL and name not in facts.MUTATORS):
             return
         elif name in facts.MODES:
@@ -265,13 +268,6 @@ class History:
 
 def _only_looks(names: set[str], call: ast.Call) -> bool:
     return bool(names & facts.ONLOOKERS) or f"?.{last_name(call.func)}" in facts.ONLOOKERS
-
-
-def _selects_weights(node: ast.AST) -> bool:
-    """As pruning does, which changes a shape."""
-    if isinstance(node, ast.Subscript):
-        return last_name(node.value) in ("data", "weight", "bias")
-    return last_name(node) in facts.RESHAPING
 
 
 def state_names(classes: Iterable[Scope]) -> dict[str, bool]:

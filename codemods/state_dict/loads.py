@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import dataclass, field
+from functools import partial
 
 from fixit_pickle.analysis.library.checkpoints import (
     DATA_MEMBERS,
@@ -13,14 +14,17 @@ from fixit_pickle.analysis.library.checkpoints import (
     role_of_library,
 )
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.reaching import bindings_of
 from fixit_pickle.analysis.scopes import scope_of
 from fixit_pickle.analysis.syntax import Key, call_of, call_taking, constant_key, last_name, parent
-from fixit_pickle.analysis.values import Frame, Invocation
+from fixit_pickle.analysis.values import Frame, Invocation, RepoModule
 
 from .contexts import contexts
 from .objects import is_loaded, library_names, role_of
 from .paths import Patterns, patterns
 
+# An object is soon used as one; a dict of tensors may wander through a whole library.
+_LOOK_STEPS = 600
 _TYPE_TESTS = frozenset({"builtins.isinstance", "builtins.hasattr", "builtins.type"})
 _FORM_WORDS = frozenset({"dict", "OrderedDict", "Mapping", "Module", "state_dict", "keys", "items"})
 _WRAPPER_WORDS = frozenset({"module", "DataParallel", "DistributedDataParallel", "DDP"})
@@ -73,7 +77,8 @@ class Usage:
 def find_loads(project: Project, only_of_objects: bool) -> list[Load]:
     loads = []
     for call in project.callers.of_library(LOAD):
-        if only_of_objects and not _may_be_object(project, call.node):
+        look = partial(_may_be_object, project, call.node)
+        if only_of_objects and not project.memo.within(_LOOK_STEPS, look):
             continue
         for frame in contexts(project, call.node):
             invocation = call._replace(frame=frame)
@@ -135,6 +140,8 @@ def _record(project: Project, node: ast.expr, usage: Usage) -> None:
     match owner:
         case ast.Attribute(attr="get" | "pop") if (call := call_of(owner)) and call.args:
             _record_item(project, call, call.args[0], usage)
+        case ast.Attribute() if _is_of_module(project, owner):
+            pass
         case ast.Attribute(attr=name):
             usage.members.setdefault(name, owner)
             if state_call := _state_call(owner):
@@ -161,6 +168,17 @@ def _record(project: Project, node: ast.expr, usage: Usage) -> None:
             _record_argument(project, node, call, usage)
         case _:
             usage.unclear.append(node)
+
+
+def _is_of_module(project: Project, member: ast.Attribute) -> bool:
+    """`model = model.Net()`, where the global is an imported module until then."""
+    name = member.value
+    if not isinstance(name, ast.Name) or not any(
+        isinstance(b, ast.alias) for b in bindings_of(name)
+    ):
+        return False
+    modules = (v for v in project.flow.values(name) if isinstance(v, RepoModule))
+    return any(each.module and member.attr in each.module.scope.bindings for each in modules)
 
 
 def _record_item(project: Project, item: ast.expr, index: ast.expr, usage: Usage) -> None:

@@ -3,7 +3,7 @@
 import ast
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import permutations
+from itertools import chain, permutations
 
 from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role
 from fixit_pickle.analysis.project import Project
@@ -15,6 +15,7 @@ from . import averages
 from .chance import require_registered, require_repeatable
 from .groups import Group, Read
 from .history import Loss, builds_model
+from .in_checkpoint import InCheckpoint, checkpoint_variable
 from .loads import Load, nodes_at, usage_of
 from .objects import Decline, class_name, class_of, cores_of, role_of, where
 from .pairing import Pairing, is_indexable
@@ -35,6 +36,8 @@ class Migration:
     state_reads: list[Read] = field(default_factory=list)
     # Reads of a moving average, each with the code for its parameters.
     averages: dict[ast.expr, str | None] = field(default_factory=dict)
+    # Loaded dicts, each with the keys of the averages that are put back into it.
+    averages_in_checkpoint: dict[ast.Name, list[str]] = field(default_factory=dict)
     # A load expects the wrapper's prefix on the keys.
     keeps_prefix: bool = False
 
@@ -51,24 +54,59 @@ class Planner:
         for pair in group.pairs:
             self._require_visible(pair.load, [e for e in pair.save.entries if e in group.entries])
         reads = [read for read in group.reads if not self._takes_state_already(read)]
-        self._require_single_reads(reads)
         if group.entries[0].role is Role.EMA:
             averages.require_plain(self.project, group)
-            migration.averages = {r.node: averages.parameters_at(self.project, r) for r in reads}
+            for together in _by_load(reads):
+                self._restore_averages(migration, together)
             return migration
         migration.state_reads = [read for read in reads if read.usage.only_needs_state]
         objects = [read for read in reads if read not in migration.state_reads]
         migration.keeps_prefix = self._keeps_prefix(group, objects)
-        for read in sorted(objects, key=lambda read: (_ORDER.index(read.role), start(read.node))):
-            together = [each for each in objects if set(each.loads) & set(read.loads)]
-            earlier = [each for each in migration.restorations if each.read in together]
-            migration.restorations.append(self._restoration(read, earlier, together))
+        for together in _by_load(objects):
+            migration.restorations += self._restorations(group, together)
         for entry in group.entries:
             if not any(entry in read.entries for read in group.reads):
                 self._require_nothing_dropped(entry)
         self._require_no_sharing(migration)
         migration.restorations = self._moved_into_helpers(migration.restorations)
         return migration
+
+    def _restore_averages(self, migration: Migration, reads: list[Read]) -> None:
+        parameters = {read.node: averages.parameters_at(self.project, read) for read in reads}
+        try:
+            self._require_single_reads(reads)
+        except Decline:
+            variable = checkpoint_variable(self.pairing, migration.group, reads)
+            if not variable or any(parameters.values()):
+                raise
+            keys = dict.fromkeys(str(read.keys[0]) for read in reads)
+            migration.averages_in_checkpoint[variable] = list(keys)
+        else:
+            migration.averages |= parameters
+
+    def _restorations(self, group: Group, reads: list[Read]) -> list[Restoration]:
+        """For the reads of one load: each where it stands, or else all of them at the load."""
+        reads = sorted(reads, key=lambda read: (_ORDER.index(read.role), start(read.node)))
+        found: list[Restoration] = []
+        try:
+            self._require_single_reads(reads)
+            for read in reads:
+                together = [each for each in reads if set(each.loads) & set(read.loads)]
+                earlier = [each for each in found if each.read in together]
+                found.append(self._restoration(read, earlier, together))
+        except Decline as refusal:
+            variable = checkpoint_variable(self.pairing, group, reads)
+            if not variable:
+                raise
+            found = []
+            try:
+                for keys in dict.fromkeys(read.keys for read in reads):
+                    same = [read for read in reads if read.keys == keys]
+                    way = InCheckpoint(self.project, same, self._recipes, found, reads, variable)
+                    found.append(way.restoration())
+            except Decline:
+                raise refusal from None
+        return found
 
     def _require_editable(self, entry: Entry, group: Group) -> None:
         if entry.obstacle:
@@ -314,7 +352,7 @@ class Planner:
 
     def _moved_into_helpers(self, restorations: list[Restoration]) -> list[Restoration]:
         """A function that loads one kind of model for all its callers should restore it itself."""
-        kept: dict[ast.expr, Restoration] = {}
+        kept: dict[object, Restoration] = {}
         for each in restorations:
             inner = each.read.loads[0].node
             callers = [load for load in self.pairing.loads if load.node is inner]
@@ -335,8 +373,16 @@ class Planner:
                 except Decline:
                     moved = each
                 each = moved
-            kept[each.node] = each
+            kept[each.node, each.read.keys] = each
         return list(kept.values())
+
+
+def _by_load(reads: list[Read]) -> list[list[Read]]:
+    sets: list[list[Read]] = []
+    for read in reads:
+        touching = [s for s in sets if any(set(each.loads) & set(read.loads) for each in s)]
+        sets = [*(s for s in sets if s not in touching), [*chain(*touching), read]]
+    return sets
 
 
 def _is_copied(node: ast.expr) -> bool:

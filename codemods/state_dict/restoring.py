@@ -54,6 +54,8 @@ class Restoration:
     # The run-time arguments that must be the same as when the file was written.
     sizes: list[str] = field(default_factory=list)
     is_rebuilt: bool = True
+    # `node` is the load, `target` its variable, and `name` the entry of that dict.
+    is_in_checkpoint: bool = False
 
     @property
     def is_unpacked(self) -> bool:
@@ -300,10 +302,17 @@ class Restorer:
                 f"`{brief(node)}` of its own, and a state_dict would connect it to the real one",
                 node,
             )
-        other = found[0].node
-        if scope_of(other) is not scope_of(self.node) or not _surely_precedes(other, self.node):
+        if not self._follows(found[0]):
+            other = found[0].node
             raise Decline(f"`{brief(node)}` must be restored before {where(self.node)}", other)
         return found[0]
+
+    def _follows(self, other: Restoration) -> bool:
+        is_near = scope_of(other.node) is scope_of(self.node)
+        return is_near and _surely_precedes(other.node, self.node)
+
+    def _mode(self, recipe: Recipe, reused: Recipe | None) -> str | None:
+        return mode_to_set(self.project, recipe, self.read, reused)
 
     def _restored_name(self, node: ast.expr) -> str | None:
         if not is_held(self.project, self.role, node):
@@ -331,12 +340,25 @@ class Restorer:
         if must_move(self.project, recipe, reused, self.read, self.node, is_alone):
             lines.append(f"{name}.to(next(iter({SAVED}.values())).device)")
         if wrapped is None:
-            if len(self.prefixes) > 1:
+            wrappers = self.wrappers[::-1] if len(self.prefixes) == 1 else ()
+            if len(self.prefixes) > 1 and not self._is_only_run():
                 raise Decline("it is saved with or without a wrapper, as chosen at run time")
-            lines += [f"{name} = {self._wrapping(w, name, spelling)}" for w in self.wrappers[::-1]]
-        if mode := mode_to_set(self.project, recipe, self.read, reused):
+            lines += [f"{name} = {self._wrapping(w, name, spelling)}" for w in wrappers]
+        if mode := self._mode(recipe, reused):
             lines.append(f"{name}.{mode}()  # the mode that it was saved in")
         return lines
+
+    def _is_only_run(self) -> bool:
+        """Code that takes either form, and only predicts, gets the same from the bare model."""
+        usage = self.read.usage
+        wrappers = {wrapper.name for core in self.built for wrapper in core.wrappers}
+        return (
+            () in self.prefixes
+            and wrappers <= facts.REWRAPPABLE
+            and usage.is_complete
+            and not usage.unclear
+            and usage.members.keys() <= facts.MOVES | facts.CASTS | {"eval", "forward"}
+        )
 
     def _wrapping(self, wrapper: Made, name: str, spelling: Transplant) -> str:
         invocation = wrapper.invocation

@@ -40,12 +40,17 @@ def write(migration: Migration, editor: Editor) -> None:
         _save_state(editor.file(node), same, migration.keeps_prefix)
     for node, parameters in migration.averages.items():
         averages.restore(editor.file(node), node, parameters)
+    for variable, keys in migration.averages_in_checkpoint.items():
+        averages.restore_in_checkpoint(editor.file(variable), variable, keys)
     for read in migration.state_reads:
         _accept_state(editor, read)
     for each in migration.restorations:
         if not each.target:
             _call_helper(editor.file(each.node), each)
-    inline = [each for each in migration.restorations if each.target]
+    put_back = [each for each in migration.restorations if each.is_in_checkpoint]
+    for load in dict.fromkeys(each.node for each in put_back):
+        _put_back(editor.file(load), [each for each in put_back if each.node is load])
+    inline = [each for each in migration.restorations if each.target and each not in put_back]
     for block in _blocks(inline):
         _branch(editor.file(block[0].node), block, inline)
 
@@ -181,6 +186,22 @@ def _branch(file: FileEditor, block: list[Restoration], everything: list[Restora
             file.splice(right, end, "")
     assigned = [f"{one}{each.name} = {saved[each]}{each.peeled}" for each in block]
     file.insert_after(first, "\n".join([test, *assigned, *(t for e in block for t in tails[e])]))
+
+
+def _put_back(file: FileEditor, block: list[Restoration]) -> None:
+    statement = statement_of(block[0].node)
+    lines: list[str] = []
+    waiting: list[str] = []
+    for each in block:
+        wanted = f"saved_{each.read.keys[0]}"
+        saved = file.shared_name(wanted, wanted)
+        lines += [f"{saved} = {each.name}", *_spelt(file, each, "build")]
+        loading = [line.replace(SAVED, saved) for line in _spelt(file, each, "load")]
+        (lines if each.read.role is Role.MODEL else waiting).extend(loading)
+    body = "\n".join(_folded(lines + waiting, len(file.indent(statement)) + 4))
+    test = _styled(file, f"if isinstance({block[0].name}, dict):")
+    body = reindent(_styled(file, body), "", file.style.indent)
+    file.insert_after(statement, f"{test}  # older checkpoints hold the whole object\n{body}")
 
 
 def _reloading(

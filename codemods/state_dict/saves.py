@@ -33,8 +33,10 @@ from fixit_pickle.analysis.values import (
     Built,
     Flow,
     Frame,
+    Function,
     Invocation,
     Passing,
+    RepoModule,
     Value,
     frame_of,
     is_unknown,
@@ -44,6 +46,7 @@ from fixit_pickle.analysis.values import (
 from .contexts import argument_for, contexts
 from .objects import Core, cores, cores_of, is_loaded, is_nothing, is_state_dict, role_of, where
 from .paths import Match, Patterns, best_match, patterns
+from .unwrapped import is_unwrapped
 
 Keys = tuple[Key, ...]
 _MAX_NESTING = 3
@@ -163,12 +166,14 @@ def _entries(
     around: tuple[ast.expr, ...],
 ) -> Iterator[Entry]:
     # Most saves end here, without the cost of finding out whose state it is.
-    if isinstance(node, ast.Call) and last_name(node.func) in PLAIN_RESULTS:
+    if _gives_plain_data(project, node):
         return
     # A checkpoint's other items, such as a metric, may take long to trace and come to nothing.
     if keys and all(map(_is_plain, project.flow.glance(node))):
         return
     found = cores_of(project, node, frame)
+    if any(core.wrappers for core in found) and is_unwrapped(project, node):
+        found = list({core.value: core._replace(wrappers=()) for core in found}.values())
     built = [core for core in found if role_of(project, core.value)]
     if built:
         role = role_of(project, built[0].value)
@@ -204,6 +209,22 @@ def _entries(
                 save.others[core.value] = core.step
 
 
+def _gives_plain_data(project: Project, node: ast.expr | None, depth: int = 2) -> bool:
+    """`model.state_dict()`, or a call of a function that returns just that."""
+    if not isinstance(node, ast.Call):
+        return False
+    if last_name(node.func) in PLAIN_RESULTS:
+        return True
+    is_function = depth and isinstance(node.func, ast.Name)
+    callees = project.flow.glance(node.func) if is_function else {}
+    return bool(callees) and all(
+        isinstance(callee, Function)
+        and callee.scope.returns
+        and all(_gives_plain_data(project, each.value, depth - 1) for each in callee.scope.returns)
+        for callee in callees
+    )
+
+
 def _is_plain(value: Value) -> bool:
     is_number = isinstance(value, Built) and isinstance(value.node, ast.Constant | ast.BinOp)
     return is_number or is_unknown(value) or is_state_dict(value)
@@ -215,12 +236,14 @@ def _always_has_role(project: Project, node: ast.expr, role: Role) -> bool:
         role_of(project, value) is role
         or is_nothing(value)
         or is_loaded(value)
+        # `model = model.Net()` has replaced the module, which could not be saved.
+        or isinstance(value, RepoModule)
         or (value == UNKNOWN and _is_unpacked_from_load(project, node))
         for value, _, _ in cores(project, project.flow.values(node))
     )
 
 
-def _is_unpacked_from_load(project: Project, node: ast.expr, depth: int = _MAX_NESTING) -> bool:
+def _is_unpacked_from_load(project: Project, node: ast.expr, depth: int = 5) -> bool:
     """Whether all that is unknown of a variable comes from `a, b = torch.load(path)`."""
     if not isinstance(node, ast.Name) or not depth:
         return False
@@ -230,11 +253,16 @@ def _is_unpacked_from_load(project: Project, node: ast.expr, depth: int = _MAX_N
         if isinstance(binding, ast.arg):
             given = argument_for(project, binding, None)
             source = given[0] if given else None
-        elif isinstance(parent(binding), ast.Tuple | ast.List):
-            whole = assigned_expression(parent(binding))
-            if whole and all(map(is_loaded, project.flow.values(whole))):
+        elif isinstance(targets := parent(binding), ast.Tuple | ast.List):
+            whole = assigned_expression(targets)
+            tuples = [v for v in project.flow.values(whole) if not is_loaded(v)] if whole else None
+            if tuples == []:
                 continue
-            source = None
+            # A helper has unpacked it, and returns the parts.
+            returned = origin(tuples[0]) if tuples and len(tuples) == 1 else None
+            parts = returned.elts if isinstance(returned, ast.Tuple) else []
+            pairs = zip(targets.elts, parts, strict=False)
+            source = next((part for target, part in pairs if target is binding), None)
         else:
             source = assigned_expression(binding)
         if not source or not _is_unpacked_from_load(project, source, depth - 1):

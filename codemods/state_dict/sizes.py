@@ -44,9 +44,10 @@ def silent_use(project: Project, nodes: list[ast.expr], depth: int = 0) -> ast.e
             if use.inside:
                 others.append(use.node)
             elif derived := _derived(use.node):
-                if not silent_use(project, [derived], depth + 1) and project.uses.of(derived).uses:
+                if silent_use(project, [derived], depth + 1) or not project.uses.of(derived).uses:
+                    others.append(use.node)
+                elif _determines(project, derived, use.node):
                     return None
-                others.append(use.node)
             elif isinstance(owner, ast.Attribute) and isinstance(owner.ctx, ast.Load):
                 members[owner.attr].append(call_of(owner) or owner)
             elif isinstance(owner, ast.Subscript) and owner.value is use.node:
@@ -58,7 +59,7 @@ def silent_use(project: Project, nodes: list[ast.expr], depth: int = 0) -> ast.e
 
 
 def _derived(node: ast.expr) -> ast.expr | None:
-    """An expression that changes whenever this one does."""
+    """A number that is worked out from this one."""
     match parent(node):
         case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult()) as operation:
             return operation
@@ -67,6 +68,17 @@ def _derived(node: ast.expr) -> ast.expr | None:
         case ast.Call(func) as call if func is not node and last_name(func) in _SAME_NUMBER:
             return call
     return None
+
+
+def _determines(project: Project, derived: ast.expr, operand: ast.expr) -> bool:
+    """False for `heads * width` and `width // 2`, which other values would give too."""
+    if not isinstance(derived, ast.BinOp):
+        return True
+    other = derived.right if derived.left is operand else derived.left
+    is_fixed = len(project.flow.key(other, None) or ()) == 1
+    return not isinstance(derived.op, ast.FloorDiv) and (
+        is_fixed or ast.dump(other) == ast.dump(operand)
+    )
 
 
 def _is_size(project: Project, node: ast.expr) -> bool:

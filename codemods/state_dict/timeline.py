@@ -146,12 +146,17 @@ class _Walk:
 
     def _return_from(self, function: Scope, frame: Frame | None) -> None:
         if frame and frame.scope is function and frame.invocation:
-            self._leave(frame.invocation.node, frame.invocation.frame)
+            self._leave_call(frame.invocation.node, frame.invocation.frame)
             return
         sites = self.timeline.project.callers.of(function)
         self.is_open |= not sites or any(site.is_indirect for site in sites)
         for site in sites:
-            self._leave(site.node, None)
+            self._leave_call(site.node, None)
+
+    def _leave_call(self, call: ast.AST, frame: Frame | None) -> None:
+        """Its arguments run just before the function does."""
+        if self.is_forward or not self._through_all(_in_order(call)[::-1], frame):
+            self._leave(call, frame)
 
     def _through_all(self, nodes: Sequence[ast.AST], frame: Frame | None) -> bool:
         may_have_jumped = False

@@ -156,7 +156,10 @@ PASS_ITEMS = _words(
     "builtins.vars",
 }
 # A tensor that one of these gives has another shape than the one that went in.
-RESHAPING = _words("cat concat stack repeat pad index_select narrow masked_select")
+RESHAPING = _words(
+    "cat concat stack vstack hstack repeat repeat_interleave tile pad index_select narrow "
+    "masked_select interpolate resize_ set_"
+)
 # A class that defines one of these decides for itself what its state_dict holds.
 STATE_HOOKS = _words("state_dict load_state_dict _save_to_state_dict _load_from_state_dict")
 # `import torch` or `import torchvision` is enough to reach what these hold.
@@ -222,6 +225,15 @@ SIZES: dict[str, tuple[Slot, ...]] = {
 TENSOR_SIZES = dict.fromkeys(
     _words("zeros ones empty randn rand eye arange Tensor FloatTensor", "torch."), _SHAPE
 ) | {"torch.full": _SHAPE[:1]}
+
+# The calls whose arguments alone decide a new tensor's shape.
+FRESH_TENSORS = _words("zeros ones empty full rand randn eye tensor Tensor FloatTensor from_numpy")
+# A layer's tensor -> the arguments that are its shape.
+TENSOR_SHAPES = {
+    ("torch.nn.Linear", "weight"): (Slot(1, "out_features"), Slot(0, "in_features")),
+    ("torch.nn.Linear", "bias"): (Slot(1, "out_features"),),
+    ("torch.nn.Embedding", "weight"): SIZES["torch.nn.Embedding"],
+}
 
 # Calls that give a file another name: source, then destination.
 FILE_COPIES = _words("shutil.copy shutil.copy2 shutil.copyfile shutil.move") | _words(
