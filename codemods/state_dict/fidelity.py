@@ -61,7 +61,8 @@ def require_faithful(project: Project, recipe: Recipe, read: Read, is_reused: bo
                 "complaint",
                 use,
             )
-        if handler := _swallowing_handler(project, read.node):
+        places = (read.node, *(load.nodes[-1] for load in read.loads))
+        for handler in filter(None, (_swallowing_handler(project, each) for each in places)):
             raise Decline(
                 f"it is built from `{_shown(node)}` ({where(node)}); a file of another size "
                 f"would no longer load, and the `except` at {where(handler)} would hide that",

@@ -75,6 +75,8 @@ def _saved_again(project: Project, pairing: Pairing, migrated: set[Entry]) -> di
     """Saves of an object that only a load supplies. If that load is migrated, they follow."""
     found = {}
     for save in (each for each in pairing.saves if not each.entries):
+        if any(foreign_in(project, save)):
+            continue
         for source in (origin(value) for value in save.others if is_loaded(value)):
             assert isinstance(source, ast.expr)
             usage = usage_of(project, [source])

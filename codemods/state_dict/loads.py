@@ -14,13 +14,20 @@ from fixit_pickle.analysis.library.checkpoints import (
     role_of_library,
 )
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
 from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import Key, call_of, call_taking, constant_key, last_name, parent
-from fixit_pickle.analysis.values import Frame, Invocation, RepoModule
+from fixit_pickle.analysis.syntax import (
+    Key,
+    call_of,
+    call_taking,
+    constant_key,
+    defaults,
+    last_name,
+    parent,
+)
+from fixit_pickle.analysis.values import Frame, Invocation
 
 from .contexts import contexts
-from .objects import is_loaded, library_names, role_of
+from .objects import is_loaded, is_of_module, library_names, role_of
 from .paths import Patterns, patterns
 
 # An object is soon used as one; a dict of tensors may wander through a whole library.
@@ -91,6 +98,8 @@ def _may_be_object(project: Project, node: ast.expr, depth: int = 2) -> bool:
     """A quick look at how the value, or an item of it, is used."""
     if (call := call_taking(node)) and last_name(call.func) == "load_state_dict":
         return False
+    if _is_in_safe_loader(node):
+        return False
     for use in project.uses.of(node).uses:
         owner = parent(use.node)
         if call_of(use.node) or (isinstance(owner, ast.Attribute) and owner.attr in OBJECT_MEMBERS):
@@ -101,6 +110,16 @@ def _may_be_object(project: Project, node: ast.expr, depth: int = 2) -> bool:
             ):
                 return True
     return False
+
+
+def _is_in_safe_loader(node: ast.expr) -> bool:
+    """A function with `weights_only=True` in its signature is there to read tensors."""
+    function = scope_of(node).function
+    given = defaults(function.definition) if function else {}
+    return any(
+        parameter.arg == "weights_only" and getattr(default, "value", None) is True
+        for parameter, default in given.items()
+    )
 
 
 def _handed_out(project: Project, node: ast.expr, frame: Frame | None) -> list[ast.expr]:
@@ -140,7 +159,7 @@ def _record(project: Project, node: ast.expr, usage: Usage) -> None:
     match owner:
         case ast.Attribute(attr="get" | "pop") if (call := call_of(owner)) and call.args:
             _record_item(project, call, call.args[0], usage)
-        case ast.Attribute() if _is_of_module(project, owner):
+        case ast.Attribute() if is_of_module(project, owner):
             pass
         case ast.Attribute(attr=name):
             usage.members.setdefault(name, owner)
@@ -168,17 +187,6 @@ def _record(project: Project, node: ast.expr, usage: Usage) -> None:
             _record_argument(project, node, call, usage)
         case _:
             usage.unclear.append(node)
-
-
-def _is_of_module(project: Project, member: ast.Attribute) -> bool:
-    """`model = model.Net()`, where the global is an imported module until then."""
-    name = member.value
-    if not isinstance(name, ast.Name) or not any(
-        isinstance(b, ast.alias) for b in bindings_of(name)
-    ):
-        return False
-    modules = (v for v in project.flow.values(name) if isinstance(v, RepoModule))
-    return any(each.module and member.attr in each.module.scope.bindings for each in modules)
 
 
 def _record_item(project: Project, item: ast.expr, index: ast.expr, usage: Usage) -> None:

@@ -8,7 +8,7 @@ from itertools import chain, permutations
 from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import ancestors, brief, call_of, dotted, last_name, start
+from fixit_pickle.analysis.syntax import ancestors, brief, call_of, dotted, last_name, parent, start
 from fixit_pickle.analysis.values import Instance, origin
 
 from . import averages
@@ -19,6 +19,7 @@ from .in_checkpoint import InCheckpoint, checkpoint_variable
 from .loads import Load, nodes_at, usage_of
 from .objects import Decline, class_name, class_of, cores_of, role_of, where
 from .pairing import Pairing, is_indexable
+from .prefixes import keeps_prefix
 from .recipes import Recipe, constructions, recipes_of
 from .restoring import Restoration, Restorer, is_held, target_of
 from .saves import Entry
@@ -61,7 +62,7 @@ class Planner:
             return migration
         migration.state_reads = [read for read in reads if read.usage.only_needs_state]
         objects = [read for read in reads if read not in migration.state_reads]
-        migration.keeps_prefix = self._keeps_prefix(group, objects)
+        migration.keeps_prefix = keeps_prefix(self.project, group, objects)
         for together in _by_load(objects):
             migration.restorations += self._restorations(group, together)
         for entry in group.entries:
@@ -181,6 +182,8 @@ class Planner:
             for depth in range(len(entry.keys)):
                 usage = usage_of(project, nodes_at(project, load, entry.keys[:depth]))
                 others = [*usage.unclear, *usage.as_data, *usage.items.get(None, ())]
+                if isinstance(entry.keys[depth], str):
+                    others = [n for n in others if n not in usage.unclear or not _lists_keys(n)]
                 if others or not usage.is_complete:
                     node = others[0] if others else call
                     what = f"the checkpoint is used as a whole at {where(node)}"
@@ -258,35 +261,6 @@ class Planner:
                     f"{what} is read in several places, which share one object", read.node
                 )
 
-    def _keeps_prefix(self, group: Group, objects: list[Read]) -> bool:
-        wanted: dict[bool, ast.expr] = {False: objects[0].node} if objects else {}
-        for read in group.reads:
-            prefixes = {prefix for entry in read.entries for prefix in entry.prefixes}
-            if read in objects or prefixes == {()}:
-                continue
-            for call in read.usage.state_calls:
-                peeled = ast.unparse(call.func).split(".")[:-1]
-                is_bare = len(prefixes) == 1 and tuple(peeled[-len(min(prefixes)) :]) == min(
-                    prefixes
-                )
-                if not is_bare and peeled[-1] in MODEL_WRAPPERS.values():
-                    raise Decline(
-                        f"the keys that {where(call)} expects depend on its wrappers", call
-                    )
-                wanted[not is_bare] = call
-            for call in read.usage.state_loads:
-                assert isinstance(call.func, ast.Attribute)
-                theirs = {core.prefix for core in cores_of(self.project, call.func.value)}
-                if theirs not in (prefixes, {()}):
-                    raise Decline(
-                        f"the keys that {where(call)} expects depend on its wrappers", call
-                    )
-                wanted[theirs == prefixes] = call
-        if len(wanted) > 1:
-            what = f"{where(wanted[True])} expects the wrapper's prefix on the keys"
-            raise Decline(f"{what}, and {where(wanted[False])} does not", wanted[True])
-        return True in wanted
-
     def _recipes(self, entries: list[Entry]) -> list[Recipe]:
         project, role = self.project, entries[0].role
         points = [s.node for s in self.pairing.saves if s.entries]
@@ -300,6 +274,8 @@ class Planner:
         values = [core.value for entry in read.entries for core in entry.built]
         restorer = Restorer(self.project, read, self._recipes, earlier, together)
         if not restorer.recipes:
+            if alike := self._built_alike(read, earlier, together):
+                return alike
             made = [each.node for value in values for each in constructions(self.project, value)]
             names = sorted({f"`{class_name(value)}`" for value in values})
             what = (
@@ -313,6 +289,22 @@ class Planner:
                 made[-1],
             )
         return restorer.restoration()
+
+    def _built_alike(
+        self, read: Read, earlier: list[Restoration], together: list[Read]
+    ) -> Restoration | None:
+        """A model may be built in several places, if the same code would restore each of them."""
+        found = []
+        for entry in _one_by_one(read.entries) if read.role is Role.MODEL else ():
+            alone = replace(read, entries=[entry], is_read_back=False)
+            try:
+                restorer = Restorer(self.project, alone, self._recipes, earlier, together)
+                found.append(restorer.restoration())
+            except Decline:
+                return None
+        codes = [(each.node, each.name, each.build, each.load, each.sizes) for each in found]
+        is_alike = found and all(code == codes[0] for code in codes)
+        return replace(found[0], read=read) if is_alike else None
 
     def _require_nothing_dropped(self, entry: Entry) -> None:
         """No load here would notice, but what isn't saved is gone for good."""
@@ -346,8 +338,11 @@ class Planner:
     def _overlap(self, first: Restoration, second: Restoration) -> bool:
         if any(_is_copied(e.node) for each in (first, second) for e in each.read.entries):
             return False
-        one, other = (self._recipes(each.read.entries)[0].workings for each in (first, second))
-        shared = (call for call in other.outer_calls if call in one.calls)
+        ones, others = (
+            [r.workings for e in _one_by_one(each.read.entries) for r in self._recipes([e])[:1]]
+            for each in (first, second)
+        )
+        shared = (c for a in ones for b in others for c in b.outer_calls if c in a.calls)
         return any(builds_model(self.project, call) for call in shared)
 
     def _moved_into_helpers(self, restorations: list[Restoration]) -> list[Restoration]:
@@ -375,6 +370,17 @@ class Planner:
                 each = moved
             kept[each.node, each.read.keys] = each
         return list(kept.values())
+
+
+def _one_by_one(entries: list[Entry]) -> list[Entry]:
+    return [replace(entry, built=[core]) for entry in entries for core in entry.built]
+
+
+def _lists_keys(node: ast.expr) -> bool:
+    owner = parent(node)
+    if isinstance(owner, ast.Call):
+        return dotted(owner.func) in ("len", "list", "set", "sorted")
+    return isinstance(owner, ast.For | ast.comprehension)
 
 
 def _by_load(reads: list[Read]) -> list[list[Read]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role, role_of_library
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.reaching import bindings_of
 from fixit_pickle.analysis.scopes import Scope, module_of
 from fixit_pickle.analysis.syntax import is_none
 from fixit_pickle.analysis.values import (
@@ -15,9 +16,11 @@ from fixit_pickle.analysis.values import (
     Frame,
     Instance,
     Made,
+    RepoModule,
     Step,
     Value,
     is_unknown,
+    origin,
 )
 
 _MAX_WRAPPERS = 3
@@ -50,8 +53,14 @@ def cores(project: Project, flow: Flow, around: tuple[Made, ...] = ()) -> Iterat
             if value not in around and len(around) < _MAX_WRAPPERS:
                 inner = project.calls.argument(value.invocation, Slot(0, "module")).flow
                 yield from cores(project, inner, (*around, value))
-        else:
+        elif not _is_phantom(project, value):
             yield Core(value, around, step)
+
+
+def _is_phantom(project: Project, value: Value) -> bool:
+    """`model.Net()` read as a method of a model that is loaded into that global later."""
+    called = getattr(origin(value), "func", None) if is_loaded(value) else None
+    return isinstance(called, ast.Attribute) and is_of_module(project, called)
 
 
 def cores_of(project: Project, node: ast.expr, frame: Frame | None = None) -> list[Core]:
@@ -86,6 +95,17 @@ def is_nothing(value: Value) -> bool:
 def is_loaded(value: Value) -> bool:
     """Whether it comes out of `torch.load`, alone or as an item."""
     return isinstance(value, Made) and value.name.partition("(")[0] == LOAD
+
+
+def is_of_module(project: Project, member: ast.Attribute) -> bool:
+    """`model = model.Net()`, where the global is an imported module until then."""
+    name = member.value
+    if not isinstance(name, ast.Name) or not any(
+        isinstance(b, ast.alias) for b in bindings_of(name)
+    ):
+        return False
+    modules = (v for v in project.flow.values(name) if isinstance(v, RepoModule))
+    return any(each.module and member.attr in each.module.scope.bindings for each in modules)
 
 
 def is_state_dict(value: Value) -> bool:

@@ -245,9 +245,14 @@ def _always_has_role(project: Project, node: ast.expr, role: Role) -> bool:
 
 def _is_unpacked_from_load(project: Project, node: ast.expr, depth: int = 5) -> bool:
     """Whether all that is unknown of a variable comes from `a, b = torch.load(path)`."""
-    if not isinstance(node, ast.Name) or not depth:
-        return False
-    for binding in bindings_of(node):
+    bindings: list[ast.AST] = []
+    if isinstance(node, ast.Name) and depth:
+        bindings += bindings_of(node)
+    elif isinstance(node, ast.Attribute) and depth:
+        bindings += project.references.attribute_stores(node.attr)
+        if any(map(is_unknown, project.flow.values(node.value))):
+            return False
+    for binding in bindings:
         if UNKNOWN not in project.flow.bound(binding):
             continue
         if isinstance(binding, ast.arg):
@@ -267,7 +272,7 @@ def _is_unpacked_from_load(project: Project, node: ast.expr, depth: int = 5) -> 
             source = assigned_expression(binding)
         if not source or not _is_unpacked_from_load(project, source, depth - 1):
             return False
-    return bool(bindings_of(node))
+    return bool(bindings)
 
 
 def _sole_source(

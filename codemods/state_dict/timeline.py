@@ -171,6 +171,8 @@ class _Walk:
             return self._through_all(block, frame)
         # Backwards, the block may be entered at any of its jumps.
         first = next((n for n, each in enumerate(block) if _jumps(each)), len(block))
+        if first == len(block) - 1 and isinstance(block[first], ast.Return):
+            first += 1
         self._through_all(block[first:][::-1], frame)
         for index in range(first, len(block)):
             if _jumps(block[index]):

@@ -111,8 +111,8 @@ def test_a_constructor_that_draws_from_a_seeded_numpy():
             "share a layer",
         ),
         (
-            "torch.save({'net': model}, 'm.pt')",
-            "c = torch.load('m.pt')\nc['net'].eval()\nc['net'](1)",
+            "torch.save([model], 'm.pt')",
+            "c = torch.load('m.pt')\nc[0].eval()\nc[0](1)",
             "several places",
         ),
         ("torch.save({'net': model}, 'm.pt')", "globals().update(torch.load('m.pt'))", "a whole"),
@@ -159,3 +159,38 @@ def test_two_projects_in_one_repository_are_told_apart():
         ("a/train.py", True),
         ("b/train.py", False),
     ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "model.fc.weight.data = torch.ones(3, 2)",
+        "model.fc.weight.data = torch.tensor([[1.0, 2.0]])",
+        "model.fc.weight.data = torch.load('vectors.pt')",
+        "kept = model.fc.weight.data[:1]\nmodel.fc.weight.data = kept.clone()",
+        "model.fc.bias.data.resize_(5)",
+    ],
+)
+def test_a_parameter_of_another_shape(change):
+    assert_declined(repo("model = Net()\n" + change + SAVE), RULE, "changes the object")
+
+
+def test_a_size_error_that_would_be_swallowed():
+    train = "model = Net(len(sys.argv))\ntry:\n    model = torch.load('m.pt')\nexcept {}:\n    pass"
+    assert_declined(repo(train.format("Exception") + SAVE, ""), RULE, "would hide that")
+    assert "state_dict" in rewrite(repo(train.format("OSError") + SAVE, ""), RULE)["train.py"]
+
+
+@pytest.mark.parametrize("size", ["heads * width", "heads // 2"])
+def test_flags_that_the_shapes_do_not_tell_apart(size):
+    init = (
+        f"heads = width\nwidth = len(sys.argv)\nself.heads = heads\nself.q = nn.Linear(2, {size})"
+    )
+    files = repo("model = Net(len(sys.argv))" + RESUME + SAVE, "", init, "return x * self.heads")
+    files["net.py"] = "import sys\n" + files["net.py"].replace("(2, width)", "(2, 2)")
+    assert_declined(files, RULE, "without complaint")
+
+
+def test_an_optional_wrapper_that_the_load_relies_on():
+    train = "model = Net()\nif sys.argv[1:]:\n    model = nn.DataParallel(model)" + SAVE
+    assert_declined(repo(train, "torch.load('m.pt').module.eval()"), RULE, "with or without")

@@ -130,3 +130,50 @@ def test_a_lambda_in_a_model_that_stays_whole_is_hoisted():
     after = rewrite(train, RULE, "local-callable")
     assert "torch.save(model, 'm.pt')" in after["train.py"]
     assert printed_by((after, "train.py", AS_WRITTEN)) == ["2\n"]
+
+
+def test_a_model_that_is_loaded_whole_and_saved_again():
+    text = "import torch\nmodel = torch.load('m.pt')\nmodel.train()\ntorch.save(model, 'm.pt')\n"
+    load, save = findings(text, RULE)
+    assert "The save at train.py:4" in load.advice
+    assert "saved whole again" in save.message
+    assert not save.fixable
+
+
+def test_an_average_that_is_read_twice():
+    train = """
+        import torch
+        from torch_ema import ExponentialMovingAverage
+
+        weight = torch.nn.Parameter(torch.ones(1))
+        ema = ExponentialMovingAverage([weight], decay=0.5, use_num_updates=False)
+        torch.save({'ema': ema}, 'all.pt')
+        state = torch.load('all.pt')
+        weight.data += 2
+        state['ema'].update([weight])
+        state['ema'].copy_to([weight])
+        print(weight.item())
+    """
+    assert printed_by((rewrite(train, RULE), "train.py", AS_WRITTEN)) == ["2.0\n"]
+
+
+def test_a_load_into_a_global_that_was_a_module():
+    files = {
+        "model.py": "import torch\nclass Net(torch.nn.Module):\n    pass\n",
+        "train.py": """
+            import sys
+            import torch
+            import model
+
+            def load(path):
+                global model, step
+                model, step = torch.load(path)
+
+            model = model.Net()
+            model.note = sys.argv[2]
+            load(sys.argv[1])
+            model.train()
+            torch.save([model, 1], sys.argv[1])
+        """,
+    }
+    assert any("This load reads a whole model" in f.message for f in findings(files, RULE))
