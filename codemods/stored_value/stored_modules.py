@@ -18,7 +18,6 @@ from .following import uses_of
 from .module_edits import can_define_state, can_move_to_class, define_state, move_to_class, wrap
 from .modules import Travel, name_of, travel_for
 from .outcome import Declined, where
-from .rebinding import are_rebound
 
 
 @dataclass(eq=False)
@@ -73,7 +72,7 @@ def _places(project: Project, modules: list[Pickled]) -> list[_Place]:
     places: dict[ast.AST, _Place] = {}
     for each in modules:
         found = carriers(project, each)
-        if found == [] or are_rebound(found or []):
+        if found == []:
             continue
         node = each.place if each.held is Held.ATTRIBUTE or not found else found[0]
         node = node or each.shipment.node

@@ -10,14 +10,11 @@ from .syntax import (
     DEFINITIONS,
     LOOPS,
     ancestors,
-    assigned_expression,
     block_of,
-    last_name,
-    member_of,
     parent,
-    root_name,
     start,
     statement_of,
+    top_statement,
 )
 
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
@@ -39,9 +36,9 @@ def bindings_of(name: ast.Name) -> list[ast.AST]:
     if len(bindings) == 1:
         return bindings
     if owner.function is not scope_of(name).function:
-        # After `model = model.Net()`, a function that passes `model` on means the network.
-        is_shadowed = not member_of(name) and any(map(_shadows_its_source, bindings))
-        return [b for b in bindings if not (is_shadowed and isinstance(b, ast.alias))]
+        if _import_is_rebound(name, owner):
+            return [binding for binding in bindings if not isinstance(binding, ast.alias)]
+        return bindings
     if not isinstance(owner.node, (ast.Module, *DEFINITIONS)):
         return bindings
     own = [b for b in bindings if scope_of(b) is owner and not isinstance(b, ast.arg)]
@@ -51,10 +48,24 @@ def bindings_of(name: ast.Name) -> list[ast.AST]:
     ]
 
 
-def _shadows_its_source(binding: ast.AST) -> bool:
-    value = assigned_expression(binding)
-    source = root_name(value) if isinstance(value, ast.Call) else None
-    return source is not None and source.id == last_name(binding)
+def _import_is_rebound(read: ast.Name, owner: Scope) -> bool:
+    """`import model`, then `model = model.Net()`: functions that run later don't see the module."""
+    own = [each for each in owner.bindings[read.id] if scope_of(each) is owner]
+    definition = top_statement(read)
+    if owner.outer or not isinstance(definition, DEFINITIONS) or definition.decorator_list:
+        return False
+    if not _has_import(own) or _has_import(surviving(own, owner)):
+        return False
+    own.sort(key=start)
+    ends = (s for n, s in enumerate(own, 1) if not _has_import(surviving(own[:n], owner)))
+    rebinding = start(top_statement(next(ends)))
+    # Whatever calls the function before the name is rebound has to name it further up.
+    mentions = owner.module.index.names.get(definition.name, ())
+    return all(start(top_statement(each)) > rebinding for each in mentions)
+
+
+def _has_import(bindings: list[ast.AST]) -> bool:
+    return any(isinstance(binding, ast.alias) for binding in bindings)
 
 
 def reaching(stores: Sequence[ast.AST], point: ast.AST, scope: Scope) -> Reaching:
