@@ -5,6 +5,7 @@ import ast
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
 from fixit_pickle.analysis.syntax import call_of, end, last_name, member_of, parent, start
+from fixit_pickle.analysis.values import Instance
 
 _DYNAMIC = ("setattr", "__setattr__", "__dict__", "vars", "__getattr__", "__getattribute__")
 
@@ -15,6 +16,9 @@ def fixed_attributes(project: Project, closure: Scope, name: str) -> dict[str, l
     method = method_of_self(reads[0]) if reads else None
     cls = method.owner_class if method else None
     if not method or not cls or not closure.is_function or closure.definition.args.kwarg:
+        return {}
+    # A defaultdict pickles its factory first, so that must not lead straight back to it.
+    if "default_factory" in map(last_name, getattr(parent(closure.node), "targets", ())):
         return {}
     if closure.outer is not method or len(method.bindings[name]) > 1:
         return {}
@@ -37,8 +41,21 @@ def fixed_attributes(project: Project, closure: Scope, name: str) -> dict[str, l
         return {}
     if any(attribute in each.bindings for each in family for attribute in found):
         return {}
+    if _is_set_dynamically(project, family):
+        return {}
     is_fixed = all(_is_set_once(project, closure, method, attribute) for attribute in found)
     return found if is_fixed else {}
+
+
+def _is_set_dynamically(project: Project, family: list[Scope]) -> bool:
+    holders: list[ast.expr] = []
+    for word in ("setattr", "vars", "__dict__"):
+        for module in project.mentioning(word):
+            calls = filter(None, map(call_of, module.index.names.get(word, ())))
+            holders += [first for call in calls for first in call.args[:1]]
+            holders += [member.value for member in module.index.attributes.get(word, ())]
+    values = (value for holder in holders for value in project.flow.values(holder))
+    return any(isinstance(value, Instance) and value.cls.scope in family for value in values)
 
 
 def _is_set_once(project: Project, closure: Scope, method: Scope, attribute: str) -> bool:
@@ -46,9 +63,6 @@ def _is_set_once(project: Project, closure: Scope, method: Scope, attribute: str
     assert cls
     stores = []
     for module in project.mentioning(attribute):
-        if f'"{attribute}"' in module.source.text or f"'{attribute}'" in module.source.text:
-            if module.mentions("setattr"):
-                return False
         nodes = module.index.attributes.get(attribute, ())
         stores += [node for node in nodes if not isinstance(node.ctx, ast.Load)]
     related = {*project.classes.mro(cls), *project.classes.subclasses(cls)}

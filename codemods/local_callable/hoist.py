@@ -63,6 +63,11 @@ def header_reads(definition: Scope) -> list[ast.Name]:
     return [node for node in nodes if isinstance(node, ast.Name) and node not in skipped]
 
 
+def _only_binding(owner: Scope, name: str) -> ast.AST | None:
+    only, *others = owner.bindings[name]
+    return None if others else only
+
+
 def _is_imported(read: ast.Name) -> bool:
     bindings = bindings_of(read)
     return len(bindings) == 1 and isinstance(bindings[0], ast.alias)
@@ -90,20 +95,26 @@ class Hoister:
         scope = hoist.scope
         check_movable(self.project, scope)
         variables: dict[str, Scope] = {}
+        neighbours: dict[str, Scope] = {}
+        partners = self._partners(scope)
         for name, owner in self._outer_variables(scope).items():
-            bindings = owner.bindings[name]
-            only = bindings[0] if len(bindings) == 1 else None
+            only = _only_binding(owner, name)
             if only is scope.node:
                 hoist.is_recursive = True
             elif isinstance(only, ast.alias):
                 hoist.imports.append(only)
-            elif isinstance(only, DEFINITIONS) and self._is_closed(inner_scope(only), set()):
-                hoist.companions.append(self._plan_neighbour(name, inner_scope(only)))
+            elif isinstance(only, DEFINITIONS) and (
+                inner_scope(only) in partners or self._is_closed(inner_scope(only), set())
+            ):
+                neighbours[name] = inner_scope(only)
             else:
                 variables[name] = owner
+        if partners:
+            variables = self._shared_variables([scope, *partners])
         hoist.bound_after = last_late_store(self.project, scope, list(variables))
         for name, owner in variables.items():
-            attributes = {} if hoist.is_recursive else fixed_attributes(self.project, scope, name)
+            is_alone = not (hoist.is_recursive or partners)
+            attributes = fixed_attributes(self.project, scope, name) if is_alone else {}
             if attributes:
                 hoist.attributes |= attributes
             else:
@@ -116,6 +127,44 @@ class Hoister:
             check_class_captures(self.project, scope, hoist.captures)
         elif hoist.needs_partial:
             check_partial(self.project, scope, hoist.captures, hoist.pinned)
+        if partners and (hoist.pinned or hoist.bound_after):
+            raise Unsafe("It and its neighbours call each other. Move them together, by hand.")
+        hoist.companions = [self._plan_neighbour(name, each) for name, each in neighbours.items()]
+
+    def _called_neighbours(self, function: Scope) -> list[Scope]:
+        """The functions beside it that it uses, directly or not."""
+        found = [function]
+        for each in found:
+            for name, owner in self._outer_variables(each).items():
+                only = _only_binding(owner, name)
+                if isinstance(only, ast.FunctionDef) and owner is function.outer:
+                    found += [] if inner_scope(only) in found else [inner_scope(only)]
+        return found[1:]
+
+    def _partners(self, function: Scope) -> list[Scope]:
+        """Neighbours that call it back. They all take the same captures, and bind each other."""
+        if not function.is_local or not function.is_function:
+            return []
+        return [
+            n for n in self._called_neighbours(function) if function in self._called_neighbours(n)
+        ]
+
+    def _shared_variables(self, functions: list[Scope]) -> dict[str, Scope]:
+        found = {}
+        for function in sorted(functions, key=lambda each: start(each.node)):
+            for name, owner in self._outer_variables(function).items():
+                only = _only_binding(owner, name)
+                inner = inner_scope(only) if isinstance(only, DEFINITIONS) else None
+                if inner in functions or isinstance(only, ast.alias):
+                    continue
+                if not (inner and self._is_closed(inner, set())):
+                    found[name] = owner
+        if (
+            clash := {name for each in functions for name in (*each.bindings, *each.declared)}
+            & found.keys()
+        ):
+            raise Unsafe(f"It and its neighbours use `{min(clash)}` for two things. Rename one.")
+        return found
 
     def _plan_neighbour(self, name: str, neighbour: Scope) -> Hoist:
         try:

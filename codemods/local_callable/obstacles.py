@@ -22,7 +22,7 @@ from fixit_pickle.analysis.syntax import (
     top_statement,
     under_main_guard,
 )
-from fixit_pickle.analysis.values import Class
+from fixit_pickle.analysis.values import Class, Made, origin
 from fixit_pickle.editing.text import Unsafe
 
 _BY_HAND = "Write a module-level function or callable class by hand."
@@ -158,6 +158,14 @@ def check_partial(
         raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {_BY_HAND}")
     if function.outer and (decorated := _decorated_by(project, function.outer)):
         raise Unsafe(f"It stands in for the function at {where(decorated)}. {_BY_HAND}")
+    for target in getattr(parent(function.node), "targets", ()):
+        if last_name(target) == "default_factory":
+            holder = ast.unparse(target.value)
+            if holder in captures:
+                raise Unsafe(
+                    "It captures the dict whose factory it is, a cycle that pickle cannot follow. "
+                    "Send a plain dict, or subclass dict with a __missing__ method."
+                )
     _check_pinned(project, function, pinned)
     _check_copies(project, function, captures)
 
@@ -204,11 +212,34 @@ def _check_pinned(project: Project, function: Scope, pinned: dict[ast.arg, ast.e
         or (first == 0 and not _takes_nothing(function, bool(sites)))
     )
     slot = Slot(first, None)
+    sites = [site for site in sites if not _maps_short_rows(project, site.node, first)]
     if clashes or any(project.calls.argument(site.invocation, slot).flow for site in sites):
         raise Unsafe(
             f"Its default for `{positional[first].arg}` is computed in place, and a caller may "
             f"pass that argument by position. {_BY_HAND}"
         )
+
+
+def _maps_short_rows(project: Project, call: ast.AST, length: int) -> bool:
+    """Whether it is a starmap over tuples of at most this length."""
+    if (
+        not isinstance(call, ast.Call)
+        or "starmap" not in last_name(call.func)
+        or len(call.args) < 2
+    ):
+        return False
+    flow = project.flow.values(call.args[1])
+    is_zip = [isinstance(value, Made) and value.name == "builtins.zip" for value in flow]
+    rows = flow if all(is_zip) else project.containers.item(flow, None)
+    for row in map(origin, rows):
+        fields = getattr(row, "args" if all(is_zip) else "elts", None)
+        if (
+            fields is None
+            or len(fields) > length
+            or any(isinstance(f, ast.Starred) for f in fields)
+        ):
+            return False
+    return bool(rows)
 
 
 def _takes_nothing(function: Scope, has_callers: bool) -> bool:

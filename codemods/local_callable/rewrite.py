@@ -71,7 +71,11 @@ class _Move:
         return self.file.free_name(*names_for_definition(scope))
 
     def _renames(self, hoist: Hoist) -> dict[str, str]:
-        renames = {each.scope.name: self.names[each.scope] for each in hoist.companions}
+        renames = {
+            each.scope.name: self.names[each.scope]
+            for each in hoist.companions
+            if not each.needs_partial
+        }
         if hoist.is_recursive and (hoist.scope.is_class or not hoist.needs_partial):
             renames[hoist.scope.name] = self.names[hoist.scope]
         if hoist.scope.is_function and hoist.scope.definition.args.kwarg:
@@ -186,6 +190,10 @@ class _Move:
                 raise Unsafe("it is recursive, and has a default that is computed in place")
             partial = file.import_name("functools", "partial", node)
             preamble.append(f"{node.name} = {partial}({', '.join([name, *definition.leading])})")
+        for partner in (each.scope for each in hoist.companions if each.needs_partial):
+            partial = file.import_name("functools", "partial", node)
+            bound = ", ".join([self.names[partner], *definition.leading])
+            preamble.append(f"{partner.name} = {partial}({bound})")
         code = definition.code(name, preamble)
         code += self._old_name(hoist.scope, name)
         top, bottom = file.first_line_with_comments(node), last_line_with_comments(file, node)

@@ -36,6 +36,7 @@ class Definition:
             self._swaps += _capture_swaps(file, hoist)
         for name, reads in hoist.attributes.items():
             self._swaps += [(*name_span(file, read, ast.unparse(read)), name) for read in reads]
+        self._swaps += _docstring_swaps(file, hoist.scope)
         self._swaps.sort()
 
     def prepend(self, method: Scope, statement: str) -> None:
@@ -136,6 +137,19 @@ def _opening_lines(file: FileEditor, definition: ast.AST, lines: list[str]) -> _
     offset = file.line_start(file.first_line_with_comments(first))
     text = "".join(f"{file.indent(first)}{line}\n" for line in lines)
     return offset, offset, text
+
+
+def _docstring_swaps(file: FileEditor, scope: Scope) -> Iterator[_Swap]:
+    """Other strings keep their indent, but a docstring moves left with its code."""
+    if not isinstance(scope.node, DEFINITIONS) or file.module.mentions("__doc__"):
+        return
+    margin = file.indent(scope.node)
+    for node in ast.walk(scope.node):
+        if isinstance(node, DEFINITIONS) and is_docstring(text := node.body[0]):
+            if file.text(text).endswith(('"""', "'''")):
+                for line in range(text.lineno + 1, last_line(text) + 1):
+                    if file.source.lines[line - 1].startswith(margin):
+                        yield file.line_start(line), file.line_start(line) + len(margin), ""
 
 
 def _capture_swaps(file: FileEditor, hoist: Hoist) -> Iterator[_Swap]:

@@ -7,26 +7,19 @@ import ast
 
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.reaching import reaching
-from fixit_pickle.analysis.scopes import Scope, owner_of, scope_of
+from fixit_pickle.analysis.scopes import Scope, scope_of
 from fixit_pickle.analysis.syntax import (
     COMPREHENSIONS,
     LOOPS,
     ancestors,
     block_of,
-    call_of,
-    call_taking,
     contains,
     end,
-    last_name,
-    method_call_on,
-    parent,
     start,
     statement_of,
 )
 
-_KEEPS_FOR_LATER = {"append", "extend", "insert", "add", "update", "setdefault", "put", "setattr"}
-_CONSUMERS = {"map", "starmap", "apply", "len", "list", "print"}
-_RUNS_LATER = {"submit", "apply_async", "map_async", "Thread"}
+from .lifetime import dies_within
 
 
 def instability(
@@ -48,7 +41,7 @@ def instability(
             verb = "assigned again" if len(bindings) > 1 else "only assigned later,"
             return f"is {verb} on line {start(store)[0]}"
         loop = next((a for a in ancestors(made) if _repeats(a, store, owner)), None)
-        if loop and not _dies_within(project, closure.node, loop):
+        if loop and not dies_within(project, closure.node, loop):
             return "changes on each pass of the loop, and every copy sees its latest value"
     if len(stores) == len(bindings) and reaching(stores, made, owner).from_entry:
         if not all(_shares_condition(store, made) for store in stores):
@@ -58,7 +51,7 @@ def instability(
 
 def _dies_before(project: Project, closure: Scope, made: ast.AST, store: ast.AST) -> bool:
     is_later = made is closure.node and start(store) > end(statement_of(made))
-    return is_later and _dies_within(project, made, store)
+    return is_later and dies_within(project, made, store)
 
 
 def last_late_store(project: Project, closure: Scope, names: list[str]) -> ast.stmt | None:
@@ -108,84 +101,3 @@ def _shares_condition(store: ast.AST, made: ast.AST) -> bool:
     """Set under `if flag:`, and captured under another `if flag:`."""
     tests = {ast.dump(a.test) for a in ancestors(made) if isinstance(a, ast.If)}
     return any(isinstance(a, ast.If) and ast.dump(a.test) in tests for a in ancestors(store))
-
-
-def _dies_within(project: Project, carrier: ast.AST, limit: ast.AST) -> bool:
-    """Whether a closure, and all that is built from it, is used up in time.
-
-    The limit is a loop, for one pass of it, or else a store that comes later.
-    """
-    if not isinstance(carrier, ast.expr) or isinstance(getattr(carrier, "ctx", None), ast.Store):
-        reads = project.references.reads(carrier)
-        if not all(_is_in_time(read, carrier, limit) for read in reads):
-            return False
-        # A Process has its own copy once it has started.
-        if any((method := method_call_on(read)) and method[0] == "start" for read in reads):
-            return True
-        return all(_dies_within(project, read, limit) for read in reads)
-    owner = parent(carrier)
-    if call := call_taking(carrier):
-        awaited = method_call_on(call)
-        if last_name(call.func) in _RUNS_LATER and awaited and awaited[0] in ("result", "get"):
-            return True
-        if last_name(call.func) in _KEEPS_FOR_LATER | _RUNS_LATER or _may_keep(project, call):
-            return False
-        if last_name(call.func) in _CONSUMERS and not _is_lazy_map(project, call):
-            return True
-        return _dies_within(project, call, limit)
-    if isinstance(owner, ast.Assign):
-        return all(
-            isinstance(t, ast.Name) and _dies_within(project, t, limit) for t in owner.targets
-        )
-    if isinstance(owner, ast.List | ast.Tuple | ast.IfExp | ast.Dict | ast.BoolOp):
-        return _dies_within(project, owner, limit)
-    if isinstance(owner, ast.For | ast.comprehension):
-        if isinstance(carrier, ast.List | ast.Tuple):
-            return _dies_within(project, owner.target, limit)
-        return not isinstance(parent(owner), ast.GeneratorExp) and not contains(owner, limit)
-    if isinstance(owner, ast.Attribute):
-        # As in `part = dataset.subset()`.
-        result = call_of(owner) or owner
-        return not isinstance(parent(result), ast.Assign) or _dies_within(project, result, limit)
-    return isinstance(owner, ast.Expr | ast.Call)
-
-
-def _is_in_time(read: ast.AST, binding: ast.AST, limit: ast.AST) -> bool:
-    if start(read) < end(binding) or scope_of(read).function is not scope_of(binding).function:
-        return False
-    if not isinstance(limit, LOOPS):
-        shares_loop = any(
-            isinstance(a, LOOPS) and contains(a, limit) and not contains(a, binding)
-            for a in ancestors(read)
-        )
-        return end(read) < start(limit) and not shares_loop
-    owner = owner_of(read) if isinstance(read, ast.Name) else None
-    if not owner or not isinstance(read, ast.Name) or not contains(limit, read):
-        return False
-    # Otherwise it may be what an earlier pass left.
-    stores = [store for store in owner.bindings[read.id] if contains(limit, store)]
-    return not reaching(stores, read, owner).from_entry
-
-
-def _is_lazy_map(project: Project, call: ast.Call) -> bool:
-    return last_name(call.func) == "map" and not any(
-        "Pool()" in n for n in project.flow.names(call.func)
-    )
-
-
-def _may_keep(project: Project, call: ast.Call) -> bool:
-    """A method of the repository's may store its argument on an object that outlives the pass."""
-    targets = [project.calls.target_of(callee) for callee in project.flow.values(call.func)]
-    if not any(targets) and last_name(call.func).startswith(("set_", "add_", "register")):
-        return True
-    for function, _ in filter(None, targets):
-        names = {last_name(inner.func) for inner in function.calls}
-        if function.name != "__init__" and (function.attribute_stores or names & _KEEPS_FOR_LATER):
-            for parameter in function.definition.args.args[1 if function.owner_class else 0 :]:
-                for read in project.references.reads(parameter):
-                    taker = call_taking(read)
-                    if isinstance(parent(read), ast.Assign) or (
-                        taker and last_name(taker.func) in _KEEPS_FOR_LATER
-                    ):
-                        return True
-    return False

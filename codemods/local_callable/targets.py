@@ -18,6 +18,7 @@ from fixit_pickle.analysis.syntax import (
 from fixit_pickle.analysis.values import Class, Function, Made
 from fixit_pickle.engine.rule import Finding
 
+from .mangled import unmangling
 from .wrappers import bare_wrappers
 
 _DESTINATIONS = {
@@ -92,12 +93,14 @@ def unreachable_by_name(project: Project) -> Iterator[Finding]:
             name = value.scope.name
             if name.startswith("__") and not name.endswith("__"):
                 seen.add(value.scope.node)
-                yield Finding(
-                    value.scope.node,
-                    f"The bound method `{name}` {fate}, but its mangled name fails to unpickle.",
-                    pickled.steps(),
-                    advice=f"Rename it to `{name[1:]}`.",
+                message = (
+                    f"The bound method `{name}` {fate}, but its mangled name fails to unpickle."
                 )
+                if fix := unmangling(project, value.scope):
+                    yield Finding(value.scope.node, message, pickled.steps(), fix)
+                else:
+                    advice = "Give it a name that does not begin with two underscores."
+                    yield Finding(value.scope.node, message, pickled.steps(), advice=advice)
 
 
 def _is_anonymous(call: ast.expr) -> bool:

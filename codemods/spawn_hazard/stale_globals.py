@@ -12,6 +12,7 @@ from fixit_pickle.analysis.scopes import Module, method_of_self, module_of, scop
 from fixit_pickle.analysis.syntax import (
     DEFINITIONS,
     assigned_expression,
+    constant_key,
     keys_match,
     last_name,
     parent,
@@ -84,8 +85,8 @@ class _Search:
     def run(self) -> Iterator[_Stale]:
         seen = set()
         for stale in (*self._variables(), *self._class_attributes(), *self._shared_containers()):
-            if stale.change.node not in seen:
-                seen.add(stale.change.node)
+            if (stale.script, stale.change.node) not in seen:
+                seen.add((stale.script, stale.change.node))
                 yield stale
 
     def _variables(self) -> Iterator[_Stale]:
@@ -96,15 +97,29 @@ class _Search:
             own = [change for change in in_workers if not _builds_on_old_value(change.node)]
             bindings = [c.node for c in changes if c.is_binding]
             is_missing = all(under_main_guard(b) or scope_of(b).function for b in bindings)
+            reported: set[Script] = set()
             for change in sorted(changes, key=lambda change: start(change.node)):
                 if change in in_workers or any(keys_match(change.key, each.key) for each in own):
                     continue
                 if isinstance(change.node, DEFINITIONS) and self._is_sent(change.node):
                     continue
                 read = next((r for r in reads if keys_match(change.key, key_read(r))), None)
-                if read and (script := self._parent_only(change.node, read)):
+                if not read or self._sets_unread_key(change.node):
+                    continue
+                script = self._parent_only(change.node, read)
+                if script and script not in reported:
+                    reported.add(script)
                     yield _Stale(script, home, name, change, read, is_missing)
-                    break
+
+    def _sets_unread_key(self, change: ast.AST) -> bool:
+        """As in `settings.set("rate", 0.1)`, if workers only read settings by other names."""
+        if not isinstance(change, ast.Call) or not last_name(change.func).startswith("set"):
+            return False
+        key = constant_key(change.args[-2]) if len(change.args) > 1 else None
+        if not isinstance(key, str) or key in self.code.attribute_names:
+            return False
+        nodes = (node for function in self.code.functions for node in ast.walk(function.node))
+        return key not in map(constant_key, nodes)
 
     def _is_sent(self, definition: ast.AST) -> bool:
         """Then `local-callable` moves it."""

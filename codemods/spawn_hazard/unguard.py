@@ -77,5 +77,7 @@ def move_above_guard(script: Script, statements: list[ast.stmt], editor: Editor)
         file.splice(file.line_start(top), file.line_start(bottom + 1), "")
     for guard, texts in moved.items():
         assert isinstance(guard, ast.If)
-        offset = file.line_start(file.first_line_with_comments(guard))
-        file.splice(offset, offset, "".join(texts).rstrip() + "\n\n")
+        line = file.first_line_with_comments(guard)
+        offset = file.line_start(line)
+        gap = "\n" if file.missing_blank_lines(line) == 2 else ""
+        file.splice(offset, offset, gap + "".join(texts).rstrip() + "\n\n")

@@ -19,6 +19,22 @@ def program(body, top=""):
 
 
 REPAIRED = {
+    "siblings that call each other": """
+        yes, no = 'even', 'odd'
+        def even(n):
+            return odd(n - 1) if n else yes
+        def odd(n):
+            return even(n - 1) if n else no
+        in_worker(even, 3)
+    """,
+    "bound method with a mangled name": """
+        class Padder:
+            def __pad(self, x):
+                return [x, 0]
+            def go(self):
+                in_worker(self.__pad, 1)
+        Padder().go()
+    """,
     "class with a capture and an inherited __init__": """
         class Base:
             def __init__(self, n):
@@ -310,6 +326,19 @@ DECLINED = {
         "import types\nn = 1\nf = lambda: n\nassert isinstance(f, types.LambdaType)\nin_worker(f)",
         "real function",
     ),
+    "kept by a function, then rebound": (
+        "def keep(d, f):\n    d['f'] = f\n"
+        "n, d = 1, {}\nkeep(d, lambda: n)\nn = 2\nin_worker(d['f'])",
+        "assigned again",
+    ),
+    "taken from a list, then rebound": (
+        "n = 1\nfor f in list([lambda: n]):\n    g = f\nn = 2\nin_worker(g)",
+        "assigned again",
+    ),
+    "instance that outlives its capture": (
+        "n = 1\nclass A:\n    def __call__(self):\n        return n\na = A()\nn = 2\nin_worker(a)",
+        "assigned again",
+    ),
     "maybe unassigned": (
         "if __debug__:\n    n = 1\nin_worker(lambda: __debug__ and n)",
         "may not be assigned",
@@ -356,6 +385,21 @@ def test_declines_when_a_deep_copy_would_get_its_own_self():
     assert_declined(program("in_worker(repr, copy.deepcopy(Gain()))", top), RULE, "deep-copies")
 
 
+def test_a_docstring_moves_left_with_its_function():
+    body = 'def one():\n    """One.\n\n    Always.\n    """\n    return 1\nin_worker(one)'
+    after = rewrite(program(body), RULE)["train.py"]
+    assert '\n    """One.\n\n    Always.\n    """\n' in after
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_fixable"), [("[(1, 2)]", True), ("zip([1], [2])", True), ("[(1, 2, 3)]", False)]
+)
+def test_a_pinned_default_under_starmap(rows, is_fixable):
+    body = f"k = 2\nPool(1).starmap(lambda a, b, k=k: a * b * k, {rows})"
+    (finding,) = findings(program(body, "from multiprocessing import Pool"), RULE)
+    assert finding.fixable == is_fixable
+
+
 SAFELY = """
     def safely(function):
         def wrapper(*arguments):
@@ -393,8 +437,9 @@ def test_only_the_settings_of_a_captured_self_are_sent():
     assert ", self.pad)" in after["train.py"]
 
 
-def test_self_is_sent_if_the_setting_changes():
-    body = "t = Trainer()\nf = t.collate()\nt.pad = 4\nin_worker(f, 1)"
+@pytest.mark.parametrize("change", ["t.pad = 4", "vars(t).update(pad=4)"])
+def test_self_is_sent_if_the_setting_changes(change):
+    body = f"t = Trainer()\nf = t.collate()\n{change}\nin_worker(f, 1)"
     assert ", self)" in rewrite(program(body, TRAINER), RULE)["train.py"]
 
 

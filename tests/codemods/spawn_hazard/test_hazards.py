@@ -115,7 +115,27 @@ def test_a_shared_configuration_is_merged_in_workers_too():
     assert "\ncfg.merge_from_file" in rewrite(files, RULE)["train.py"]
 
 
+def test_each_script_that_sets_a_shared_global_is_reported():
+    files = guarded(
+        "import config\n", "config.size = 2\nin_worker(config.read)", config="size = 1\n" + READ
+    )
+    files["other.py"] = files["train.py"]
+    assert [f.place.path for f in findings(files, RULE)] == ["other.py", "train.py"]
+
+
 UNTOUCHED = {
+    "another setting changes through a method": guarded(
+        """
+        class Settings:
+            size = 1
+            def set(self, key, value):
+                setattr(self, key, value)
+        opt = Settings()
+        def read():
+            return opt.size
+        """,
+        "opt.set('rate', 2)\nin_worker(read)",
+    ),
     "seeded draw and sorted set at import": guarded(
         "import random\nrandom.seed(0)\nsize = random.random(), sorted(list(set('ab')))\n" + READ,
         "in_worker(read)",
