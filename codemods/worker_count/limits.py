@@ -21,6 +21,7 @@ class Limit(Enum):
     AT_MOST_ONE = "Each worker would yield the whole dataset, so use one at most."
     AT_LEAST_ONE = "This data can only be loaded inside a worker, so use at least one."
     EXACT = "The dataset picks its share by worker id without asking how many workers there are."
+    NESTED = "The loader runs inside another loader's workers, which can't start their own."
 
 
 def limit_of(project: Project, loader: Crossing) -> Limit:
@@ -44,6 +45,20 @@ def limit_of(project: Project, loader: Crossing) -> Limit:
     if any(_sets_up_state(project, function, datasets) for function in initializers):
         return Limit.AT_LEAST_ONE
     return Limit.NONE
+
+
+def is_nested(project: Project, loader: Crossing, others: list[Crossing]) -> bool:
+    """Whether it is made by the dataset of another loader."""
+    method = scope_of(loader.node).function
+    cls = method.owner_class if method else None
+    if cls is None or not {"__getitem__", "__iter__"} & cls.bindings.keys():
+        return False
+    return any(
+        cls in project.classes.mro(dataset)
+        for other in others
+        if other is not loader
+        for dataset in _datasets(project, project.calls.argument(other.invocation, DATASET).flow)
+    )
 
 
 def _datasets(project: Project, given: Flow) -> list[Scope]:

@@ -24,7 +24,7 @@ from fixit_pickle.analysis.values import Passing, is_unknown
 from .counts import Counts, Sources
 from .entries import entries
 from .harmless import is_harmless
-from .limits import Limit, limit_of
+from .limits import Limit, is_nested, limit_of
 
 
 @dataclass(eq=False)
@@ -40,6 +40,10 @@ class Loader:
 
     @cached_property
     def limit(self) -> Limit:
+        if all(isinstance(each, ast.Constant) and each.value == 0 for each in self.sources):
+            loaders = [each for each in self.project.crossings.all if each.kind is Kind.LOADER]
+            if is_nested(self.project, self.crossing, loaders):
+                return Limit.NESTED
         return limit_of(self.project, self.crossing)
 
     @cached_property
@@ -72,6 +76,8 @@ class Placement:
 
     def _place(self, loader: Loader) -> None:
         for count in filter(None, self.counts.hard_coded(loader.sources)):
+            if loader.limit is Limit.NESTED:
+                return
             obstacle = self._obstacle(count, loader)
             if obstacle is None:
                 loader.sites[count] = count

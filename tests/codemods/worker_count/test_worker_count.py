@@ -454,3 +454,20 @@ def test_the_variable_is_a_setting():
 def test_a_notebook_has_no_finding():
     cell = {"cell_type": "code", "source": HEAD + "DataLoader(data, num_workers=4)"}
     assert_untouched({"a.ipynb": json.dumps({"nbformat": 4, "cells": [cell]})}, RULE)
+
+
+@pytest.mark.parametrize(("inner", "outer"), [("0", "2"), ("WORKERS", "WORKERS")])
+def test_a_loader_inside_a_dataset_keeps_no_workers(inner, outer):
+    code = f"""
+    WORKERS = 0
+    class Episodes:
+        def __init__(self):
+            self.inner = DataLoader(data, num_workers={inner})
+        def __len__(self):
+            return 2
+        def __getitem__(self, index):
+            return next(iter(self.inner))
+    loader = DataLoader(Episodes(), num_workers={outer})
+    other = loader.dataset.inner.num_workers
+    """
+    assert_overridable(script(code))
