@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .additions import through_wrappers
 from .library.boundaries import Slot
 from .library.objects import MAPPINGS, NAMESPACES, WRAPPERS
 from .memo import Part, query
@@ -109,7 +110,8 @@ class Attributes(Part):
         if isinstance(holder, Instance) and not created:
             sites = [site.node for site in self.project.callers.constructions(holder.cls.scope)]
         for site in sites:
-            for node in self.project.uses.of_object(site, frame_of(holder)):
+            nodes = self.project.uses.of_object(site, frame_of(holder))
+            for node in (*nodes, *through_wrappers(self.project, nodes)):
                 if store := _store_through(node, frame_of(holder)):
                     stores.append(store)
         return list({store.node: store for store in stores}.values())
@@ -170,7 +172,13 @@ class Attributes(Part):
         if name not in fields:
             return NOTHING
         slot, calls = Slot(fields.index(name), name), self.project.calls
-        return merge(calls.argument(each, slot).flow for each in self.constructions(instance))
+        passed = [calls.argument(each, slot) for each in self.constructions(instance)]
+        flows = [each.flow for each in passed]
+        if not all(each.is_certain for each in passed):
+            flows += map(
+                self.project.flow.bound, self.project.classes.lookup(instance.cls.scope, name)
+            )
+        return merge(flows)
 
     def constructions(self, instance: Instance) -> list[Invocation]:
         if instance.invocation:

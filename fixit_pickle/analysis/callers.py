@@ -10,8 +10,9 @@ from .calls import direct_argument
 from .library.boundaries import LOCAL_CALLBACKS, Callback, Kind
 from .library.objects import ITERATORS, SEQUENCES
 from .memo import Part, query
-from .scopes import Scope, inner_scope, method_of_self, scope_of
+from .scopes import Scope, inner_scope, method_of_self, reference_to, scope_of
 from .syntax import (
+    DEFINITIONS,
     call_of,
     call_taking,
     defaults,
@@ -186,12 +187,16 @@ class Callers(Part):
     def _calls_through(self, reference: ast.expr) -> list[Site]:
         if call := call_of(reference):
             return [Site(invocation_of(call))]
+        if site := _decoration(reference):
+            return [site]
         sites = []
         for use in self.project.uses.of(reference).uses:
             if use.inside:
                 continue
             if call := call_of(use.node):
                 sites.append(Site(invocation_of(call)))
+            elif site := _decoration(use.node):
+                sites.append(site)
             elif call := call_taking(use.node):
                 sites += self._called_back(use.node, call)
         return sites
@@ -245,6 +250,14 @@ class Callers(Part):
             called = method_call_on(use.node)
             if called and called[0] == method and not use.inside:
                 yield invocation_of(called[1])
+
+
+def _decoration(node: ast.expr) -> Site | None:
+    """`@register` calls its function with the definition, which a registry may then hand out."""
+    definition = parent(node)
+    if not isinstance(definition, DEFINITIONS) or node not in definition.decorator_list:
+        return None
+    return Site(Invocation(node, (Argument(reference_to(definition)),)), is_indirect=True)
 
 
 def _fits(invocation: Invocation, initializer: Scope) -> bool:

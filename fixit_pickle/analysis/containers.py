@@ -141,7 +141,7 @@ class Containers(Part):
             return self.project.calls.any_member(External(holder.name.rpartition(".")[0]))
         else:
             return LOST
-        return merge([found, *self._added(holder, key)]) if _is_mutable(holder, found) else found
+        return merge([found, *self.added(holder, key)]) if _is_mutable(holder, found) else found
 
     def _literal_items(self, node: ast.AST, frame: Frame | None, key: Key) -> Iterator[Flow]:
         values = self.project.flow.values
@@ -249,7 +249,7 @@ class Containers(Part):
             return LOST
         return project.calls.returned(project.calls.method_frame(method, instance))
 
-    def _added(self, holder: Value, key: Key) -> Iterator[Flow]:
+    def added(self, holder: Value, key: Key) -> Iterator[Flow]:
         """What is put in after the container was made."""
         flow, site = self.project.flow, origin(holder)
         assert site

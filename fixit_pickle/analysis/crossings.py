@@ -102,6 +102,11 @@ class Crossings(Part):
         for slot in crossing.boundary.sends:
             flow = calls.argument(crossing.invocation, slot).flow
             yield Shipment(kind, crossing.node, _NOTES[kind], flow, is_dataset=slot is DATASET)
+        if kind is Kind.LOADER:
+            attributes = self.project.attributes
+            for store in attributes.all_stores(Made(crossing.name, crossing.invocation)):
+                if store.name in (slot.keyword for slot in crossing.boundary.sends):
+                    yield Shipment(kind, crossing.node, _NOTES[kind], attributes.stored(store))
 
     def _process_objects(self) -> Iterator[Shipment]:
         for cls in self.project.classes.derived_from(PROCESS):

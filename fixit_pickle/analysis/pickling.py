@@ -8,12 +8,13 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+from .additions import adding_calls
 from .attributes import Store
 from .containers import ADDED, is_container
 from .crossings import Shipment
 from .getstate import pickled_state
 from .library.boundaries import Kind
-from .library.objects import CLASS_FACTORIES, is_dataset, keeps_arguments
+from .library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, is_dataset, keeps_arguments
 from .memo import Part, query
 from .scopes import Scope, method_of_self, scope_of
 from .syntax import assigned_expression, block_of, is_none, last_name, parent, statement_of
@@ -29,6 +30,7 @@ from .values import (
     Value,
     invocation_of,
     is_unknown,
+    merge,
     origin,
     route,
 )
@@ -147,11 +149,20 @@ class Pickling(Part):
                 classes = self.project.flow.values(value.node.func, value.invocation.frame)
                 parts.append(_Part(Held.CLASS, value.node, classes))
             # A registry or an unlisted library built the dataset: it keeps its transforms.
-            if keeps_arguments(value.name) or (as_dataset and _may_be_constructor(value)):
-                parts += self._kept(value.invocation)
+            keeps = keeps_arguments(value.name) and not self._has_lost_its_factory(value)
+            if keeps or (as_dataset and _may_be_constructor(value)):
+                for invocation in (value.invocation, *adding_calls(self.project, value)):
+                    parts += self._kept(invocation)
             if _takes_attributes(value) or (as_dataset and _may_be_constructor(value)):
                 parts += self._attributes(self.project.attributes.all_stores(value))
         return parts
+
+    def _has_lost_its_factory(self, made: Made) -> bool:
+        """`counts.default_factory = None` is how a defaultdict is made picklable by hand."""
+        return made.name == "collections.defaultdict" and any(
+            store.name == "default_factory" and is_none(assigned_expression(store.node))
+            for store in self.project.attributes.all_stores(made)
+        )
 
     def _items(self, container: Value) -> Flow:
         items = self.project.containers.item({container: None}, None)
@@ -208,11 +219,19 @@ class Pickling(Part):
                 yield _Part(
                     Held.ARGUMENT, origin(instance), project.attributes.field(instance, name)
                 )
-        if not state.is_allow_list and any(
-            map(keeps_arguments, project.classes.library_bases(cls))
-        ):
+        if state.is_allow_list:
+            return
+        bases = project.classes.library_bases(cls)
+        is_collection = not (SEQUENCES | MAPPINGS).isdisjoint(bases)
+        if is_collection or any(map(keeps_arguments, bases)):
             for invocation in self._library_initializations(instance):
                 yield from self._kept(invocation)
+        if is_collection and instance.invocation:
+            yield _Part(
+                Held.ITEM, origin(instance), merge(project.containers.added(instance, None))
+            )
+        for invocation in adding_calls(project, instance):
+            yield from self._kept(invocation)
 
     def _library_initializations(self, instance: Instance) -> Iterator[Invocation]:
         """The calls that reach the `__init__` of a base class from a library."""

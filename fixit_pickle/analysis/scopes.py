@@ -338,3 +338,13 @@ def method_of_self(node: ast.AST) -> Scope | None:
 def where(node: ast.AST) -> str:
     """`path:line`, for advice."""
     return f"{module_of(node).path}:{start(node)[0]}"
+
+
+def reference_to(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.Name:
+    """A read of a definition's name that the source implies but does not spell."""
+    attributes = vars(definition)
+    if "reference" not in attributes:
+        name = ast.copy_location(ast.Name(definition.name, ast.Load()), definition)
+        vars(name).update(parent=definition, scope=scope_of(definition))
+        attributes["reference"] = name
+    return cast("ast.Name", attributes["reference"])

@@ -50,6 +50,48 @@ PICKLED = {
         def __getstate__(self):
             return dict(self.__dict__, cache=None)
     """),
+    "__dict__.update": dataset(
+        "def __init__(self, **options):\n    self.__dict__.update(options)",
+        "DataLoader(Rows(f=lambda: 1), num_workers=2)",
+    ),
+    "set through the loader": dataset(
+        "pass", "loader = DataLoader(Rows(), num_workers=2)\nloader.dataset.f = lambda: 1"
+    ),
+    "set through a split": dataset(
+        "pass",
+        """
+        train, _ = torch.utils.data.random_split(Rows(), [1, 1])
+        train.dataset.f = lambda: 1
+        DataLoader(train, num_workers=2)
+        """,
+    ),
+    "collate_fn set later": f"{HEAD}a = DataLoader([], num_workers=2)\na.collate_fn = lambda b: b",
+    "appended to a Compose": f"""{HEAD}from torchvision.transforms import Compose
+steps = Compose([])
+steps.transforms.append(lambda x: x)
+DataLoader([], num_workers=2, collate_fn=steps)
+""",
+    "item of a dict subclass": f"""{HEAD}class Options(dict):
+    pass
+options = Options()
+options['f'] = lambda: 1
+DataLoader(options, num_workers=2)
+""",
+    "default of a dataclass field": f"""{HEAD}import dataclasses
+@dataclasses.dataclass
+class Collate:
+    f: object = lambda: 1
+DataLoader([], num_workers=2, collate_fn=Collate())
+""",
+    "made by a function that a decorator registers": f"""{HEAD}FACTORIES = {{}}
+def register(function):
+    FACTORIES[function.__name__] = function
+    return function
+@register
+def flip():
+    return lambda x: x
+DataLoader([], num_workers=2, collate_fn=FACTORIES[name]())
+""",
     "dataset in a registry": dataset("def __init__(self):\n    self.f = lambda: 1", ""),
     "base class re-exported": {
         "base.py": "from torchvision.datasets.vision import VisionDataset as Base",
@@ -95,6 +137,11 @@ NOT_PICKLED = {
         "def __init__(self):\n    self.f = lambda: 1",
         "for row in Rows():\n    pass\nDataLoader(missing, num_workers=2)",
     ),
+    "factory taken off a defaultdict": f"""{HEAD}import collections
+counts = collections.defaultdict(lambda: 0)
+counts.default_factory = None
+DataLoader(counts, num_workers=2)
+""",
     "sampler": dataset("pass", "DataLoader(Rows(), num_workers=2, sampler=map(lambda i: i, []))"),
     "another object of the same class": f"""{HEAD}
 class Keep:

@@ -100,6 +100,8 @@ BOUNDARIES: dict[str, Boundary] = {
     ),
     "pickle.dump": Boundary(Kind.PICKLE, (Slot(0, "obj"),)),
     "pickle.dumps": Boundary(Kind.PICKLE, (Slot(0, "obj"),)),
+    "pickle.Pickler().dump": Boundary(Kind.PICKLE, (Slot(0, "obj"),)),
+    "multiprocessing.Queue().put": Boundary(Kind.PICKLE, (Slot(0, "obj"),)),
     "torch.save": Boundary(Kind.CHECKPOINT, (Slot(0, "obj"),)),
 }
 
