@@ -255,6 +255,8 @@ class Containers(Part):
         assert site
         for node in self.project.uses.of_object(site, frame_of(holder)):
             owner, frame = parent(node), self._frame_at(node, frame_of(holder))
+            if flow.is_skipped(node, frame):
+                continue
             if isinstance(owner, ast.Subscript) and isinstance(owner.ctx, ast.Store):
                 if owner.value is node and keys_match(constant_key(owner.slice), key):
                     yield via(flow.bound(owner, frame), owner, ADDED)

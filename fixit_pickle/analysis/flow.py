@@ -9,7 +9,7 @@ from .library.objects import RETURNS_RECEIVER
 from .memo import Part, query
 from .reaching import bindings_of, surviving
 from .scopes import BUILTINS, Module, inner_scope, module_of, owner_of, scope_of
-from .syntax import constant_key, parent, under_main_guard
+from .syntax import ancestors, constant_key, is_none, parent, under_main_guard
 from .values import (
     LOST,
     NOTHING,
@@ -22,6 +22,7 @@ from .values import (
     Instance,
     RepoModule,
     merge,
+    origin,
 )
 
 _GLANCE_STEPS = 300
@@ -155,6 +156,24 @@ class ValueFlow(Part):
                 return None
             keys.append(key)
         return keys or None
+
+    def is_skipped(self, node: ast.AST, frame: Frame | None) -> bool:
+        """Whether it stands in a branch that this call does not take, as its argument is None."""
+        if not frame or not frame.invocation or frame.scope is not scope_of(node).function:
+            return False
+        for owner in ancestors(node):
+            match owner:
+                case ast.If(
+                    ast.Compare(
+                        ast.Name() as name, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]
+                    )
+                ):
+                    branch = owner.orelse if isinstance(op, ast.Is) else owner.body
+                    values = self.values(name, frame) if node in branch else NOTHING
+                    if values and all(is_none(origin(value)) for value in values):
+                        return True
+            node = owner
+        return False
 
     def is_fluent(self, receiver: object, method: str) -> bool:
         """Whether `receiver.method()` gives the receiver back, as `model.cuda()` does."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from .flow import exported_bindings
 from .memo import Part, query
-from .reaching import bindings_of
+from .reaching import bindings_of, reaching
 from .scopes import Module, Scope, method_of_self, module_of, owner_of, scope_of
 from .spellings import IMPORTED_NAME, STORED_ATTRIBUTE, STORED_FROM_OUTSIDE
 from .syntax import (
@@ -212,7 +212,8 @@ class References(Part):
         """The expressions that may read what `x.name = ...` stores."""
         method, flow = method_of_self(store.value), self.project.flow
         if method and method.owner_class:
-            return self.member_reads(method.owner_class, store.attr)
+            reads = self.member_reads(method.owner_class, store.attr)
+            return [read for read in reads if not _is_overwritten_before(store, read)]
         holders, loads = (
             flow.values(store.value),
             scope_of(store).module.index.attributes[store.attr],
@@ -263,6 +264,19 @@ class References(Part):
             is_unknown(value) or (isinstance(value, Function) and value.scope is method)
             for value in self.project.flow.glance(node)
         )
+
+
+def _is_overwritten_before(store: ast.Attribute, read: ast.Attribute) -> bool:
+    scope, text = scope_of(store), dotted(store)
+    if scope_of(read) is not scope or dotted(read) != text or isinstance(scope.node, ast.Lambda):
+        return False
+    stores = [s for s in scope.attribute_stores if dotted(s) == text]
+    found = reaching([s for s in stores if not isinstance(parent(s), ast.AugAssign)], read, scope)
+    return (
+        not found.from_entry
+        and store not in found.stores
+        and not isinstance(parent(store), ast.AugAssign)
+    )
 
 
 def _is_load(node: ast.Attribute) -> bool:

@@ -11,7 +11,8 @@ from .library.boundaries import Boundary
 from .library.objects import ITERATORS, MAPPINGS, RETURNS_ARGUMENT, RETURNS_RECEIVER, SEQUENCES
 from .memo import Part, query
 from .reaching import bindings_of
-from .scopes import Scope, inner_scope, scope_of
+from .scopes import Scope, inner_scope, method_of_self, scope_of
+from .spellings import RETURN_SELF
 from .syntax import (
     Key,
     call_of,
@@ -218,8 +219,20 @@ class Uses(Part):
             yield state.at(call, (None, *([1] if method == "items" else []), *inside[1:]))
         else:
             yield Use(node, inside)
-            if call and method in RETURNS_RECEIVER:
+            if call and (method in RETURNS_RECEIVER or method in self._methods_returning_self()):
                 yield state.at(call)
+
+    @query(frozenset(), is_table=True)
+    def _methods_returning_self(self) -> frozenset[str]:
+        """By name, which may follow a call too many but never loses the object."""
+        return frozenset(
+            scope.name
+            for module in self.project.spelling("self", RETURN_SELF)
+            for scope in module.index.scopes
+            if any(
+                statement.value and method_of_self(statement.value) for statement in scope.returns
+            )
+        )
 
     def _passed(self, node: ast.expr, call: ast.Call, state: _State) -> _Steps:
         callees = self.project.flow.values(call.func)

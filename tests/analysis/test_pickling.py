@@ -142,6 +142,26 @@ counts = collections.defaultdict(lambda: 0)
 counts.default_factory = None
 DataLoader(counts, num_workers=2)
 """,
+    "added only when an argument is given": f"""{HEAD}def steps(crop=None):
+    found = []
+    if crop is None:
+        found.append(abs)
+    else:
+        found.append(lambda x: x[crop])
+    return found
+steps(2)
+DataLoader(steps(), num_workers=2)
+""",
+    "iterated, then replaced by plain data": dataset(
+        "def __init__(self):\n    self.f = lambda: 1",
+        """
+        class Episodes:
+            def __init__(self):
+                self.x = Rows()
+                self.x = [row for row in self.x]
+                torch.tensor(self.x)
+        """,
+    ),
     "sampler": dataset("pass", "DataLoader(Rows(), num_workers=2, sampler=map(lambda i: i, []))"),
     "another object of the same class": f"""{HEAD}
 class Keep:
