@@ -18,7 +18,9 @@ from fixit_pickle.analysis.syntax import (
     last_name,
     parent,
     positional_parameters,
+    root_name,
     start,
+    statement_of,
     top_statement,
     under_main_guard,
 )
@@ -43,6 +45,11 @@ def check_movable(project: Project, scope: Scope) -> None:
         scope.is_function and names & {"super", "__class__"}
     ):
         raise Unsafe(f"It uses `{min(tied)}`, which depends on where it stands. {_BY_HAND}")
+    if holder := _global_that_holds(scope):
+        raise Unsafe(
+            f"It reads `{holder}`, the very object that holds it. A worker would get one copy by "
+            "pickle and read another. Write a small class, such as a dict with __missing__."
+        )
     inside = list(scope.walk())
     for each in inside:
         for name, declaration in each.declared.items():
@@ -68,6 +75,19 @@ def check_movable(project: Project, scope: Scope) -> None:
                 f"{where(member)} sets `{member.attr}` on it, which every call of the "
                 "enclosing function would share once it is hoisted. Keep it on an instance."
             )
+
+
+def _global_that_holds(scope: Scope) -> str | None:
+    """The `ids` of a top-level `ids = defaultdict(lambda: len(ids))`."""
+    statement = statement_of(scope.node)
+    if scope.is_local or not isinstance(statement, ast.Assign):
+        return None
+    call = call_taking(scope.node)
+    words = {last_name(statement.targets[0]), last_name(call.func) if call else ""}
+    if words.isdisjoint(("defaultdict", "default_factory")):
+        return None
+    targets = {root.id for root in map(root_name, statement.targets) if root}
+    return min(targets & {read.id for read in scope.free_reads()}, default=None)
 
 
 def _check_class(project: Project, definition: ast.ClassDef) -> None:

@@ -309,5 +309,6 @@ def _may_be_constructor(made: Made) -> bool:
 
 def _takes_attributes(made: Made) -> bool:
     """An object that code may set attributes on, as opposed to a number, a string or an array."""
-    is_object = _may_be_constructor(made) or "parse" in made.name.rpartition(".")[2]
+    word = made.name.rpartition(".")[2]
+    is_object = _may_be_constructor(made) or "parse" in word or word == "defaultdict"
     return is_object and not is_unknown(made)

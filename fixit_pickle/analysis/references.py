@@ -229,8 +229,8 @@ class References(Part):
             if isinstance(holder, Instance):
                 found += self.member_reads(holder.cls.scope, store.attr)
             elif isinstance(holder, RepoModule) and holder.module:
-                reads = self.imported_as(holder.module, store.attr)
-                found += (node for node in reads if isinstance(node, ast.Attribute))
+                imported = self.imported_as(holder.module, store.attr)
+                found += (node for node in imported if isinstance(node, ast.Attribute))
             elif isinstance(made, ast.expr):
                 found += self._members_used([made]).get(store.attr, ())
         return list(dict.fromkeys(filter(_is_load, found)))

@@ -374,6 +374,18 @@ def test_declines(body, reason):
     assert_declined(program(body), RULE, reason)
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "ids = defaultdict(lambda: len(ids))",
+        "ids = defaultdict()\nids.default_factory = lambda: len(ids)",
+    ],
+)
+def test_declines_a_factory_that_reads_its_own_global_table(table):
+    files = program("in_worker(len, ids)", f"from collections import defaultdict\n{table}\n")
+    assert_declined(files, RULE, "the very object that holds it")
+
+
 def test_declines_when_a_deep_copy_would_get_its_own_self():
     top = """
         import copy
