@@ -118,6 +118,10 @@ class Pickling(Part):
         return found
 
     def to_workers(self) -> list[Pickled]:
+        return self._to_workers
+
+    @cached_property
+    def _to_workers(self) -> list[Pickled]:
         return [each for each in self.all if each.shipment.kind in (Kind.LOADER, Kind.PROCESS)]
 
     def _children(self, pickled: Pickled, seen: dict[object, set[Value]]) -> Iterator[Pickled]:

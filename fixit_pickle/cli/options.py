@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import Refusal
+from ..progress import listener
+from .status_line import StatusLine
 
 if TYPE_CHECKING:
     from ..source.file import Skipped
@@ -29,7 +32,19 @@ Ignore = Annotated[
     list[str] | None,
     typer.Option(metavar="RULE,...", help="Leave these rules out.", autocompletion=complete_rule),
 ]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
+
+
+def _choose_progress(quiet: bool) -> bool:
+    listener.set(StatusLine() if sys.stderr.isatty() and not quiet else None)
+    return quiet
+
+
+Quiet = Annotated[
+    bool,
+    typer.Option(
+        "--quiet", "-q", callback=_choose_progress, help="Print no progress and no summary."
+    ),
+]
 TrustCheckpoints = Annotated[
     bool,
     typer.Option(

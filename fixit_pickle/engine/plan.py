@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..analysis.project import Project
 from ..analysis.scopes import Module
+from ..progress import announce
 from ..source.file import Skipped
 from ..source.settings import Settings
 from ..source.tree import read_tree
@@ -82,6 +83,7 @@ def _analysing(root: Path, settings: Settings) -> Iterator[Project]:
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
         yield Project(map(Module, tree.files), tree.skipped, settings, root.resolve().name)
     finally:
+        announce("")
         sys.setrecursionlimit(limit)
         if was_collecting:
             gc.enable()
@@ -137,6 +139,7 @@ class _Planner:
             current = self._round(rule, project)
         kept: dict[str, Module] = {}
         commits = list(_commits(rounds, self.project, project))
+        announce("")
         for commit in commits:
             if not self.approve or self.approve(commit):
                 self.commits.append(commit)

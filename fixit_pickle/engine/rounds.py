@@ -8,6 +8,7 @@ from ..analysis.syntax import start
 from ..editing.editor import Editor, Overlap
 from ..editing.text import Unsafe
 from ..errors import Refusal, summary_of
+from ..progress import announce
 from .diagnostic import Diagnostic, Place, describe
 from .gate import checked_result
 from .rule import Finding, Fix, Rule
@@ -38,6 +39,7 @@ class Round:
 
 def run_round(rule: Rule, project: Project, frozen: Frozen | None = None) -> Round:
     """Takes the fixes of the earliest stage that has any. No fix may edit a frozen file."""
+    announce(f"Checking {rule.name}")
     suppressions = Suppressions(rule.name, project)
     try:
         return _run(rule, project, suppressions, frozen or {})

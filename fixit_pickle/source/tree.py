@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ..errors import Refusal
+from ..progress import announce
 from .causes import Unreadable
 from .file import Skipped, SourceFile
 from .limits import max_bytes
@@ -29,7 +30,8 @@ def read_tree(root: Path, settings: Settings) -> SourceTree:
         raise Refusal(f"{root} cannot be read: Permission denied")
     listing = find_sources(root, settings)
     files, skipped = [], listing.skipped
-    for path in listing.paths:
+    for number, path in enumerate(listing.paths):
+        announce(f"Reading files: {100 * number // len(listing.paths)}%")
         data = b""
         try:
             data = _read_bytes(root, path)
