@@ -1,6 +1,10 @@
+import multiprocessing
+
 import pytest
 
 pytest.register_assert_rewrite("support")
+# As on the systems of the tool's users.
+multiprocessing.set_start_method("spawn", force=True)
 
 
 def pytest_addoption(parser):

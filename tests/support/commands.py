@@ -17,11 +17,15 @@ GIT_ENV = {
     "GIT_COMMITTER_NAME": "Test",
     "GIT_COMMITTER_EMAIL": "test@example.com",
 }
+SPAWN_ENV = {"START_METHOD": "spawn", "PYTHONPATH": str(Path(__file__).parent / "startmethod")}
 
 
 def tool(*args, cwd=None, env=None, input=None):
     """Never lets a traceback pass. In `env`, None removes a variable."""
-    merged = {k: v for k, v in {**os.environ, **GIT_ENV, **(env or {})}.items() if v is not None}
+    # `verify` chooses the start method itself.
+    spawn = {} if "verify" in args else SPAWN_ENV
+    chosen = {**os.environ, **GIT_ENV, **spawn, **(env or {})}
+    merged = {name: value for name, value in chosen.items() if value is not None}
     done = subprocess.run(
         [COMMAND, *map(str, args)],
         cwd=cwd,
