@@ -44,7 +44,7 @@ class Codes(Dataset):
 
 RULE = Rule(
     name="lazy-handle",
-    summary="An open database, file or lock is kept on an object that gets pickled.",
+    summary="Open a database, file or lock once per process, in place of pickling it.",
     check=check,
     subject="Open handles once per process",
     order=40,

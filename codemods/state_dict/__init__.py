@@ -33,7 +33,7 @@ torch.save(model.state_dict(), "model.pt")
 
 RULE = Rule(
     name="state-dict",
-    summary="A model, optimizer or moving average that torch.save pickles whole.",
+    summary="Save and load a state_dict in place of a whole model, optimizer or average.",
     check=check,
     subject="Save state_dicts, not whole objects",
     order=10,

@@ -241,7 +241,9 @@ class Restorer:
             return None
         if self.role is not Role.MODEL:
             return None
-        name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", class_name(self.built[0].value)).lower()
+        name = re.sub(
+            r"(?<=[a-z0-9])(?=[A-Z])", "_", class_name(self.built[0].value).lstrip("_")
+        ).lower()
         return self._rebuilt(recipe, None, "model", name)
 
     def _in_place_of_the_load(self, recipe: Recipe) -> Restoration | None:

@@ -78,7 +78,7 @@ def _lazy_value(project: Project, pickled: Pickled, node: ast.expr) -> Finding |
 
 RULE = Rule(
     name="stored-value",
-    summary="A module, dict view, iterator or recursing __getattr__ gets a picklable equivalent.",
+    summary="Make a stored module, dict view, iterator or recursing __getattr__ picklable.",
     check=check,
     subject="Make stored values picklable",
     order=50,

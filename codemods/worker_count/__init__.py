@@ -130,7 +130,7 @@ def _sharing_sites(loaders: list[Loader]) -> list[list[Loader]]:
 
 RULE = Rule(
     name="worker-count",
-    summary="A hard-coded DataLoader worker count becomes a default that can be overridden.",
+    summary="Let the environment override a hard-coded DataLoader worker count.",
     check=lambda project: _Overrides(project).findings(),
     subject="Make worker counts overridable",
     order=20,
