@@ -48,7 +48,9 @@ def test_it_is_listed_and_applied(installed, tmp_path):
     ],
 )
 def test_a_faulty_one_gives_one_message(installed, tmp_path, old, new, message):
-    site = shutil.copytree(installed, tmp_path / "site")
+    # Bytecode from the same second would pass for that of a source of the same size.
+    stale = shutil.ignore_patterns("__pycache__")
+    site = shutil.copytree(installed, tmp_path / "site", ignore=stale)
     write_files(site, {"acme_rules.py": RULE_CODE.replace(old, new)})
     repo = make_repo(tmp_path / "repo", BEFORE)
     done = tool("apply", repo, env={"PYTHONPATH": str(site)})

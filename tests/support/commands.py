@@ -17,13 +17,18 @@ GIT_ENV = {
     "GIT_COMMITTER_NAME": "Test",
     "GIT_COMMITTER_EMAIL": "test@example.com",
 }
-SPAWN_ENV = {"START_METHOD": "spawn", "PYTHONPATH": str(Path(__file__).parent / "startmethod")}
+_START_METHOD_HOOK = str(Path(__file__).parent / "startmethod")
+
+
+def _spawn_as_default():
+    folders = filter(None, [os.environ.get("PYTHONPATH"), _START_METHOD_HOOK])
+    return {"START_METHOD": "spawn", "PYTHONPATH": os.pathsep.join(folders)}
 
 
 def tool(*args, cwd=None, env=None, input=None):
     """Never lets a traceback pass. In `env`, None removes a variable."""
     # `verify` chooses the start method itself.
-    spawn = {} if "verify" in args else SPAWN_ENV
+    spawn = {} if "verify" in args else _spawn_as_default()
     chosen = {**os.environ, **GIT_ENV, **spawn, **(env or {})}
     merged = {name: value for name, value in chosen.items() if value is not None}
     done = subprocess.run(
