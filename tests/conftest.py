@@ -1,10 +1,13 @@
 import multiprocessing
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 # As on the systems of the tool's users.
 multiprocessing.set_start_method("spawn", force=True)
+# A shell ignores Ctrl-C in background jobs, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
