@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..source.git import git
 from .failure import Failure
 from .files import remove_tree
-from .git import git
 from .remote import Base
 
 _FINGERPRINT = ".git/fixit-pickle-fingerprint"

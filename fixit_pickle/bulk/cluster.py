@@ -17,6 +17,7 @@ import distributed
 
 from ..engine.registry import GROUP
 from ..errors import Refusal
+from ..source.git import GitError
 from .failure import Failure
 from .files import remove_tree
 from .job import Analysis, Recipe, analyse
@@ -147,7 +148,7 @@ def _on_worker(repository: Repository, recipe: Recipe, timeout: float, expected:
     scratch = Path(tempfile.mkdtemp(dir=_dask.get_worker().local_directory))
     try:
         return _sandbox(timeout).call(analyse, repository, recipe, scratch)
-    except Failure as failure:
+    except (Failure, GitError) as failure:
         return Failure(str(failure))
     finally:
         remove_tree(scratch)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..source.git import git
 from . import clone as clones
 from .entry import Entry, Push, Rewrite, Status
 from .failure import Failure
 from .files import replacing
-from .git import git
 from .remote import Base, Remote
 from .repository import Repository
 from .seal import TRAILER, is_sealed, sealed
@@ -135,11 +135,9 @@ def _commit(clone: Path, analysis: Analysis, branch: str) -> str | None:
         return None
     if base.branch == branch:
         raise Failure(f"{branch} is its default branch; name another with --branch")
-    from git import Git
-
     from ..vcs.commits import build_commits
 
-    head = sealed(clone, build_commits(Git(clone), plan.commits, base.commit))
+    head = sealed(clone, build_commits(clone, plan.commits, base.commit))
     # Keep an earlier run's commits if only their dates differ: they may be on the remote.
     earlier = git(clone, "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
     if earlier and _timeless(clone, base, earlier) == _timeless(clone, base, head):

@@ -7,14 +7,10 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from ..errors import printable
 from .credentials import scrubbed
 from .entry import Entry
 from .report.totals import one_line
-
-
-def _printable(text: str) -> str:
-    """A name or a remote's message must not steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in scrubbed(text))
 
 
 class Display:
@@ -28,7 +24,7 @@ class Display:
             self._print(text)
 
     def _print(self, text: str) -> None:
-        self._console.print(_printable(text), markup=False)
+        self._console.print(printable(scrubbed(text)), markup=False)
 
     def warn(self, text: str) -> None:
         self._print(f"warning: {text}")

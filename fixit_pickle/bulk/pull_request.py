@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 
+from ..errors import printable
 from .entry import Entry, Finding, place
 
 TITLE = "Make the code run under the spawn and forkserver start methods"
@@ -90,6 +91,6 @@ def _prose(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    text = printable(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"

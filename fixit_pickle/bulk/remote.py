@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ..source.git import git
 from .credentials import git_settings
 from .failure import Failure
-from .git import git
 
 _HEADS = "refs/heads/"
 

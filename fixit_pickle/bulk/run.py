@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import os
 import re
-import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -12,11 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import Refusal, summary_of
+from ..source.git import GitError, executable, git, has_identity
 from . import job
 from .credentials import scrubbed, token
 from .entry import Entries, Entry
 from .failure import Failure
-from .git import git
 from .host import Host
 from .pacing import Clock, Pacer
 from .progress import Display
@@ -92,7 +91,7 @@ class _Run:
 
     def _check(self) -> None:
         options = self.options
-        if not shutil.which("git"):
+        if not executable():
             raise Refusal("git is not on PATH; install it")
         if not re.fullmatch(r"[!-~]*", token() or ""):
             raise Refusal("the token in GITHUB_TOKEN or GH_TOKEN holds a character that none has")
@@ -107,17 +106,14 @@ class _Run:
         branch = options.recipe.branch
         try:
             if git(Path(), "check-ref-format", "--branch", branch, settings=nowhere) != branch:
-                raise Failure
-        except Failure:
+                raise GitError
+        except GitError:
             raise Refusal(f"{branch!r} is not a valid branch name") from None
-        try:
-            for role in () if options.recipe.dry_run else ("AUTHOR", "COMMITTER"):
-                git(Path(), "var", f"GIT_{role}_IDENT", settings=nowhere)
-        except Failure:
+        if not (options.recipe.dry_run or has_identity(Path(), nowhere)):
             raise Refusal(
                 "git does not know who you are; set user.name and user.email with "
                 "`git config --global`, or use --dry-run"
-            ) from None
+            )
 
     def _connect(self) -> Host:
         _require_extra("github", "a github: source")

@@ -19,8 +19,8 @@ from collections.abc import Callable
 from typing import IO, Any, ParamSpec, TypeVar, cast
 
 from ..errors import Refusal, summary_of
+from ..source.git import environment
 from .failure import Failure
-from .git import environment
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,7 +7,7 @@ all history, so whoever adds, amends, reorders or rebases a commit breaks the se
 import hashlib
 from pathlib import Path
 
-from .git import git
+from ..source.git import git
 
 TRAILER = "Fixit-Pickle-Seal"
 

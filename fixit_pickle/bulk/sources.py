@@ -10,10 +10,10 @@ from pathlib import Path
 from urllib.request import url2pathname
 
 from ..errors import Refusal
+from ..source.git import GitError, git
 from .address import address_of, is_url, without_credentials
 from .credentials import scrubbed
 from .failure import Failure
-from .git import git
 from .host import Host
 from .list_file import read_list
 from .repository import Repository
@@ -161,7 +161,7 @@ class Finder:
         folder = Path(copy.url)
         try:
             url = git(folder, "config", "--local", "--default=", "remote.origin.url")
-        except Failure as failure:
+        except GitError as failure:
             return replace(copy, failed=str(failure))
         if _is_remote(url):
             return replace(self._remote(url), name=copy.name, source=copy.source)

@@ -1,12 +1,13 @@
 """`apply --interactive`: show each rewrite, and ask."""
 
+import re
 import sys
 from collections.abc import Iterator
 
 import typer
 
 from ..engine.commit import Commit
-from ..errors import Refusal
+from ..errors import Refusal, printable
 from ..source.decoding import decode
 from .patch import unified_diff
 
@@ -18,8 +19,6 @@ _ANSWERS = {
     "quit": "leave it and all later ones; those that you took are still written",
 }
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-# Source text must not be able to move the cursor, and so hide part of what is being approved.
-_CONTROLS = {c: f"\\x{c:02x}" for c in (*range(32), *range(127, 160)) if chr(c) not in "\t\n"}
 
 
 class Prompt:
@@ -40,15 +39,20 @@ class Prompt:
 
 
 def _lines(commit: Commit) -> Iterator[str]:
-    subject, *reasons, _trailer = commit.message.translate(_CONTROLS).split("\n\n")
+    subject, *reasons, _trailer = _shown(commit.message).split("\n\n")
     yield f"\n{typer.style(commit.rule, fg='yellow')}: {typer.style(subject, bold=True)}\n"
     yield from (f"{reason}\n" for reason in reasons)
     for path in commit.after:
         old, new = (_as_utf8(files[path]) for files in (commit.before, commit.after))
-        yield typer.style(path.translate(_CONTROLS), bold=True)
+        yield typer.style(printable(path), bold=True)
         for line in unified_diff({path: old}, {path: new}).decode().split("\n")[3:-1]:
-            yield typer.style(line.translate(_CONTROLS), fg=_COLOURS.get(line[0]))
+            yield typer.style(_shown(line), fg=_COLOURS.get(line[0]))
         yield ""
+
+
+def _shown(text: str) -> str:
+    """Source text must not be able to move the cursor, and so hide part of what is approved."""
+    return re.sub(r"[^\t\n]+", lambda part: printable(part[0]), text)
 
 
 def _as_utf8(data: bytes) -> bytes:

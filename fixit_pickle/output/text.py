@@ -9,9 +9,9 @@ from ..engine.diagnostic import Diagnostic, Place
 from ..engine.plan import Plan
 from ..engine.rule import Rule
 from ..engine.targets import Report
+from ..errors import printable
 
 _MAX_SOURCE_WIDTH = 160
-_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
 
 
 def counted(number: int, noun: str) -> str:
@@ -29,13 +29,13 @@ def finding_text(finding: Diagnostic) -> str:
     gutter = " " * len(str(place.line))
     source, caret = _excerpt(place)
     lines = [
-        f"{typer.style(_printable(f'{place}:{place.column}'), bold=True)}: "
-        f"{typer.style(finding.rule, fg='red', bold=True)} {_printable(finding.message)}",
+        f"{typer.style(printable(f'{place}:{place.column}'), bold=True)}: "
+        f"{typer.style(finding.rule, fg='red', bold=True)} {printable(finding.message)}",
         f"  {typer.style(f'{place.line} |', fg='blue')} {source}",
         f"  {typer.style(f'{gutter} |', fg='blue')} {' ' * caret}"
         f"{typer.style('^', fg='red', bold=True)}",
         *(
-            f"  {typer.style(_printable(f'-> {step}'), fg='cyan')}: {_printable(step.note)}"
+            f"  {typer.style(printable(f'-> {step}'), fg='cyan')}: {printable(step.note)}"
             for step in finding.evidence
         ),
     ]
@@ -48,23 +48,18 @@ def finding_text(finding: Diagnostic) -> str:
 
 def _excerpt(place: Place) -> tuple[str, int]:
     """The part of the source line to show, and how many terminal cells precede the column."""
-    source = _printable(place.source)
+    source = place.source.replace("\t", " ")
     start = len(source) - len(source.lstrip())
     if len(source) - start > _MAX_SOURCE_WIDTH:
         start = max(start, place.column - _MAX_SOURCE_WIDTH // 2)
-    caret = sum(map(_width, source[start : place.column - 1]))
-    return source[start : start + _MAX_SOURCE_WIDTH], caret
+    caret = sum(map(_width, printable(source[start : place.column - 1])))
+    return printable(source[start : start + _MAX_SOURCE_WIDTH]), caret
 
 
 def _width(character: str) -> int:
     if unicodedata.combining(character):
         return 0
     return 2 if unicodedata.east_asian_width(character) in "WF" else 1
-
-
-def _printable(text: str) -> str:
-    """A repository's text must not move the cursor or set a colour."""
-    return text.translate(_CONTROLS)
 
 
 def findings_text(findings: Sequence[Diagnostic]) -> str:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .worktree import REDIRECTING_VARIABLES, RUN_NO_HOOKS, top_of
+from .git import GitError, git
+from .worktree import top_of
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -21,23 +21,12 @@ def ignored_by_git(root: Path) -> frozenset[str] | None:
     """
     if not top_of(root):
         return None
-    # GitPython takes longer to import than `check` may take for a small repository.
-    import subprocess
-
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
-    if not (git := _git_on_path()):
+    try:
+        paths = frozenset(git(root, *listing).split("\0"))
+    except GitError:
         return None
-    done = subprocess.run([git, *RUN_NO_HOOKS, *listing], cwd=root, env=env, capture_output=True)
-    paths = frozenset(os.fsdecode(done.stdout).split("\0"))
-    return None if done.returncode or "./" in paths else paths
-
-
-def _git_on_path() -> str | None:
-    """Never a `git` of the current folder, which Windows would try first."""
-    name = "git.exe" if os.name == "nt" else "git"
-    files = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
-    return next((file for file in files if os.path.isfile(file) and os.access(file, os.X_OK)), None)
+    return None if "./" in paths else paths
 
 
 class Patterns:

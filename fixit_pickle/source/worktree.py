@@ -3,11 +3,6 @@
 import os
 from pathlib import Path
 
-# These make git act on some other repository than the one around the folder it runs in.
-REDIRECTING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-# Hooks and file monitors may be the repository's own code.
-RUN_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=")
-
 
 def git_folder(top: Path) -> Path | None:
     """Where git keeps the HEAD and index of the work tree that starts at `top`, if one does."""

@@ -1,10 +1,10 @@
 """The review branch: whether a plan may go on it, and the steps that put it there."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 
 from ..engine.commit import TRAILER, Commit
 from ..errors import Refusal
+from ..source.git import has_identity
 from .commits import build_commits
 from .files import named, replace_files
 from .record import BranchMove
@@ -25,7 +25,11 @@ def choose_branch(repo: Repository, wanted: str | None) -> str:
     repo.require_idle(branch)
     if not repo.resolve("HEAD"):
         raise Refusal(f"the repository has no commit yet; make the first one, {_IN_PLACE}")
-    _require_identity(repo)
+    if not has_identity(repo.top):
+        raise Refusal(
+            "git has no identity to commit with; set one with `git config user.name NAME` "
+            f"and `git config user.email ADDRESS`, {_IN_PLACE}"
+        )
     if branch == current and not on_review_branch:
         raise Refusal(f"{branch} is your own branch, which never moves; give --branch a new name")
     for other in repo.run("for-each-ref", "--format=%(refname:strip=2)", HEADS).split("\n"):
@@ -43,7 +47,7 @@ def prepare_move(
     base = repo.run("rev-parse", "HEAD")
     _require_committed(repo, base, {prefix + path for commit in commits for path in commit.after})
     current, old_tip = repo.current_branch(), repo.resolve(HEADS + branch)
-    tip = build_commits(repo.git, commits, base, prefix)
+    tip = build_commits(repo.top, commits, base, prefix)
     if old_tip and branch != current:
         repo.require_not_checked_out(branch)
         same_result = repo.resolve(f"{old_tip}^{{tree}}") == repo.resolve(f"{tip}^{{tree}}")
@@ -94,19 +98,6 @@ def _require_valid_name(repo: Repository, branch: str) -> None:
     normal = repo.run("check-ref-format", "--normalize", HEADS + branch, may_say_no=True)
     if normal != HEADS + branch or branch in ("HEAD", "@") or branch.startswith("-"):
         raise Refusal(f"{branch!r} is not a valid branch name; choose another with --branch")
-
-
-def _require_identity(repo: Repository) -> None:
-    # Left to itself, git makes up an address from the name of the machine.
-    strict = () if os.environ.get("EMAIL") else ("-c", "user.useConfigOnly=true")
-    try:
-        for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
-            repo.run(*strict, "var", role)
-    except Refusal as error:
-        raise Refusal(
-            "git has no identity to commit with; set one with `git config user.name NAME` "
-            f"and `git config user.email ADDRESS`, {_IN_PLACE}"
-        ) from error
 
 
 def _require_committed(repo: Repository, base: str, paths: Collection[str]) -> None:

@@ -5,27 +5,24 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..engine.commit import Commit
 from ..errors import Refusal
-from .repository import Entry, in_batches, index_info, listed, run
-
-if TYPE_CHECKING:
-    from git import Git
+from ..source.git import git
+from .repository import Entry, in_batches, index_info, listed
 
 _REGULAR_MODES = ("100644", "100755")
 _SETTINGS = ("core.splitIndex=false", "core.safecrlf=false", "i18n.commitEncoding=UTF-8")
 
 
-def build_commits(git: Git, commits: Sequence[Commit], base: str, prefix: str = "") -> str:
+def build_commits(top: Path, commits: Sequence[Commit], base: str, prefix: str = "") -> str:
     """Returns the last one. `prefix` leads from the top of the work tree to the plan's root."""
     options = [word for setting in _SETTINGS for word in ("-c", setting)]
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
 
         def call(*args: str, stdin: bytes = b"") -> str:
-            return run(git, *options, *args, stdin=stdin, env=env)
+            return git(top, *args, settings=options, stdin=stdin, env=env)
 
         call("read-tree", base)
         paths = {prefix + name for commit in commits for name in commit.after}

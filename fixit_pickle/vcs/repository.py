@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..errors import Refusal
-from ..source.worktree import REDIRECTING_VARIABLES, RUN_NO_HOOKS
-
-if TYPE_CHECKING:
-    from git import Git
+from ..source.git import executable, git
 
 HEADS = "refs/heads/"
 # Windows allows 32,767 characters in a command line.
@@ -36,32 +32,6 @@ class Entry(NamedTuple):
 
     mode: str
     blob: str
-
-
-def run(
-    git: Git,
-    *args: str,
-    stdin: bytes = b"",
-    env: Mapping[str, str] | None = None,
-    may_say_no: bool = False,
-) -> str:
-    """What git prints. With `may_say_no`, exit status 1 is an answer and not a failure."""
-    # A file, not a pipe: git reads all of its input even if we are killed.
-    with tempfile.TemporaryFile() as source:
-        source.write(stdin)
-        source.seek(0)
-        status, out, err = git.execute(
-            [git.GIT_PYTHON_GIT_EXECUTABLE, *RUN_NO_HOOKS, *args],
-            istream=source,
-            env={"GIT_LITERAL_PATHSPECS": "1", **(env or {})},
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-        )
-    if status != 0 and not (may_say_no and status == 1):
-        command = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
-        raise Refusal(f"git {command} failed: {err.strip() or f'exit status {status}'}")
-    return os.fsdecode(out)
 
 
 def in_batches(paths: Iterable[str]) -> Iterator[list[str]]:
@@ -94,23 +64,20 @@ class Repository:
     """One work tree. Paths are relative to its top."""
 
     def __init__(self, top: Path) -> None:
-        for name in REDIRECTING_VARIABLES:
+        for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
             if os.environ.get(name):
                 raise Refusal(f"{name} is set, so git may act on another repository; unset it")
-        try:
-            from git import Git
-        except ImportError as error:
+        if not executable():
             raise Refusal(
                 f"{top} is a git repository, but git is not installed; "
                 "install it, or rewrite the files in place with `apply --no-commit`"
-            ) from error
+            )
         self.top = top
-        self.git = Git(top)
         own, common = self.run("rev-parse", "--git-dir", "--git-common-dir").split("\n")
         self.folder, self.common_folder = top / own, top / common
 
     def run(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> str:
-        return run(self.git, *args, stdin=stdin, may_say_no=may_say_no)
+        return git(self.top, *args, stdin=stdin, may_say_no=may_say_no)
 
     def resolve(self, name: str) -> str | None:
         return self.run("rev-parse", "--quiet", "--verify", name, may_say_no=True) or None
@@ -154,8 +121,8 @@ class Repository:
         # check-ignore has no literal mode, but `./` stops a leading colon from being magic.
         names = [f"./{path}\0" for path in paths]
         stdin, env = os.fsencode("".join(names)), {"GIT_LITERAL_PATHSPECS": "0"}
-        found = run(
-            self.git, "check-ignore", "-z", "--stdin", stdin=stdin, env=env, may_say_no=True
+        found = git(
+            self.top, "check-ignore", "-z", "--stdin", stdin=stdin, env=env, may_say_no=True
         )
         return found.count("\0") == len(names)
 

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from fixit_pickle.bulk.failure import Failure
 from fixit_pickle.bulk.publish import PullRequestPolicy
 from fixit_pickle.bulk.remote import Remote
 from fixit_pickle.bulk.sources import Filter
+from fixit_pickle.source.git import GitError
 from support.commands import git
 from support.fake_github import TOKEN, FakeGitHub, Fault
 from support.lab import BRANCH, OLD, column
@@ -47,7 +47,7 @@ def test_a_push_loses_a_race_with_a_person(lab):
     theirs = lab.commit("a", BRANCH, {"mine": "1"})
     remote = Remote(str(bare), lab.github.origin)
     for seen in (entry["head"], None):
-        with pytest.raises(Failure, match="stale info"):
+        with pytest.raises(GitError, match="stale info"):
             remote.push(lab.work / entry["clone"], entry["head"], BRANCH, seen)
     assert lab.tip("a") == theirs
 

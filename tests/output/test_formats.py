@@ -98,7 +98,7 @@ def test_terminal_paths_start_at_the_current_folder(report, tmp_path, monkeypatc
     [
         ("\tx = bad", "x = bad", 4),
         (" x = '中文', bad", "x = '中文', bad", 12),
-        (" x = '\x1b[2J', bad", "x = ' [2J', bad", 12),
+        (" x = '\x1b[2J', bad", "x = '\\x1b[2J', bad", 15),
         (" x = " + "1, " * 200 + "bad", ("1, " * 200)[-79:] + "bad", 79),
     ],
 )

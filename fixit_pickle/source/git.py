@@ -1,0 +1,101 @@
+"""Running git: one command line, one environment and one wording for its errors."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..errors import Refusal
+
+# Hooks and file monitors may be the repository's own code.
+_RUN_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=")
+# These would turn git towards another repository, or change what a path means.
+_DROPPED_VARIABLES = """
+    GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE
+    GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_SHALLOW_FILE GIT_GRAFT_FILE GIT_PREFIX GIT_CONFIG
+    GIT_GLOB_PATHSPECS GIT_NOGLOB_PATHSPECS GIT_ICASE_PATHSPECS
+""".split()
+_SET_VARIABLES = {
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "GIT_LFS_SKIP_SMUDGE": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+_MAX_ERROR_LINES = 6
+
+
+class GitError(Refusal):
+    """git failed, or is not installed."""
+
+
+def executable() -> str | None:
+    """Never a `git` of the current folder, which Windows would try first."""
+    name = "git.exe" if os.name == "nt" else "git"
+    files = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
+    return next((file for file in files if os.path.isfile(file) and os.access(file, os.X_OK)), None)
+
+
+def environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}
+    return kept | _SET_VARIABLES
+
+
+def git(
+    folder: Path,
+    *args: str,
+    settings: Sequence[str] = (),
+    stdin: str | bytes = b"",
+    env: Mapping[str, str] | None = None,
+    may_say_no: bool = False,
+) -> str:
+    """What git prints. `settings` go before the subcommand. With `may_say_no`, exit 1 is fine."""
+    # `check` needs neither outside a repository.
+    import subprocess
+    import tempfile
+
+    if not (program := executable()):
+        raise GitError("git is not installed, or not on PATH")
+    command = [program, *_RUN_NO_HOOKS, *settings, *args]
+    variables = {**environment(), **(env or {})}
+    encoding = sys.getfilesystemencoding()
+    # A file, not a pipe: git reads all of its input even if we are killed.
+    with tempfile.TemporaryFile() if stdin else open(os.devnull, "r+b") as source:
+        source.write(stdin.encode(encoding, "surrogateescape") if isinstance(stdin, str) else stdin)
+        source.seek(0)
+        if args[0] == "commit-tree":
+            # GitPython makes the commits. It takes longer to import than a small `check` runs.
+            os.environ.setdefault("GIT_PYTHON_GIT_EXECUTABLE", program)
+            from git import Git
+
+            status, out, err = Git(folder).execute(
+                command,
+                istream=source,
+                env=variables,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+            )
+        else:
+            done = subprocess.run(
+                command, cwd=folder, env=variables, stdin=source, capture_output=True
+            )
+            status, out, err = done.returncode, done.stdout, done.stderr.decode(errors="replace")
+    if status and not (may_say_no and status == 1):
+        said = [line for line in map(str.strip, err.splitlines()) if line and line[:5] != "hint:"]
+        cause = " ".join(said[:_MAX_ERROR_LINES]) or f"exit status {status}"
+        raise GitError(f"git {args[0]} failed: {cause}")
+    return out.decode(encoding, "surrogateescape").removesuffix("\n")
+
+
+def has_identity(folder: Path, settings: Sequence[str] = ()) -> bool:
+    """Whether the user has said who commits. Left to itself, git makes up an address."""
+    strict = () if os.environ.get("EMAIL") else ("-c", "user.useConfigOnly=true")
+    try:
+        for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+            git(folder, "var", role, settings=(*settings, *strict))
+    except GitError:
+        return False
+    return True
