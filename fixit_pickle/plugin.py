@@ -1,8 +1,8 @@
 """All that a rule in another package may import. Other modules change without notice."""
 
-from .analysis.pickling import Pickled
+from .analysis.flow.values import Function, Instance, Made, Step
+from .analysis.processes.pickling import Pickled
 from .analysis.project import Project
-from .analysis.values import Function, Instance, Made, Step
 from .editing.editor import Editor, FileEditor
 from .editing.text import Unsafe
 from .engine.rule import Finding, Fix, Rule

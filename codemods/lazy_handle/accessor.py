@@ -3,11 +3,11 @@
 import ast
 from typing import NamedTuple
 
-from fixit_pickle.analysis.getstate import pickled_state
+from fixit_pickle.analysis.flow.values import Instance, is_unknown
+from fixit_pickle.analysis.processes.getstate import pickled_state
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
-from fixit_pickle.analysis.syntax import constant_key, dotted, last_name, parent
-from fixit_pickle.analysis.values import Instance, is_unknown
+from fixit_pickle.analysis.syntax.nodes import constant_key, dotted, last_name, parent
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of
 
 from .touches import calls_naming
 

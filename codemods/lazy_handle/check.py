@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import External, Value, origin
 from fixit_pickle.analysis.library.handles import HANDLES, TIED_MEMBERS
-from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, Scope, module_of
-from fixit_pickle.analysis.syntax import brief
-from fixit_pickle.analysis.values import External, Value, origin
+from fixit_pickle.analysis.syntax.nodes import brief
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .layout import Declined, Layout, lay_out

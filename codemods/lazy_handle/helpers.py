@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, inner_scope, module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
     ancestors,
@@ -19,6 +18,7 @@ from fixit_pickle.analysis.syntax import (
     statement_of,
     top_statement,
 )
+from fixit_pickle.analysis.syntax.scopes import Module, inner_scope, module_of, scope_of
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.text import (
     comments,

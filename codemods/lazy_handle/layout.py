@@ -8,13 +8,13 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from fixit_pickle.analysis.flow.values import origin
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import Family
-from fixit_pickle.analysis.pickling import Held
+from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import assigned_expression, call_taking, parent
-from fixit_pickle.analysis.values import origin
+from fixit_pickle.analysis.syntax.nodes import assigned_expression, call_taking, parent
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 from fixit_pickle.engine.diagnostic import place_of
 
 from .accessor import Accessor, accessor_for

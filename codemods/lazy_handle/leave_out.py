@@ -6,11 +6,11 @@ That holds when only the constructor reads it, and when the class already opens 
 import ast
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.values import is_unknown
 from fixit_pickle.analysis.library.handles import Family
-from fixit_pickle.analysis.pickling import Held
+from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     assigned_expression,
     constant_key,
@@ -19,7 +19,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     start,
 )
-from fixit_pickle.analysis.values import is_unknown
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of
 from fixit_pickle.editing.editor import Editor
 
 from .accessor import PLAIN_BASES

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import Built, Made, invocation_of
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import constant_key, last_name
-from fixit_pickle.analysis.values import Built, Made, invocation_of
+from fixit_pickle.analysis.syntax.nodes import constant_key, last_name
 
 UNCERTAIN = object()
 _MAX_DEPTH = 4

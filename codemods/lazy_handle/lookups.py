@@ -3,9 +3,9 @@
 import ast
 import re
 
+from fixit_pickle.analysis.flow.values import Built, Made
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import last_name, method_call_on, parent
-from fixit_pickle.analysis.values import Built, Made
+from fixit_pickle.analysis.syntax.nodes import last_name, method_call_on, parent
 
 from .literals import may_be_text, texts_in
 from .touches import OTHER, Touches, touches_of

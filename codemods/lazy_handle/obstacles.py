@@ -4,14 +4,14 @@ import ast
 import re
 from collections.abc import Iterator
 
-from fixit_pickle.analysis.calls import direct_argument
+from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.values import External, Made, invocation_of, is_unknown
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import Family, Handle
-from fixit_pickle.analysis.pickling import Held
+from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import brief, constant_key, last_name, parent, start
-from fixit_pickle.analysis.values import External, Made, invocation_of, is_unknown
+from fixit_pickle.analysis.syntax.nodes import brief, constant_key, last_name, parent, start
+from fixit_pickle.analysis.syntax.scopes import scope_of
 from fixit_pickle.engine.diagnostic import place_of
 
 from .literals import UNCERTAIN, beginnings, option, texts_in

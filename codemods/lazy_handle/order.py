@@ -3,10 +3,17 @@
 import ast
 from collections.abc import Collection
 
+from fixit_pickle.analysis.flow.values import is_unknown
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
-from fixit_pickle.analysis.syntax import ancestors, block_of, contains, parent, start, statement_of
-from fixit_pickle.analysis.values import is_unknown
+from fixit_pickle.analysis.syntax.nodes import (
+    ancestors,
+    block_of,
+    contains,
+    parent,
+    start,
+    statement_of,
+)
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
 _MAX_CALL_DEPTH = 3

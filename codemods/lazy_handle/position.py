@@ -2,10 +2,10 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.values import Instance
 from fixit_pickle.analysis.library.handles import Handle
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import constant_key, last_name
-from fixit_pickle.analysis.values import Instance
+from fixit_pickle.analysis.syntax.nodes import constant_key, last_name
+from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .order import follows, with_callers
 from .sites import Site

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Instance, Made, origin
 from fixit_pickle.analysis.library.handles import HOLDS_LMDB, REGISTERS_REDUCER
-from fixit_pickle.analysis.pickling import Pickled
+from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import ancestors, block_of, call_of, statement_of
-from fixit_pickle.analysis.values import Instance, Made, origin
+from fixit_pickle.analysis.syntax.nodes import ancestors, block_of, call_of, statement_of
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 

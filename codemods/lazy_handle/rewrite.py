@@ -6,8 +6,8 @@ import re
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import assigned_expression, end, parent, start
+from fixit_pickle.analysis.syntax.nodes import assigned_expression, end, parent, start
+from fixit_pickle.analysis.syntax.scopes import scope_of
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.text import Unsafe, indent_of, lines_inside_strings
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from fixit_pickle.analysis.flow.values import Flow, Made, origin
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.handles import Handle
-from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import is_none
-from fixit_pickle.analysis.values import Flow, Made, origin
+from fixit_pickle.analysis.syntax.nodes import is_none
 
 from .lookups import is_archive, names_member
 from .touches import Touches, touches_of

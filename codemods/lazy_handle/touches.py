@@ -4,9 +4,11 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.uses import Use
+from fixit_pickle.analysis.flow.values import Class, Flow, Function, Instance, origin
 from fixit_pickle.analysis.library.handles import PROTOCOLS
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     brief,
     call_of,
     call_taking,
@@ -15,8 +17,6 @@ from fixit_pickle.analysis.syntax import (
     parameters,
     parent,
 )
-from fixit_pickle.analysis.uses import Use
-from fixit_pickle.analysis.values import Class, Flow, Function, Instance, origin
 
 TEST = "__bool__"
 # Nothing that the handle would notice, such as `is None`.

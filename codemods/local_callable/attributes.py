@@ -2,10 +2,10 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.values import Instance
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
-from fixit_pickle.analysis.syntax import call_of, end, last_name, member_of, parent, start
-from fixit_pickle.analysis.values import Instance
+from fixit_pickle.analysis.syntax.nodes import call_of, end, last_name, member_of, parent, start
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of
 
 _DYNAMIC = ("setattr", "__setattr__", "__dict__", "vars", "__getattr__", "__getattribute__")
 

@@ -5,11 +5,9 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from fixit_pickle.analysis.prerequisites import Script
+from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import Scope, inner_scope, owner_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     contains,
     defaults,
@@ -17,6 +15,8 @@ from fixit_pickle.analysis.syntax import (
     start,
     under_main_guard,
 )
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, owner_of
 from fixit_pickle.editing.text import Unsafe
 
 from .attributes import fixed_attributes

@@ -2,12 +2,11 @@
 
 import ast
 
-from fixit_pickle.analysis.containers import is_container
+from fixit_pickle.analysis.flow.containers import is_container
+from fixit_pickle.analysis.flow.values import Function, Instance, Made
 from fixit_pickle.analysis.library.objects import keeps_arguments
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import reaching
-from fixit_pickle.analysis.scopes import Scope, method_of_self, owner_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     LOOPS,
     ancestors,
     call_of,
@@ -21,7 +20,8 @@ from fixit_pickle.analysis.syntax import (
     positional_parameters,
     start,
 )
-from fixit_pickle.analysis.values import Function, Instance, Made
+from fixit_pickle.analysis.syntax.reaching import reaching
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of
 
 _KEEPS_FOR_LATER = {"append", "extend", "insert", "add", "update", "setdefault", "put", "setattr"}
 _KEEPING_VERBS = ("set_", "add_", "register")

@@ -4,8 +4,8 @@ import ast
 from functools import partial
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope
-from fixit_pickle.analysis.syntax import ancestors
+from fixit_pickle.analysis.syntax.nodes import ancestors
+from fixit_pickle.analysis.syntax.scopes import Scope
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Fix
 

@@ -3,9 +3,9 @@
 import ast
 import re
 
+from fixit_pickle.analysis.flow.values import Class, Function, Instance
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     call_taking,
     constant_key,
@@ -14,7 +14,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     positional_parameters,
 )
-from fixit_pickle.analysis.values import Class, Function, Instance
+from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 
 _SAYS_NOTHING = {"", "f", "fn", "func", "function", "target", "lambd", "default", "image", "args"}
 _WRAPPING_CALLS = {"list", "tuple", "int", "float", "array", "asarray", "tensor", "Tensor", "str"}

@@ -2,11 +2,10 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.values import Class, Made, origin
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import Scope, method_of_self, owner_of, scope_of, where
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     brief,
     call_of,
@@ -24,7 +23,8 @@ from fixit_pickle.analysis.syntax import (
     top_statement,
     under_main_guard,
 )
-from fixit_pickle.analysis.values import Class, Made, origin
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of, where
 from fixit_pickle.editing.text import Unsafe
 
 _BY_HAND = "Write a module-level function or callable class by hand."

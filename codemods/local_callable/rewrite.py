@@ -4,8 +4,7 @@ import ast
 import sys
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, owner_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
     block_of,
@@ -17,6 +16,7 @@ from fixit_pickle.analysis.syntax import (
     top_statement,
     under_main_guard,
 )
+from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of
 from fixit_pickle.editing.editor import Editor, FileEditor, Overlap
 from fixit_pickle.editing.text import Unsafe, first_line, last_line, reindent, stands_alone
 

@@ -3,8 +3,14 @@
 import ast
 from collections.abc import Iterator, Mapping
 
-from fixit_pickle.analysis.scopes import Scope, owner_of
-from fixit_pickle.analysis.syntax import DEFINITIONS, ancestors, contains, is_docstring, parent
+from fixit_pickle.analysis.syntax.nodes import (
+    DEFINITIONS,
+    ancestors,
+    contains,
+    is_docstring,
+    parent,
+)
+from fixit_pickle.analysis.syntax.scopes import Scope, owner_of
 from fixit_pickle.editing.concrete import without_defaults
 from fixit_pickle.editing.editor import FileEditor
 from fixit_pickle.editing.text import (

@@ -6,9 +6,7 @@ A closure reads the variable when it is called; a partial takes the value when i
 import ast
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import reaching
-from fixit_pickle.analysis.scopes import Scope, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
     LOOPS,
     ancestors,
@@ -18,6 +16,8 @@ from fixit_pickle.analysis.syntax import (
     start,
     statement_of,
 )
+from fixit_pickle.analysis.syntax.reaching import reaching
+from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 
 from .lifetime import dies_within
 

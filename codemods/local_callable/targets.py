@@ -3,19 +3,19 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import Class, Function, Made
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
-from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     constant_key,
     last_name,
     parent,
     top_statement,
     under_main_guard,
 )
-from fixit_pickle.analysis.values import Class, Function, Made
+from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 from fixit_pickle.engine.rule import Finding
 
 from .mangled import unmangling

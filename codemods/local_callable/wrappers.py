@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Function
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, inner_scope
-from fixit_pickle.analysis.syntax import last_name, positional_parameters
-from fixit_pickle.analysis.values import Function
+from fixit_pickle.analysis.syntax.nodes import last_name, positional_parameters
+from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Step, route
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.values import Step, route
 from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 

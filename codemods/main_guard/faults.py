@@ -3,11 +3,11 @@
 import ast
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.values import Step
 from fixit_pickle.analysis.library.effects import Effect
-from fixit_pickle.analysis.prerequisites import Script
+from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     brief,
     evaluated_nodes,
@@ -16,7 +16,7 @@ from fixit_pickle.analysis.syntax import (
     start,
     under_main_guard,
 )
-from fixit_pickle.analysis.values import Step
+from fixit_pickle.analysis.syntax.scopes import Module, scope_of
 
 _WRITERS = {"write", "writerow", "write_text", "save", "savez", "dump", "to_csv"}
 _PARENT_TESTS = {"__name__", "current_process", "parent_process", "get_worker_info"}

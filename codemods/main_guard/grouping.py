@@ -3,9 +3,9 @@
 import ast
 from typing import NamedTuple
 
-from fixit_pickle.analysis.prerequisites import Script
-from fixit_pickle.analysis.reordering import may_go_first
-from fixit_pickle.analysis.syntax import block_of, is_main_guard, parent
+from fixit_pickle.analysis.processes.prerequisites import Script
+from fixit_pickle.analysis.processes.reordering import may_go_first
+from fixit_pickle.analysis.syntax.nodes import block_of, is_main_guard, parent
 
 Run = list[ast.stmt]
 

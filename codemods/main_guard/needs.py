@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fixit_pickle.analysis.prerequisites import Script, key_read
+from fixit_pickle.analysis.flow.values import Class, Function
+from fixit_pickle.analysis.processes.prerequisites import Script, key_read
+from fixit_pickle.analysis.processes.worker_code import Reachable
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, Scope, module_of, owner_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     Key,
     bound_name,
     call_of,
@@ -18,8 +19,7 @@ from fixit_pickle.analysis.syntax import (
     member_of,
     parent,
 )
-from fixit_pickle.analysis.values import Class, Function
-from fixit_pickle.analysis.worker_code import Reachable
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of, owner_of, scope_of
 
 _MAIN_IMPORT = re.compile(r"(?:from|import) __main__")
 

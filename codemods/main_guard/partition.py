@@ -4,13 +4,12 @@ import ast
 from collections.abc import Iterable
 from itertools import dropwhile
 
+from fixit_pickle.analysis.flow.values import Class
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
-from fixit_pickle.analysis.prerequisites import Script
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.reordering import imports_quietly
-from fixit_pickle.analysis.scopes import module_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.processes.prerequisites import Script
+from fixit_pickle.analysis.processes.reordering import imports_quietly
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
     dotted,
@@ -21,7 +20,8 @@ from fixit_pickle.analysis.syntax import (
     start,
     under_main_guard,
 )
-from fixit_pickle.analysis.values import Class
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.editing.text import Unsafe
 
 from .faults import Fault

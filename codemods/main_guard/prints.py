@@ -3,9 +3,9 @@
 import ast
 
 from fixit_pickle.analysis.library.effects import Effect
-from fixit_pickle.analysis.prerequisites import Script
-from fixit_pickle.analysis.scopes import Scope
-from fixit_pickle.analysis.syntax import evaluated_nodes, last_name
+from fixit_pickle.analysis.processes.prerequisites import Script
+from fixit_pickle.analysis.syntax.nodes import evaluated_nodes, last_name
+from fixit_pickle.analysis.syntax.scopes import Scope
 
 _PRINTERS = {"print", "pprint", "info", "debug", "warning"}
 

@@ -2,8 +2,8 @@
 
 import ast
 
-from fixit_pickle.analysis.prerequisites import Script
-from fixit_pickle.analysis.syntax import DEFINITIONS, block_of, is_docstring, parent
+from fixit_pickle.analysis.processes.prerequisites import Script
+from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, block_of, is_docstring, parent
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.text import (
     Unsafe,

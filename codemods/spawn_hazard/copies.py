@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Made, constants
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import method_of_self, module_of
-from fixit_pickle.analysis.syntax import constant_key
-from fixit_pickle.analysis.values import Made, constants
+from fixit_pickle.analysis.syntax.nodes import constant_key
+from fixit_pickle.analysis.syntax.scopes import method_of_self, module_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import without_strings_and_comments
 from fixit_pickle.engine.rule import Finding, Fix

@@ -3,18 +3,18 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import Step
 from fixit_pickle.analysis.library.effects import Effect
-from fixit_pickle.analysis.prerequisites import Script, key_read
+from fixit_pickle.analysis.processes.prerequisites import Script, key_read
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     brief,
     evaluated_nodes,
     keys_match,
     statement_of,
     under_main_guard,
 )
-from fixit_pickle.analysis.values import Step
+from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of
 from fixit_pickle.engine.rule import Finding
 
 # A timer's start, a generator that is meant to differ, and weights that are loaded afterwards.

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from fixit_pickle.analysis.mutations import Mutation
-from fixit_pickle.analysis.prerequisites import Script, key_read
+from fixit_pickle.analysis.behaviour.mutations import Mutation
+from fixit_pickle.analysis.flow.values import Step
+from fixit_pickle.analysis.processes.prerequisites import Script, key_read
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, method_of_self, module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     assigned_expression,
     constant_key,
@@ -19,7 +19,7 @@ from fixit_pickle.analysis.syntax import (
     start,
     under_main_guard,
 )
-from fixit_pickle.analysis.values import Step
+from fixit_pickle.analysis.syntax.scopes import Module, method_of_self, module_of, scope_of
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .recomputed import recomputed_globals

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import constants
 from fixit_pickle.analysis.library.boundaries import START_METHOD_CHOICES
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import ancestors, last_name
-from fixit_pickle.analysis.values import constants
+from fixit_pickle.analysis.syntax.nodes import ancestors, last_name
 from fixit_pickle.engine.rule import Finding
 
 _POSIX_ONLY = {"fork", "forkserver"}

@@ -2,10 +2,9 @@
 
 import ast
 
-from fixit_pickle.analysis.prerequisites import Script
-from fixit_pickle.analysis.reordering import globals_bound_by, may_go_first
-from fixit_pickle.analysis.scopes import Module
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.processes.prerequisites import Script
+from fixit_pickle.analysis.processes.reordering import globals_bound_by, may_go_first
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
     Key,
@@ -14,6 +13,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     under_main_guard,
 )
+from fixit_pickle.analysis.syntax.scopes import Module
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import Unsafe, last_line, reindent, stands_alone
 

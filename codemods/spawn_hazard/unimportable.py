@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import Class, Function, Invocation, Step, constants
 from fixit_pickle.analysis.library.boundaries import PATH_LOADERS
-from fixit_pickle.analysis.pickling import Pickled
+from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, Scope, module_of
-from fixit_pickle.analysis.syntax import constant_key, parent, under_main_guard
-from fixit_pickle.analysis.values import Class, Function, Invocation, Step, constants
+from fixit_pickle.analysis.syntax.nodes import constant_key, parent, under_main_guard
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of
 from fixit_pickle.engine.rule import Finding
 
 _MOVE_IT = "Move it into a .py module that workers can import, and import it from there."

@@ -6,15 +6,22 @@ Its own state_dict() is missing from 0.2, and load_state_dict() in 0.3 refuses w
 
 import ast
 
-from fixit_pickle.analysis.calls import direct_argument
+from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.values import Made, merge
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import reaching
-from fixit_pickle.analysis.scopes import method_of_self, scope_of
-from fixit_pickle.analysis.syntax import call_of, dotted, last_name, root_name, start, statement_of
-from fixit_pickle.analysis.values import Made, merge
+from fixit_pickle.analysis.syntax.nodes import (
+    call_of,
+    dotted,
+    last_name,
+    root_name,
+    start,
+    statement_of,
+)
+from fixit_pickle.analysis.syntax.reaching import reaching
+from fixit_pickle.analysis.syntax.scopes import method_of_self, scope_of
 from fixit_pickle.editing.editor import FileEditor
 
 from .groups import Group, Read

@@ -3,19 +3,19 @@
 import ast
 from itertools import chain
 
-from fixit_pickle.analysis.containers import is_container
+from fixit_pickle.analysis.flow.containers import is_container
+from fixit_pickle.analysis.flow.values import Flow
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import method_of_self, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     assigned_expression,
     brief,
     last_name,
     statement_of,
 )
-from fixit_pickle.analysis.values import Flow
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import method_of_self, scope_of
 
 from .history import is_persistent, state_names
 from .objects import Decline, role_of, role_of_class, where

@@ -4,13 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fixit_pickle.analysis.library import checkpoints as facts
-from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.pickling import Held
-from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of
-from fixit_pickle.analysis.syntax import last_name
-from fixit_pickle.analysis.values import (
+from fixit_pickle.analysis.flow.values import (
     Built,
     Generator,
     Instance,
@@ -20,6 +14,12 @@ from fixit_pickle.analysis.values import (
     origin,
     route,
 )
+from fixit_pickle.analysis.library import checkpoints as facts
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.processes.pickling import Held
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import last_name
+from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.engine.rule import Finding
 
 from .objects import role_of, where

@@ -2,12 +2,19 @@
 
 import ast
 
-from fixit_pickle.analysis.calls import direct_argument
+from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.values import (
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Passing,
+    invocation_of,
+)
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, scope_of
-from fixit_pickle.analysis.syntax import defaults, parameters, positional_parameters
-from fixit_pickle.analysis.values import Class, Frame, Function, Instance, Passing, invocation_of
+from fixit_pickle.analysis.syntax.nodes import defaults, parameters, positional_parameters
+from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 
 _MAX_DEPTH = 3
 _MAX_CONTEXTS = 48

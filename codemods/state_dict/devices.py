@@ -3,11 +3,10 @@
 import ast
 import re
 
-from fixit_pickle.analysis.calls import direct_argument
+from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     contains,
     last_name,
     method_call_on,
@@ -15,6 +14,7 @@ from fixit_pickle.analysis.syntax import (
     start,
     statement_of,
 )
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 
 from .groups import Read
 from .recipes import Recipe

@@ -2,11 +2,11 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.values import Frame
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
     LOOPS,
     ancestors,
@@ -17,7 +17,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     start,
 )
-from fixit_pickle.analysis.values import Frame
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 
 from .chance import draws_elsewhere, is_seeded, require_registered, require_repeatable
 from .groups import Read

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Step, origin, route
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import brief
-from fixit_pickle.analysis.values import Step, origin, route
+from fixit_pickle.analysis.syntax.nodes import brief
 from fixit_pickle.engine.rule import Finding, Fix
 
 from . import trust

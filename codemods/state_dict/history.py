@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.values import External, Function, Instance, Made, origin
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     assigned_expression,
     brief,
     call_of,
@@ -19,7 +19,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     positional_parameters,
 )
-from fixit_pickle.analysis.values import External, Function, Instance, Made, origin
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self
 
 from .objects import cores_of, library_names, role_of, where
 from .shapes import keeps_shape

@@ -4,11 +4,11 @@ import ast
 import posixpath
 from typing import NamedTuple
 
-from fixit_pickle.analysis.imports import stem_of
+from fixit_pickle.analysis.flow.imports import stem_of
+from fixit_pickle.analysis.flow.references import name_bound_by
+from fixit_pickle.analysis.flow.values import RepoModule, origin
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.references import name_bound_by
-from fixit_pickle.analysis.scopes import Module, module_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
     bound_name,
@@ -18,7 +18,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     top_statement,
 )
-from fixit_pickle.analysis.values import RepoModule, origin
+from fixit_pickle.analysis.syntax.scopes import Module, module_of
 from fixit_pickle.editing.editor import FileEditor
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import parent
+from fixit_pickle.analysis.syntax.nodes import parent
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 from fixit_pickle.editing.text import stands_alone
 
 from .groups import Group, Read

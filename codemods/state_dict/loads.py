@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass, field
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Frame, Invocation
 from fixit_pickle.analysis.library.checkpoints import (
     DATA_MEMBERS,
     LOAD,
@@ -14,8 +15,7 @@ from fixit_pickle.analysis.library.checkpoints import (
     role_of_library,
 )
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     Key,
     call_of,
     call_taking,
@@ -24,7 +24,7 @@ from fixit_pickle.analysis.syntax import (
     last_name,
     parent,
 )
-from fixit_pickle.analysis.values import Frame, Invocation
+from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .contexts import contexts
 from .objects import is_loaded, is_of_module, library_names, role_of

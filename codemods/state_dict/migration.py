@@ -5,11 +5,19 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import chain, permutations
 
+from fixit_pickle.analysis.flow.values import Instance, origin
 from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import ancestors, brief, call_of, dotted, last_name, parent, start
-from fixit_pickle.analysis.values import Instance, origin
+from fixit_pickle.analysis.syntax.nodes import (
+    ancestors,
+    brief,
+    call_of,
+    dotted,
+    last_name,
+    parent,
+    start,
+)
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 
 from . import averages
 from .chance import require_registered, require_repeatable

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterable
 
+from fixit_pickle.analysis.flow.values import Frame, Instance, Value, may_be_same, origin
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import method_of_self, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
     ancestors,
     call_of,
@@ -15,7 +15,7 @@ from fixit_pickle.analysis.syntax import (
     method_call_on,
     parent,
 )
-from fixit_pickle.analysis.values import Frame, Instance, Value, may_be_same, origin
+from fixit_pickle.analysis.syntax.scopes import method_of_self, scope_of
 
 from .groups import Read
 from .objects import Decline, cores_of, is_loaded, is_nothing, library_names, where

@@ -4,13 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fixit_pickle.analysis.library.boundaries import Slot
-from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role, role_of_library
-from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import Scope, module_of
-from fixit_pickle.analysis.syntax import is_none
-from fixit_pickle.analysis.values import (
+from fixit_pickle.analysis.flow.values import (
     Built,
     Flow,
     Frame,
@@ -22,6 +16,12 @@ from fixit_pickle.analysis.values import (
     is_unknown,
     origin,
 )
+from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role, role_of_library
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import is_none
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import Scope, module_of
 
 _MAX_WRAPPERS = 3
 

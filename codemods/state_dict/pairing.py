@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from fixit_pickle.analysis.containers import is_container, is_mapping
+from fixit_pickle.analysis.flow.containers import is_container, is_mapping
+from fixit_pickle.analysis.flow.values import Instance, Value, is_unknown
 from fixit_pickle.analysis.library.checkpoints import (
     LOAD_PATH,
     MEMBERS,
@@ -16,9 +17,8 @@ from fixit_pickle.analysis.library.checkpoints import (
     Role,
 )
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, module_of
-from fixit_pickle.analysis.syntax import Key, constant_key, last_name
-from fixit_pickle.analysis.values import Instance, Value, is_unknown
+from fixit_pickle.analysis.syntax.nodes import Key, constant_key, last_name
+from fixit_pickle.analysis.syntax.scopes import Module, module_of
 from fixit_pickle.source.file import Skipped
 
 from .loads import Load, Usage, nodes_at, usage_of

@@ -7,11 +7,7 @@ from enum import IntEnum
 from functools import lru_cache
 from itertools import islice, product
 
-from fixit_pickle.analysis.library.boundaries import Slot
-from fixit_pickle.analysis.library.checkpoints import BUFFERS, PATH_JOINS, SAME_PATH
-from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of
-from fixit_pickle.analysis.values import (
+from fixit_pickle.analysis.flow.values import (
     UNKNOWN,
     Built,
     External,
@@ -22,6 +18,10 @@ from fixit_pickle.analysis.values import (
     Value,
     origin,
 )
+from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.library.checkpoints import BUFFERS, PATH_JOINS, SAME_PATH
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.scopes import module_of
 
 ANY = "*"
 _MAX_PATTERNS = 24

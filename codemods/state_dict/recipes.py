@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fixit_pickle.analysis.flow.values import Frame, Instance, Invocation, Made, Value, origin
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     call_taking,
     contains,
     dotted,
@@ -16,7 +16,7 @@ from fixit_pickle.analysis.syntax import (
     method_call_on,
     parent,
 )
-from fixit_pickle.analysis.values import Frame, Instance, Invocation, Made, Value, origin
+from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 
 from .history import Change, History, Level, builds_model
 from .objects import Decline, cores_of, role_of

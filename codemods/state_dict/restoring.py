@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from fixit_pickle.analysis.flow.values import Made, origin
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
     ancestors,
     assigned_expression,
@@ -23,7 +23,7 @@ from fixit_pickle.analysis.syntax import (
     start,
     statement_of,
 )
-from fixit_pickle.analysis.values import Made, origin
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 from fixit_pickle.editing.text import stands_alone
 
 from .chance import is_seeded

@@ -3,12 +3,11 @@
 import ast
 from collections.abc import Collection, Iterator
 
-from fixit_pickle.analysis.containers import is_container
+from fixit_pickle.analysis.flow.containers import is_container
+from fixit_pickle.analysis.flow.values import Instance, merge
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import reaching
-from fixit_pickle.analysis.scopes import method_of_self, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     LOOPS,
     ancestors,
     assigned_expression,
@@ -24,7 +23,8 @@ from fixit_pickle.analysis.syntax import (
     root_name,
     statement_of,
 )
-from fixit_pickle.analysis.values import Instance, merge
+from fixit_pickle.analysis.syntax.reaching import reaching
+from fixit_pickle.analysis.syntax.scopes import method_of_self, scope_of
 
 from .objects import Core, cores, cores_of, is_loaded, role_of
 from .timeline import noting

@@ -4,7 +4,14 @@ import ast
 import re
 
 from fixit_pickle.analysis.library.checkpoints import MODEL_WRAPPERS, Role
-from fixit_pickle.analysis.syntax import block_of, dotted, last_name, root_name, start, statement_of
+from fixit_pickle.analysis.syntax.nodes import (
+    block_of,
+    dotted,
+    last_name,
+    root_name,
+    start,
+    statement_of,
+)
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.text import Unsafe, last_line, reindent
 

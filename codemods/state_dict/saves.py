@@ -5,30 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from fixit_pickle.analysis.calls import direct_argument
-from fixit_pickle.analysis.containers import is_container, is_mapping
-from fixit_pickle.analysis.library.boundaries import Slot
-from fixit_pickle.analysis.library.checkpoints import (
-    FILE_COPIES,
-    PLAIN_RESULTS,
-    SAVE,
-    SAVE_PATH,
-    SAVED_OBJECT,
-    Role,
-)
-from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import module_of
-from fixit_pickle.analysis.syntax import (
-    Key,
-    assigned_expression,
-    call_taking,
-    constant_key,
-    last_name,
-    method_call_on,
-    parent,
-)
-from fixit_pickle.analysis.values import (
+from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.containers import is_container, is_mapping
+from fixit_pickle.analysis.flow.values import (
     UNKNOWN,
     Built,
     Flow,
@@ -42,6 +21,27 @@ from fixit_pickle.analysis.values import (
     is_unknown,
     origin,
 )
+from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.library.checkpoints import (
+    FILE_COPIES,
+    PLAIN_RESULTS,
+    SAVE,
+    SAVE_PATH,
+    SAVED_OBJECT,
+    Role,
+)
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import (
+    Key,
+    assigned_expression,
+    call_taking,
+    constant_key,
+    last_name,
+    method_call_on,
+    parent,
+)
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import module_of
 
 from .contexts import argument_for, contexts
 from .objects import Core, cores, cores_of, is_loaded, is_nothing, is_state_dict, role_of, where

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import Function
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     block_of,
     contains,
@@ -15,7 +15,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     root_name,
 )
-from fixit_pickle.analysis.values import Function
+from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .history import builds_model
 from .objects import cores_of, role_of

@@ -2,11 +2,11 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.values import Made, constants
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.syntax import assigned_expression, last_name
-from fixit_pickle.analysis.values import Made, constants
+from fixit_pickle.analysis.syntax.nodes import assigned_expression, last_name
+from fixit_pickle.analysis.syntax.reaching import bindings_of
 
 Shape = tuple[object, ...]
 _MAX_DEPTH = 4

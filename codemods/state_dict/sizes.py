@@ -3,10 +3,11 @@
 import ast
 from collections import defaultdict
 
-from fixit_pickle.analysis.calls import direct_argument
+from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.values import invocation_of
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     call_of,
     call_taking,
@@ -14,7 +15,6 @@ from fixit_pickle.analysis.syntax import (
     last_name,
     parent,
 )
-from fixit_pickle.analysis.values import invocation_of
 
 from .history import builds_model
 from .workings import is_device

@@ -9,10 +9,17 @@ from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.values import Frame
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, inner_scope, scope_of
-from fixit_pickle.analysis.syntax import COMPREHENSIONS, LOOPS, ancestors, block_of, dotted, parent
-from fixit_pickle.analysis.values import Frame
+from fixit_pickle.analysis.syntax.nodes import (
+    COMPREHENSIONS,
+    LOOPS,
+    ancestors,
+    block_of,
+    dotted,
+    parent,
+)
+from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, scope_of
 
 from .contexts import frame_for
 

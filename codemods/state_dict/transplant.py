@@ -5,11 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from fixit_pickle.analysis.flow.values import External, Frame
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of, reaching
-from fixit_pickle.analysis.scopes import BUILTINS, module_of, owner_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     brief,
     parent,
@@ -17,7 +16,8 @@ from fixit_pickle.analysis.syntax import (
     statement_of,
     top_statement,
 )
-from fixit_pickle.analysis.values import External, Frame
+from fixit_pickle.analysis.syntax.reaching import bindings_of, reaching
+from fixit_pickle.analysis.syntax.scopes import BUILTINS, module_of, owner_of, scope_of
 from fixit_pickle.editing.editor import FileEditor
 
 from .importing import Import, import_of, spelling_in

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.values import Step, constants
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of
-from fixit_pickle.analysis.values import Step, constants
+from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 

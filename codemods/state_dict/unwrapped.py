@@ -2,10 +2,9 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.values import Function
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     assigned_expression,
     block_of,
@@ -16,7 +15,8 @@ from fixit_pickle.analysis.syntax import (
     start,
     statement_of,
 )
-from fixit_pickle.analysis.values import Function
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .objects import cores_of
 

@@ -3,19 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 
-from fixit_pickle.analysis.flow import exported_bindings
-from fixit_pickle.analysis.library import checkpoints as facts
-from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import Scope, module_of, owner_of, scope_of
-from fixit_pickle.analysis.syntax import (
-    DEFINITIONS,
-    assigned_expression,
-    contains,
-    method_call_on,
-    parent,
-)
-from fixit_pickle.analysis.values import (
+from fixit_pickle.analysis.flow.values import (
     Class,
     External,
     Frame,
@@ -25,6 +13,18 @@ from fixit_pickle.analysis.values import (
     Value,
     is_unknown,
 )
+from fixit_pickle.analysis.flow.variables import exported_bindings
+from fixit_pickle.analysis.library import checkpoints as facts
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import (
+    DEFINITIONS,
+    assigned_expression,
+    contains,
+    method_call_on,
+    parent,
+)
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import Scope, module_of, owner_of, scope_of
 
 from .contexts import argument_for
 from .objects import cores_of, role_of

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Instance, Made, Step, origin
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.values import ADAPTERS
-from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import brief
-from fixit_pickle.analysis.values import Instance, Made, Step, origin
+from fixit_pickle.analysis.syntax.nodes import brief
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
 from .delegation import failing_hook, fix_hook

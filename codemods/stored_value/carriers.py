@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.flow.values import External, Value, may_be_same, route
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import assigned_expression, last_name, parent
-from fixit_pickle.analysis.values import External, Value, may_be_same, route
+from fixit_pickle.analysis.syntax.nodes import assigned_expression, last_name, parent
 
 from .templates import WRAPPERS
 

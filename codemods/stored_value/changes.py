@@ -3,11 +3,10 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import Made, origin
 from fixit_pickle.analysis.library.values import MUTATING_FUNCTIONS, MUTATING_METHODS
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.reaching import bindings_of
-from fixit_pickle.analysis.scopes import Module, Scope, module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     LOOPS,
     ancestors,
     call_of,
@@ -19,7 +18,8 @@ from fixit_pickle.analysis.syntax import (
     start,
     statement_of,
 )
-from fixit_pickle.analysis.values import Made, origin
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of, scope_of
 
 _MAX_CALL_DEPTH = 5
 _MAX_NESTING = 3

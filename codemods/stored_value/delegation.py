@@ -9,8 +9,7 @@ from functools import partial
 
 from fixit_pickle.analysis.library.objects import is_dataset
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     call_of,
     constant_key,
     dotted,
@@ -18,6 +17,7 @@ from fixit_pickle.analysis.syntax import (
     last_name,
     positional_parameters,
 )
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Fix
 

@@ -3,6 +3,16 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import (
+    External,
+    Function,
+    Generator,
+    Instance,
+    Made,
+    Value,
+    constants,
+    origin,
+)
 from fixit_pickle.analysis.library.values import (
     ADAPTERS,
     ENDLESS,
@@ -18,15 +28,7 @@ from fixit_pickle.analysis.library.values import (
     UNREPEATABLE,
 )
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import (
-    Scope,
-    inner_scope,
-    method_of_self,
-    module_of,
-    owner_of,
-    scope_of,
-)
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
     LOOPS,
     ancestors,
@@ -42,15 +44,13 @@ from fixit_pickle.analysis.syntax import (
     start,
     statement_of,
 )
-from fixit_pickle.analysis.values import (
-    External,
-    Function,
-    Generator,
-    Instance,
-    Made,
-    Value,
-    constants,
-    origin,
+from fixit_pickle.analysis.syntax.scopes import (
+    Scope,
+    inner_scope,
+    method_of_self,
+    module_of,
+    owner_of,
+    scope_of,
 )
 
 from .changes import later_change, leading_to, may_follow, mutates

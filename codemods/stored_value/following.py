@@ -2,10 +2,10 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.uses import Reach
+from fixit_pickle.analysis.flow.values import Function, Value, may_be_same
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax import call_taking, parameters
-from fixit_pickle.analysis.uses import Reach
-from fixit_pickle.analysis.values import Function, Value, may_be_same
+from fixit_pickle.analysis.syntax.nodes import call_taking, parameters
 
 
 def reach_of(project: Project, start: ast.AST, value: Value) -> Reach:

@@ -3,6 +3,7 @@
 import ast
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Built, Function, Generator, Made, Value
 from fixit_pickle.analysis.library.values import (
     ADAPTERS,
     LISTING_FUNCTIONS,
@@ -11,10 +12,9 @@ from fixit_pickle.analysis.library.values import (
     READERS,
     UNPICKLABLE_ITEMS,
 )
-from fixit_pickle.analysis.pickling import Pickled
+from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
     LOOPS,
     ancestors,
@@ -24,7 +24,7 @@ from fixit_pickle.analysis.syntax import (
     method_call_on,
     parent,
 )
-from fixit_pickle.analysis.values import Built, Function, Generator, Made, Value
+from fixit_pickle.analysis.syntax.scopes import scope_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Fix
 

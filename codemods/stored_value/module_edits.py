@@ -2,11 +2,11 @@
 
 import ast
 
-from fixit_pickle.analysis.classes import definition_of
+from fixit_pickle.analysis.flow.classes import definition_of
+from fixit_pickle.analysis.flow.values import Instance, is_unknown
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self, owner_of, scope_of
-from fixit_pickle.analysis.syntax import dotted, parent, root_name
-from fixit_pickle.analysis.values import Instance, is_unknown
+from fixit_pickle.analysis.syntax.nodes import dotted, parent, root_name
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.text import first_line, stands_alone
 

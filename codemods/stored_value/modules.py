@@ -5,29 +5,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from enum import Enum
 
-from fixit_pickle.analysis.introspection import uses_of_module
-from fixit_pickle.analysis.library.names import WELL_KNOWN
-from fixit_pickle.analysis.library.values import (
-    IMPORTERS,
-    MODULE_MAKERS,
-    PLAIN_RESULTS,
-    PURE_METHODS,
-    SUBMODULES,
-    UNREPEATABLE,
-)
-from fixit_pickle.analysis.pickling import Pickled
-from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, module_of, scope_of
-from fixit_pickle.analysis.syntax import (
-    DEFINITIONS,
-    call_of,
-    call_taking,
-    last_name,
-    method_call_on,
-    parent,
-)
-from fixit_pickle.analysis.uses import Use
-from fixit_pickle.analysis.values import (
+from fixit_pickle.analysis.behaviour.introspection import uses_of_module
+from fixit_pickle.analysis.flow.uses import Use
+from fixit_pickle.analysis.flow.values import (
     Built,
     Class,
     External,
@@ -39,6 +19,26 @@ from fixit_pickle.analysis.values import (
     is_unknown,
     route,
 )
+from fixit_pickle.analysis.library.names import WELL_KNOWN
+from fixit_pickle.analysis.library.values import (
+    IMPORTERS,
+    MODULE_MAKERS,
+    PLAIN_RESULTS,
+    PURE_METHODS,
+    SUBMODULES,
+    UNREPEATABLE,
+)
+from fixit_pickle.analysis.processes.pickling import Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import (
+    DEFINITIONS,
+    call_of,
+    call_taking,
+    last_name,
+    method_call_on,
+    parent,
+)
+from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of
 
 from .changes import deep_mutations, mutations
 from .outcome import Declined, where

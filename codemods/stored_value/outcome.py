@@ -2,8 +2,8 @@
 
 import ast
 
-from fixit_pickle.analysis.scopes import module_of
-from fixit_pickle.analysis.syntax import start
+from fixit_pickle.analysis.syntax.nodes import start
+from fixit_pickle.analysis.syntax.scopes import module_of
 
 
 class Declined(Exception):

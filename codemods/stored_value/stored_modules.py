@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Instance
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.pickling import Held, Pickled
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self, module_of
-from fixit_pickle.analysis.syntax import brief, is_none, parent
-from fixit_pickle.analysis.values import Instance
+from fixit_pickle.analysis.syntax.nodes import brief, is_none, parent
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, module_of
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .carriers import carriers

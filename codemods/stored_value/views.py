@@ -3,11 +3,11 @@
 import ast
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Made, Value
 from fixit_pickle.analysis.library.values import NOT_DICTS, VIEW_METHODS
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import owner_of, scope_of
-from fixit_pickle.analysis.syntax import brief, call_taking, dotted, method_call_on, parent
-from fixit_pickle.analysis.values import Made, Value
+from fixit_pickle.analysis.syntax.nodes import brief, call_taking, dotted, method_call_on, parent
+from fixit_pickle.analysis.syntax.scopes import owner_of, scope_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.rule import Fix

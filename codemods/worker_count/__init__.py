@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.values import Step, route
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module, module_of
-from fixit_pickle.analysis.syntax import brief, start
-from fixit_pickle.analysis.values import Step, route
+from fixit_pickle.analysis.syntax.nodes import brief, start
+from fixit_pickle.analysis.syntax.scopes import Module, module_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.rule import Finding, Fix, Rule

@@ -4,11 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.flow.values import Built, Flow, Made, Step
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.values import MACHINE_FACTS
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     defaults,
     dotted,
@@ -18,7 +18,7 @@ from fixit_pickle.analysis.syntax import (
     parent,
     positional_parameters,
 )
-from fixit_pickle.analysis.values import Built, Flow, Made, Step
+from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of
 
 from .settable import is_set_by_name
 

@@ -3,19 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from fixit_pickle.analysis.calls import direct_argument
-from fixit_pickle.analysis.library.boundaries import Slot
-from fixit_pickle.analysis.library.objects import MAPPINGS
-from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import (
-    assigned_expression,
-    constant_key,
-    method_call_on,
-    parameters,
-    parent,
-)
-from fixit_pickle.analysis.values import (
+from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.values import (
     Built,
     Invocation,
     Made,
@@ -24,6 +13,17 @@ from fixit_pickle.analysis.values import (
     invocation_of,
     origin,
 )
+from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.library.objects import MAPPINGS
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import (
+    assigned_expression,
+    constant_key,
+    method_call_on,
+    parameters,
+    parent,
+)
+from fixit_pickle.analysis.syntax.scopes import scope_of
 
 
 def entries(project: Project, invocation: Invocation, slot: Slot) -> list[ast.expr]:

@@ -3,8 +3,15 @@
 import ast
 import re
 
-from fixit_pickle.analysis.syntax import ancestors, call_taking, dotted, is_none, last_name, parent
-from fixit_pickle.analysis.uses import Use
+from fixit_pickle.analysis.flow.uses import Use
+from fixit_pickle.analysis.syntax.nodes import (
+    ancestors,
+    call_taking,
+    dotted,
+    is_none,
+    last_name,
+    parent,
+)
 
 _REPORTING = frozenset(
     "print pprint debug info warning log log_params add_text dump dumps safe_dump save".split()

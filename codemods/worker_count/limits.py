@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator
 from enum import Enum
 
-from fixit_pickle.analysis.crossings import Crossing
+from fixit_pickle.analysis.flow.values import Flow, Function, Instance
 from fixit_pickle.analysis.library.boundaries import DATASET
+from fixit_pickle.analysis.processes.crossings import Crossing
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, scope_of
-from fixit_pickle.analysis.syntax import assigned_expression, is_none, last_name, parent
-from fixit_pickle.analysis.values import Flow, Function, Instance
+from fixit_pickle.analysis.syntax.nodes import assigned_expression, is_none, last_name, parent
+from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 
 _ITERABLE = "torch.utils.data.IterableDataset"
 _MAX_FUNCTIONS = 12

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from fixit_pickle.analysis.calls import direct_argument
-from fixit_pickle.analysis.crossings import Crossing
-from fixit_pickle.analysis.introspection import is_listed
+from fixit_pickle.analysis.behaviour.introspection import is_listed
+from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.uses import Use
+from fixit_pickle.analysis.flow.values import Passing, is_unknown
 from fixit_pickle.analysis.library.boundaries import Kind, Slot
+from fixit_pickle.analysis.processes.crossings import Crossing
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import method_of_self, module_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     assigned_expression,
     call_taking,
     dotted,
     last_name,
     parent,
 )
-from fixit_pickle.analysis.uses import Use
-from fixit_pickle.analysis.values import Passing, is_unknown
+from fixit_pickle.analysis.syntax.scopes import method_of_self, module_of
 
 from .counts import Counts, Sources
 from .entries import entries

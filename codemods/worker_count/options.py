@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.values import constants
 from fixit_pickle.analysis.library.boundaries import WORKER_ONLY_OPTIONS, Slot
-from fixit_pickle.analysis.scopes import scope_of
-from fixit_pickle.analysis.syntax import dotted, parent, statement_of
-from fixit_pickle.analysis.values import constants
+from fixit_pickle.analysis.syntax.nodes import dotted, parent, statement_of
+from fixit_pickle.analysis.syntax.scopes import scope_of
 from fixit_pickle.editing.editor import FileEditor
 from fixit_pickle.editing.text import Unsafe
 

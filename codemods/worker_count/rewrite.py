@@ -3,10 +3,9 @@
 import ast
 from collections.abc import Mapping
 
-from fixit_pickle.analysis.introspection import is_listed
+from fixit_pickle.analysis.behaviour.introspection import is_listed
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import module_of, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     IMPORTS,
     ancestors,
     block_of,
@@ -15,6 +14,7 @@ from fixit_pickle.analysis.syntax import (
     statement_of,
     top_statement,
 )
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 from fixit_pickle.editing.editor import FileEditor
 from fixit_pickle.editing.text import stands_alone
 

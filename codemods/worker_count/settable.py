@@ -2,10 +2,9 @@
 
 import ast
 
-from fixit_pickle.analysis.introspection import uses_of_module
+from fixit_pickle.analysis.behaviour.introspection import uses_of_module
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Scope, method_of_self, scope_of
-from fixit_pickle.analysis.syntax import (
+from fixit_pickle.analysis.syntax.nodes import (
     call_of,
     call_taking,
     constant_key,
@@ -14,6 +13,7 @@ from fixit_pickle.analysis.syntax import (
     method_call_on,
     parent,
 )
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of
 
 
 def is_set_by_name(project: Project, value: ast.expr) -> bool:

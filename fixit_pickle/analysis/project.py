@@ -8,27 +8,27 @@ from typing import NamedTuple
 
 from ..source.file import Skipped
 from ..source.settings import Settings
-from .attributes import Attributes
-from .callers import Callers
-from .calls import Calls
-from .classes import Classes
-from .containers import Containers
-from .crossings import Crossings
-from .effects import SideEffects
-from .flow import ValueFlow
-from .imports import Imports
+from .behaviour.effects import SideEffects
+from .behaviour.mutations import Mutations
+from .flow.attributes import Attributes
+from .flow.callers import Callers
+from .flow.calls import Calls
+from .flow.classes import Classes
+from .flow.containers import Containers
+from .flow.imports import Imports
+from .flow.lookups import Lookups
+from .flow.memo import Memo
+from .flow.references import References
+from .flow.uses import Uses
+from .flow.variables import ValueFlow
 from .library import Library
-from .lookups import Lookups
-from .memo import Memo
-from .mutations import Mutations
-from .pickling import Pickling
-from .references import References
-from .scopes import Module
-from .sides import Sides
-from .startup import Startup
-from .uses import Uses
-from .word_index import WordIndex
-from .worker_code import WorkerCode
+from .processes.crossings import Crossings
+from .processes.pickling import Pickling
+from .processes.sides import Sides
+from .processes.startup import Startup
+from .processes.worker_code import WorkerCode
+from .syntax.scopes import Module
+from .syntax.word_index import WordIndex
 
 
 class _Mention(NamedTuple):

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..analysis.project import Project
-from ..analysis.scopes import Module, Scope
+from ..analysis.syntax.scopes import Module, Scope
 from ..engine import plan
 from ..engine.diagnostic import Diagnostic, Place, place_of
 from ..source.file import Skipped

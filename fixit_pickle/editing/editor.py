@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from ..analysis.scopes import BUILTINS, Module, Scope, module_of, scope_of
-from ..analysis.syntax import block_of, parent, top_statement
+from ..analysis.syntax.nodes import block_of, parent, top_statement
+from ..analysis.syntax.scopes import BUILTINS, Module, Scope, module_of, scope_of
 from .imports import existing_spelling, place_for
 from .style import Style
 from .text import (

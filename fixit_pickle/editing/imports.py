@@ -3,8 +3,8 @@
 import ast
 import sys
 
-from ..analysis.scopes import Module, scope_of
-from ..analysis.syntax import IMPORTS, bound_name, is_docstring, parent, top_statement
+from ..analysis.syntax.nodes import IMPORTS, bound_name, is_docstring, parent, top_statement
+from ..analysis.syntax.scopes import Module, scope_of
 from ..source.file import SourceFile
 from .text import first_line, first_line_with_comments, last_line, stands_alone
 

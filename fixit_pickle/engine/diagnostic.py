@@ -3,8 +3,8 @@
 import ast
 from dataclasses import dataclass
 
-from ..analysis.scopes import module_of
-from ..analysis.syntax import start
+from ..analysis.syntax.nodes import start
+from ..analysis.syntax.scopes import module_of
 from ..source.file import SourceFile
 from .rule import Finding
 

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 
-from ..analysis.scopes import BUILTINS, Module
+from ..analysis.syntax.scopes import BUILTINS, Module
 from ..editing.editor import FileEditor
 from ..editing.text import Unsafe, comments
 from ..source.causes import Unreadable

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..analysis.project import Project
-from ..analysis.scopes import Module
+from ..analysis.syntax.scopes import Module
 from ..progress import announce
 from ..source.file import Skipped
 from ..source.settings import Settings

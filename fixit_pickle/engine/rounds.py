@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from ..analysis.project import Project
-from ..analysis.scopes import Module, module_of
-from ..analysis.syntax import start
+from ..analysis.syntax.nodes import start
+from ..analysis.syntax.scopes import Module, module_of
 from ..editing.editor import Editor, Overlap
 from ..editing.text import Unsafe
 from ..errors import Refusal, summary_of

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from ..analysis.flow.values import Step
 from ..analysis.project import Project
-from ..analysis.values import Step
 from ..editing.editor import Editor
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..analysis.project import Project
-from ..analysis.scopes import Module, module_of
-from ..analysis.syntax import end, start
+from ..analysis.syntax.nodes import end, start
+from ..analysis.syntax.scopes import Module, module_of
 from ..editing.editor import FileEditor
 from ..editing.text import without_strings_and_comments
 from ..errors import Refusal, suggestion

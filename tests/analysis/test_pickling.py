@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from fixit_pickle.analysis.values import Function
+from fixit_pickle.analysis.flow.values import Function
 from support.trees import project_of
 
 HEAD = "import functools\nimport torch\nfrom torch.utils.data import DataLoader, Dataset\n"

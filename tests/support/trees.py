@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.scopes import Module
+from fixit_pickle.analysis.syntax.scopes import Module
 from fixit_pickle.engine import plan
 from fixit_pickle.source.settings import Settings
 from fixit_pickle.source.tree import read_file

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from .memo import Part
+from ..flow.memo import Part
+from ..flow.values import Class, Flow, Function, Instance, RepoModule
+from ..syntax.nodes import parent
+from ..syntax.scopes import Module, Scope, owner_of
 from .pickling import Held
-from .scopes import Module, Scope, owner_of
-from .syntax import parent
-from .values import Class, Flow, Function, Instance, RepoModule
 
 if TYPE_CHECKING:
-    from .project import Project
+    from ..project import Project
 
 _CALLED_BY_LIBRARIES = frozenset({"forward", "run", "apply", "get", "len", "_transform"})
 

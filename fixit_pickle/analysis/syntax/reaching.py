@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .scopes import Scope, owner_of, scope_of
-from .syntax import (
+from .nodes import (
     DEFINITIONS,
     LOOPS,
     ancestors,
@@ -16,6 +15,7 @@ from .syntax import (
     statement_of,
     top_statement,
 )
+from .scopes import Scope, owner_of, scope_of
 
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _TRIES = (ast.Try, ast.TryStar)

@@ -10,12 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from .library.names import WELL_KNOWN
+from ..library.names import WELL_KNOWN
+from ..syntax.nodes import parent
+from ..syntax.scopes import Module, module_of
+from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME, STAR_IMPORTED
 from .memo import Part, query
-from .scopes import Module, module_of
 from .search_path import added_folders
-from .spellings import IMPORTED_FROM, IMPORTED_NAME, STAR_IMPORTED
-from .syntax import parent
 from .values import External, RepoModule
 
 

@@ -6,14 +6,9 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .calls import direct_argument
-from .library.boundaries import Boundary
-from .library.objects import ITERATORS, MAPPINGS, RETURNS_ARGUMENT, RETURNS_RECEIVER, SEQUENCES
-from .memo import Part, query
-from .reaching import bindings_of
-from .scopes import Scope, inner_scope, method_of_self, scope_of
-from .spellings import RETURN_SELF
-from .syntax import (
+from ..library.boundaries import Boundary
+from ..library.objects import ITERATORS, MAPPINGS, RETURNS_ARGUMENT, RETURNS_RECEIVER, SEQUENCES
+from ..syntax.nodes import (
     Key,
     call_of,
     call_taking,
@@ -23,6 +18,11 @@ from .syntax import (
     parent,
     positional_parameters,
 )
+from ..syntax.reaching import bindings_of
+from ..syntax.scopes import Scope, inner_scope, method_of_self, scope_of
+from ..syntax.spellings import RETURN_SELF
+from .calls import direct_argument
+from .memo import Part, query
 from .values import Class, External, Frame, Value, invocation_of
 
 _MAX_STATES = 600

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from .calls import direct_argument
-from .library.boundaries import Slot
-from .library.effects import OPENERS, SEEDABLE, Effect, effect_of
-from .memo import Part, query
-from .scopes import Scope
-from .syntax import (
+from ..flow.calls import direct_argument
+from ..flow.memo import Part, query
+from ..flow.values import Class, External, Value, invocation_of, origin
+from ..library.boundaries import Slot
+from ..library.effects import OPENERS, SEEDABLE, Effect, effect_of
+from ..syntax.nodes import (
     ancestors,
     call_taking,
     constant_key,
@@ -20,7 +20,7 @@ from .syntax import (
     parent,
     statement_of,
 )
-from .values import Class, External, Value, invocation_of, origin
+from ..syntax.scopes import Scope
 
 Effects = dict[Effect, ast.Call]
 """Each effect, with a call that has it."""

@@ -4,12 +4,12 @@ import ast
 import re
 import sys
 
-from .library.effects import Effect
+from ..flow.references import name_bound_by
+from ..flow.values import RepoModule
+from ..library.effects import Effect
+from ..syntax.nodes import DEFINITIONS, IMPORTS, dotted, evaluated_nodes, last_name, root_name
+from ..syntax.scopes import module_of, scope_of
 from .prerequisites import Script
-from .references import name_bound_by
-from .scopes import module_of, scope_of
-from .syntax import DEFINITIONS, IMPORTS, dotted, evaluated_nodes, last_name, root_name
-from .values import RepoModule
 
 # State of the process: a word that code changing it has, and words that code reading it has.
 _PROCESS_STATE = {

@@ -5,11 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from .library.boundaries import Slot
-from .library.objects import ITERATORS, MAPPINGS, SEQUENCES
-from .memo import Part, query
-from .scopes import module_of, scope_of
-from .syntax import (
+from ..library.boundaries import Slot
+from ..library.objects import ITERATORS, MAPPINGS, SEQUENCES
+from ..syntax.nodes import (
     Key,
     constant_key,
     keys_match,
@@ -18,6 +16,8 @@ from .syntax import (
     parent,
     positional_parameters,
 )
+from ..syntax.scopes import module_of, scope_of
+from .memo import Part, query
 from .values import (
     LOST,
     NOTHING,

@@ -8,17 +8,11 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from .additions import adding_calls
-from .attributes import Store
-from .containers import ADDED, is_container
-from .crossings import Shipment
-from .getstate import pickled_state
-from .library.boundaries import Kind
-from .library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, is_dataset, keeps_arguments
-from .memo import Part, query
-from .scopes import Scope, method_of_self, scope_of
-from .syntax import assigned_expression, block_of, is_none, last_name, parent, statement_of
-from .values import (
+from ..flow.additions import adding_calls
+from ..flow.attributes import Store
+from ..flow.containers import ADDED, is_container
+from ..flow.memo import Part, query
+from ..flow.values import (
     NOTHING,
     Built,
     Flow,
@@ -34,6 +28,12 @@ from .values import (
     origin,
     route,
 )
+from ..library.boundaries import Kind
+from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, is_dataset, keeps_arguments
+from ..syntax.nodes import assigned_expression, block_of, is_none, last_name, parent, statement_of
+from ..syntax.scopes import Scope, method_of_self, scope_of
+from .crossings import Shipment
+from .getstate import pickled_state
 
 _MAX_DEPTH = 14
 # In how many calling contexts the objects made by one expression are looked into.

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from .library.boundaries import DATASET, PROCESS, Boundary, Kind, Slot
-from .library.objects import is_dataset
-from .memo import Part, query
-from .scopes import Scope
-from .spellings import BUILTIN_EVAL
-from .syntax import call_of, call_taking, dotted, last_name, parent
-from .values import Class, Flow, Instance, Invocation, Made, constants, is_unknown
+from ..flow.memo import Part, query
+from ..flow.values import Class, Flow, Instance, Invocation, Made, constants, is_unknown
+from ..library.boundaries import DATASET, PROCESS, Boundary, Kind, Slot
+from ..library.objects import is_dataset
+from ..syntax.nodes import call_of, call_taking, dotted, last_name, parent
+from ..syntax.scopes import Scope
+from ..syntax.spellings import BUILTIN_EVAL
 
 _BY_NAME = ("import_module", "__import__", "__subclasses__", "instantiate", "locate", "metaclass")
 _REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")

@@ -6,13 +6,13 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
+from ..flow.memo import Part, query
+from ..flow.values import Step
+from ..library.boundaries import PROCESS, Kind
+from ..library.objects import TRAINER_METHODS
+from ..syntax.nodes import call_taking, last_name, method_call_on
+from ..syntax.scopes import Module, module_of, scope_of
 from .crossings import Crossing
-from .library.boundaries import PROCESS, Kind
-from .library.objects import TRAINER_METHODS
-from .memo import Part, query
-from .scopes import Module, module_of, scope_of
-from .syntax import call_taking, last_name, method_call_on
-from .values import Step
 
 _LOOKS_ONLY = {
     "len",

@@ -6,12 +6,12 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .scopes import method_of_self
-from .syntax import call_taking, last_name, member_of, method_call_on, parent
+from ..syntax.nodes import call_taking, last_name, member_of, method_call_on, parent
+from ..syntax.scopes import method_of_self
 from .values import Instance, Invocation, Value, frame_of, invocation_of, origin
 
 if TYPE_CHECKING:
-    from .project import Project
+    from ..project import Project
 
 _ADDING = ("append", "insert", "extend", "update")
 _HOLD_A_DATASET = ("DataLoader", "Subset", "random_split")

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from .library.objects import RETURNS_RECEIVER
+from ..library.objects import RETURNS_RECEIVER
+from ..syntax.nodes import ancestors, constant_key, is_none, parent, under_main_guard
+from ..syntax.reaching import bindings_of, surviving
+from ..syntax.scopes import BUILTINS, Module, inner_scope, module_of, owner_of, scope_of
 from .memo import Part, query
-from .reaching import bindings_of, surviving
-from .scopes import BUILTINS, Module, inner_scope, module_of, owner_of, scope_of
-from .syntax import ancestors, constant_key, is_none, parent, under_main_guard
 from .values import (
     LOST,
     NOTHING,

@@ -6,11 +6,11 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .library.effects import MUTATING_FUNCTIONS, MUTATING_METHODS, MUTATING_VERBS, SEEDABLE
-from .memo import Part, query
-from .scopes import Module, Scope, method_of_self, scope_of
-from .syntax import Key, call_of, call_taking, constant_key, last_name, parent
-from .values import Function, RepoModule
+from ..flow.memo import Part, query
+from ..flow.values import Function, RepoModule
+from ..library.effects import MUTATING_FUNCTIONS, MUTATING_METHODS, MUTATING_VERBS, SEEDABLE
+from ..syntax.nodes import Key, call_of, call_taking, constant_key, last_name, parent
+from ..syntax.scopes import Module, Scope, method_of_self, scope_of
 
 _MAX_NESTING = 3
 

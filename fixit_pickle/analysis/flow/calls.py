@@ -6,11 +6,11 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from .library.boundaries import Slot
-from .library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT
+from ..library.boundaries import Slot
+from ..library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT
+from ..syntax.nodes import defaults, positional_parameters
+from ..syntax.scopes import Scope, module_of, scope_of
 from .memo import Part, query
-from .scopes import Scope, module_of, scope_of
-from .syntax import defaults, positional_parameters
 from .values import (
     LOST,
     NOTHING,
@@ -38,7 +38,7 @@ from .values import (
 )
 
 if TYPE_CHECKING:
-    from .project import Project
+    from ..project import Project
 
 _MAX_FRAME_DEPTH = 6
 _FIRST = Slot(0, None)

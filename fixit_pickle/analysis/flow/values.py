@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from .scopes import Module, Scope
+from ..syntax.scopes import Module, Scope
 
 MAX_VALUES = 128
 

@@ -6,11 +6,11 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ..syntax.nodes import constant_key, parent
+from ..syntax.scopes import Module, Scope
+from ..syntax.spellings import RUN_TIME_LOOKUP
 from .memo import Part, query
 from .references import may_name_module
-from .scopes import Module, Scope
-from .spellings import RUN_TIME_LOOKUP
-from .syntax import constant_key, parent
 from .values import Class, Function, Made, RepoModule
 
 _DYNAMIC_IMPORTS = ("importlib.import_module", "builtins.__import__")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
-    from .project import Project
+    from ..project import Project
 
 _MAX_DEPTH = 160
 _MAX_STEPS = 4_000

@@ -6,10 +6,10 @@ import ast
 from functools import cached_property
 from typing import cast
 
-from .library.objects import DATASET_WORDS, is_dataset
+from ..library.objects import DATASET_WORDS, is_dataset
+from ..syntax.nodes import last_name, parent
+from ..syntax.scopes import Scope, inner_scope, method_of_self
 from .memo import Part, query
-from .scopes import Scope, inner_scope, method_of_self
-from .syntax import last_name, parent
 from .values import Class, External, Instance, Value
 
 _MAX_FAMILY = 32

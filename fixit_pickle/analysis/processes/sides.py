@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from .library.boundaries import PROCESS, Kind
-from .library.objects import WORKER_METHODS
-from .memo import Part, query
-from .scopes import Scope, scope_of
+from ..flow.memo import Part, query
+from ..library.boundaries import PROCESS, Kind
+from ..library.objects import WORKER_METHODS
+from ..syntax.scopes import Scope, scope_of
 
 _CALLED_PER_SAMPLE = WORKER_METHODS | {"__call__", "forward"}
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
-from .scopes import Scope, method_of_self
-from .syntax import constant_key, last_name, parent
+from ..syntax.nodes import constant_key, last_name, parent
+from ..syntax.scopes import Scope, method_of_self
 
 if TYPE_CHECKING:
-    from .classes import Classes
+    from ..flow.classes import Classes
 
 
 class State(NamedTuple):

@@ -6,12 +6,9 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .calls import direct_argument
-from .library.boundaries import LOCAL_CALLBACKS, Callback, Kind
-from .library.objects import ITERATORS, SEQUENCES
-from .memo import Part, query
-from .scopes import Scope, inner_scope, method_of_self, reference_to, scope_of
-from .syntax import (
+from ..library.boundaries import LOCAL_CALLBACKS, Callback, Kind
+from ..library.objects import ITERATORS, SEQUENCES
+from ..syntax.nodes import (
     DEFINITIONS,
     call_of,
     call_taking,
@@ -23,6 +20,9 @@ from .syntax import (
     parent,
     positional_parameters,
 )
+from ..syntax.scopes import Scope, inner_scope, method_of_self, reference_to, scope_of
+from .calls import direct_argument
+from .memo import Part, query
 from .values import (
     Argument,
     Class,

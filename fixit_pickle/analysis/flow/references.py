@@ -6,12 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from .flow import exported_bindings
-from .memo import Part, query
-from .reaching import bindings_of, reaching
-from .scopes import Module, Scope, method_of_self, module_of, owner_of, scope_of
-from .spellings import IMPORTED_NAME, STORED_ATTRIBUTE, STORED_FROM_OUTSIDE
-from .syntax import (
+from ..syntax.nodes import (
     assigned_expression,
     bound_name,
     dotted,
@@ -20,6 +15,10 @@ from .syntax import (
     parent,
     root_name,
 )
+from ..syntax.reaching import bindings_of, reaching
+from ..syntax.scopes import Module, Scope, method_of_self, module_of, owner_of, scope_of
+from ..syntax.spellings import IMPORTED_NAME, STORED_ATTRIBUTE, STORED_FROM_OUTSIDE
+from .memo import Part, query
 from .values import (
     Class,
     External,
@@ -31,6 +30,7 @@ from .values import (
     may_be_same,
     origin,
 )
+from .variables import exported_bindings
 
 # On a receiver of unknown type, these are far likelier a library's than the repository's.
 _COMMON_METHODS = frozenset(

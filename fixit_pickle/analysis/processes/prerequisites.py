@@ -6,11 +6,9 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from .library.effects import Effect
-from .mutations import Mutation
-from .reaching import bindings_of
-from .scopes import Module, inner_scope, module_of, owner_of, scope_of
-from .syntax import (
+from ..behaviour.mutations import Mutation
+from ..library.effects import Effect
+from ..syntax.nodes import (
     DEFINITIONS,
     Key,
     ancestors,
@@ -24,9 +22,11 @@ from .syntax import (
     parent,
     start,
 )
+from ..syntax.reaching import bindings_of
+from ..syntax.scopes import Module, inner_scope, module_of, owner_of, scope_of
 
 if TYPE_CHECKING:
-    from .project import Project
+    from ..project import Project
 
 _LISTINGS = ("listdir", "scandir", "glob", "iterdir")
 _REASONS = {

@@ -3,9 +3,9 @@
 import ast
 import posixpath
 
-from .reaching import bindings_of
-from .scopes import Module, inner_scope, module_of
-from .syntax import assigned_expression, call_of, dotted, last_name, method_call_on, parent
+from ..syntax.nodes import assigned_expression, call_of, dotted, last_name, method_call_on, parent
+from ..syntax.reaching import bindings_of
+from ..syntax.scopes import Module, inner_scope, module_of
 
 _ROOT = "/repo"
 _UNCHANGED = {"abspath", "realpath", "normpath", "str", "fspath", "expanduser"}

@@ -2,10 +2,10 @@
 
 import ast
 
-from .project import Project
-from .scopes import Module, scope_of
-from .syntax import call_of, call_taking, last_name, parent
-from .values import RepoModule
+from ..flow.values import RepoModule
+from ..project import Project
+from ..syntax.nodes import call_of, call_taking, last_name, parent
+from ..syntax.scopes import Module, scope_of
 
 _LISTING = ("vars", "dir", "getmembers")
 

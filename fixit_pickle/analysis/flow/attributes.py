@@ -6,13 +6,13 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..library.boundaries import Slot
+from ..library.objects import MAPPINGS, NAMESPACES, WRAPPERS
+from ..syntax.nodes import call_of, constant_key, dotted, last_name, parent
+from ..syntax.reaching import reaching, surviving
+from ..syntax.scopes import Scope, method_of_self, scope_of
 from .additions import through_wrappers
-from .library.boundaries import Slot
-from .library.objects import MAPPINGS, NAMESPACES, WRAPPERS
 from .memo import Part, query
-from .reaching import reaching, surviving
-from .scopes import Scope, method_of_self, scope_of
-from .syntax import call_of, constant_key, dotted, last_name, parent
 from .values import (
     LOST,
     NOTHING,

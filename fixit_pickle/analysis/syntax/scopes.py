@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, cast
 
-from ..source.file import SourceFile
-from .syntax import (
+from ...source.file import SourceFile
+from .nodes import (
     COMPREHENSIONS,
     FunctionNode,
     bound_name,

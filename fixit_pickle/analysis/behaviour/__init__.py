@@ -1,0 +1,1 @@
+"""What code does when it runs: its calls, their order, mutations and effects."""

@@ -1,0 +1,1 @@
+"""Process boundaries: what gets pickled, what starts processes and what workers run."""
