@@ -4,7 +4,7 @@ const groups = [...table.tBodies];
 const [nameBox, statusBox, ruleBox, shown] = ["name", "status", "rule", "shown"].map((id) =>
   document.getElementById(id),
 );
-const cellText = (group, column) => group.rows[0].cells[column].textContent;
+const cellText = (group, column) => group.rows[0].cells[column].textContent.trim();
 
 function filter() {
   const wanted = nameBox.value.trim().toLowerCase();

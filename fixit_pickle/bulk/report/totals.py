@@ -8,7 +8,7 @@ from ..entry import Entry, Push, Status
 
 STATUS_WORDS: dict[Status, str] = {
     "changed": "with rewrites",
-    "manual": "with findings only",
+    "manual": "for a person",
     "clean": "clean",
     "skipped": "skipped",
     "failed": "failed",
