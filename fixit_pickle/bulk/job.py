@@ -105,7 +105,8 @@ def _record(repository: Repository, analysis: Analysis, workdir: Workdir) -> Ent
     from ..output.patch import unified_diff
 
     base, plan = analysis
-    status: Status = "changed" if plan.commits else "manual" if plan.left else "clean"
+    needs_a_person = plan.left or plan.skipped
+    status: Status = "changed" if plan.commits else "manual" if needs_a_person else "clean"
     entry = Entry.of(repository, status)
     entry.base_branch, entry.base = base
     entry.left = [finding_data(finding) for finding in plan.left]

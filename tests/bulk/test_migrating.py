@@ -22,12 +22,13 @@ def test_each_repository_gets_its_own_outcome(lab):
         "clean": {"a.py": OLD, "pyproject.toml": '[tool.fixit-pickle]\nexclude = ["a.py"]\n'},
         "empty": None,
         "manual": "MANUAL\n",
+        "unread": {"fine.py": "x = 1\n", "old.py": "print 'x'\n"},
     }.items():
         lab.add(name, files)
     base = lab.commit("changed", "main", {"README": "second commit\n"})
     remotes = snapshot(lab.remotes)
     entries = lab.run(jobs=2)
-    statuses = ["failed", "failed", "failed", "changed", "clean", "skipped", "manual"]
+    statuses = ["failed", "failed", "failed", "changed", "clean", "skipped", "manual", "manual"]
     assert list(column(entries, "status").values()) == statuses
     assert entries["a-dies"]["reason"].startswith("crashed: Killed")
     assert "KeyError" in entries["b-raises"]["reason"]
