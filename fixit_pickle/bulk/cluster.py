@@ -17,7 +17,7 @@ import distributed
 
 from ..engine.registry import GROUP
 from ..errors import Refusal
-from ..source.git import GitError
+from .address import without_secrets
 from .failure import Failure
 from .files import remove_tree
 from .job import Analysis, Recipe, analyse
@@ -39,6 +39,9 @@ class Cluster:
     def __init__(self, address: str, timeout: float, warn: Callable[[str], None]) -> None:
         self._timeout = timeout
         self._warn = warn
+        # Dask uses neither, and would put them in its logs.
+        if without_secrets(address) != address:
+            raise Refusal("--scheduler takes tcp://HOST:PORT, with no login or query")
         try:
             self._client = _dask.Client(address, set_as_default=False, direct_to_workers=False)
         except (OSError, ValueError) as error:
@@ -148,7 +151,7 @@ def _on_worker(repository: Repository, recipe: Recipe, timeout: float, expected:
     scratch = Path(tempfile.mkdtemp(dir=_dask.get_worker().local_directory))
     try:
         return _sandbox(timeout).call(analyse, repository, recipe, scratch)
-    except (Failure, GitError) as failure:
+    except Failure as failure:
         return Failure(str(failure))
     finally:
         remove_tree(scratch)

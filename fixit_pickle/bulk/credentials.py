@@ -1,12 +1,15 @@
 """The token. It travels only in the environment and in headers, and only to its own server."""
 
 import os
+import re
 
-from .address import without_credentials
+from .address import HIDDEN, without_secrets
 
 _VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
 # Anything shorter is a placeholder, and masking it would garble names and URLs.
 _SHORTEST_TOKEN = 8
+# In git's quotes, a URL may hold spaces.
+_URL = re.compile(r"(?<=')[\w+.-]+://.*?(?='(?::?\s|$))|\b[\w+.-]{1,20}://\S+")
 
 
 def token() -> str | None:
@@ -31,7 +34,8 @@ def git_settings(server: str) -> list[str]:
 
 
 def scrubbed(text: str) -> str:
+    """A message without the token, and without the secrets of any URL in it."""
     for name in _VARIABLES:
         if len(secret := os.environ.get(name, "").strip()) >= _SHORTEST_TOKEN:
-            text = text.replace(secret, "***")
-    return without_credentials(text)
+            text = text.replace(secret, HIDDEN)
+    return _URL.sub(lambda url: without_secrets(url[0]), text)

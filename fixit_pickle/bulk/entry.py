@@ -62,7 +62,7 @@ class Entry:
     @classmethod
     def of(cls, repository: Repository, status: Status, reason: str | None = None) -> "Entry":
         reason = reason and scrubbed(reason)
-        return cls(repository.name, repository.source, repository.url, status, reason)
+        return cls(repository.name, repository.source, repository.shown_url, status, reason)
 
     @property
     def fixed(self) -> list[Finding]:

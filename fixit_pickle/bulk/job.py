@@ -72,7 +72,7 @@ def migrate(
         if place:
             entry.head = _commit(clone, analysis, recipe.branch)
             entry.branch = recipe.branch if entry.head else None
-            clones.describe_origin(clone, remote.url, base)
+            clones.describe_origin(clone, repository.shown_url, base)
             clones.put_in_place(clone, place)
             entry.clone = place.relative_to(workdir.root).as_posix()
         return entry

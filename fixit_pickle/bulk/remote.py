@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..source.git import git
+from ..source.git import GitError, git
+from .address import ssh_user
 from .credentials import git_settings
 from .failure import Failure
 
@@ -24,7 +25,11 @@ class Remote:
     trusted: str
 
     def _git(self, clone: Path, *args: str) -> str:
-        return git(clone, *args, settings=git_settings(self.trusted))
+        try:
+            return git(clone, *args, settings=git_settings(self.trusted))
+        except GitError as error:
+            # ssh names the user whom it turned away, and that may be a token.
+            raise GitError(str(error).replace(ssh_user(self.url), "")) from None
 
     def base(self, clone: Path, review_branch: str) -> Base | None:
         """Its default branch, or None if it is empty."""

@@ -1,8 +1,11 @@
 """One repository of a run."""
 
 import hashlib
+import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from .address import without_secrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,8 +13,8 @@ class Repository:
     name: str
     # As the user gave it, or the folder in which it was found.
     source: str
-    # What git fetches from and pushes to: a URL, or an absolute path.
-    url: str
+    # What git fetches from and pushes to: a URL, or an absolute path. Never shown.
+    url: str = field(repr=False)
     # Equal for all spellings of one repository.
     identity: str
     is_local: bool = False
@@ -20,6 +23,10 @@ class Repository:
     # Why it is not worked on.
     skipped: str | None = None
     failed: str | None = None
+
+    @property
+    def shown_url(self) -> str:
+        return self.url if os.path.isabs(self.url) else without_secrets(self.url)
 
     @property
     def key(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from ..errors import Refusal
-from .address import Address, without_credentials
+from .address import Address, without_secrets
 
 
 @dataclass(frozen=True)
@@ -18,14 +18,18 @@ class Server:
     @classmethod
     def at(cls, url: str) -> "Server":
         """Takes the address of the API, or that of the web site."""
-        shown = without_credentials(url)
+        url = url.strip()
+        shown = without_secrets(url)
         try:
-            parts = urlsplit(url.strip().rstrip("/"))
+            parts = urlsplit(url.rstrip("/"))
             host, _ = parts.hostname or "", parts.port
-        except ValueError as error:
-            raise Refusal(f"--github-url {shown} is not a URL: {error}") from error
-        if parts.scheme not in ("http", "https") or not host or "@" in parts.netloc:
-            raise Refusal(f"--github-url takes a URL such as https://HOST/api/v3, not {shown!r}")
+        except ValueError:
+            raise Refusal(f"--github-url {shown} is not a URL") from None
+        if parts.scheme not in ("http", "https") or not host or shown != url:
+            raise Refusal(
+                "--github-url takes a URL such as https://HOST/api/v3, "
+                f"with no login or query; {shown!r} is not one"
+            )
         if parts.scheme == "http" and not _is_loopback(host):
             raise Refusal(f"--github-url {shown} would send the token unencrypted; use https")
         origin = f"{parts.scheme}://{parts.netloc.lower()}"

@@ -1,5 +1,6 @@
 """From what the user typed to a list of distinct repositories."""
 
+import contextlib
 import os
 import re
 import unicodedata
@@ -11,7 +12,7 @@ from urllib.request import url2pathname
 
 from ..errors import Refusal
 from ..source.git import GitError, git
-from .address import address_of, is_url, without_credentials
+from .address import HIDDEN, address_of, for_git, is_lone_url, is_url, without_secrets
 from .credentials import scrubbed
 from .failure import Failure
 from .host import Host
@@ -20,7 +21,7 @@ from .repository import Repository
 from .server import Server
 from .workdir import is_workdir
 
-_GITHUB = "github:"
+_OWNER = re.compile(r"github:(?!.*\.git$)\s*(.*?)/*", re.IGNORECASE)
 # Enough for host/owner/name.
 _MAX_DEPTH = 3
 
@@ -31,8 +32,11 @@ class Filter:
     skip: Sequence[str] = ()
     forks: bool = False
 
-    def admits(self, name: str) -> bool:
-        return (not self.only or _matches(name, self.only)) and not _matches(name, self.skip)
+    def admits(self, repository: Repository) -> bool:
+        # A row that was not understood may stand for a repository that --only would choose.
+        is_unknown = not repository.url
+        is_chosen = is_unknown or not self.only or _matches(repository.name, self.only)
+        return is_chosen and not _matches(repository.name, self.skip)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
@@ -57,13 +61,13 @@ class Finder:
         for source in sources:
             for repository in self._expand(source):
                 seen += 1
-                if self.wanted.admits(repository.name):
+                if self.wanted.admits(repository):
                     found.setdefault(repository.identity, repository)
         if not found:
             raise Refusal(
                 f"--only and --skip leave none of the {seen} repositories"
                 if seen
-                else f"no repositories in {scrubbed(', '.join(sources))}"
+                else f"no repositories in {', '.join(map(without_secrets, sources))}"
             )
         return list(found.values())
 
@@ -72,13 +76,12 @@ class Finder:
         if not source or not os.path.exists(path):
             if not is_url(source):
                 raise Refusal(
-                    f"{scrubbed(source)!r} does not exist; give a folder, a list file, "
+                    f"{without_secrets(source)!r} does not exist; give a folder, a list file, "
                     "a git URL or github:OWNER"
                 )
             yield from self._listed(source, Path())
         elif not path.is_dir():
-            for entry in read_list(path):
-                yield from self._listed(entry, path.parent if path.is_file() else Path())
+            yield from self._in_list(path)
         elif _is_repository(path):
             yield self._local(path, source)
         else:
@@ -87,23 +90,49 @@ class Finder:
                 raise Refusal(f"{source} is not a git repository, and holds none")
             yield from inside
 
+    def _in_list(self, file: Path) -> Iterator[Repository]:
+        home = file.parent if file.is_file() else Path()
+        for place, entry, fault in read_list(file, lambda x: self._identity(x, home), self.warn):
+            name = place
+            try:
+                for each in () if fault else self._listed(entry, home):
+                    if each.failed and HIDDEN in each.source:
+                        fault = each.failed
+                    else:
+                        yield each
+            except (Refusal, OSError, ValueError, LookupError) as error:
+                name, fault = without_secrets(entry), str(error)
+            if fault:
+                yield Repository(name, place, "", f"{file}/{name}", failed=fault)
+
+    def _identity(self, cell: str, home: Path) -> str | None:
+        """None unless the cell names a repository, and holds nothing else."""
+        with contextlib.suppress(OSError, ValueError):
+            if cell and (path := _path_of(cell, home)) and _is_repository(path):
+                return os.path.realpath(path.parent if path.name == ".git" else path)
+            if _OWNER.fullmatch(cell) and not re.search(r"[,;|\t]", cell):
+                return cell.lower()
+            if is_lone_url(cell) and not (repository := self._remote(cell)).failed:
+                return repository.identity
+        return None
+
     def _listed(self, entry: str, home: Path) -> Iterator[Repository]:
-        if entry.startswith(_GITHUB) and not entry.endswith(".git"):
-            yield from self._owned_by(entry)
+        if match := _OWNER.fullmatch(entry):
+            yield from self._owned_by(match[1], without_secrets(entry))
         else:
             yield self._one(entry, home)
 
     def _one(self, entry: str, home: Path) -> Repository:
-        if entry.startswith("file://"):
-            path = "/" + entry.removeprefix("file://").partition("/")[2]
-            return self._local(Path(url2pathname(path)), entry)
-        found = _existing(entry, home)
-        if found or not is_url(entry):
-            return self._local(found or home / entry, scrubbed(entry))
+        shown = without_secrets(entry)
+        if path := _path_of(entry, home):
+            return self._local(path, shown if _is_file_url(entry) else entry)
+        if not _is_remote(entry):
+            return _unusable(home.absolute() / shown, shown, "does not exist")
+        if for_git(entry).lower() != entry.lower():
+            self.warn(f"{shown}: a login or query in a URL is not used; set GITHUB_TOKEN instead")
         return self._remote(entry)
 
-    def _owned_by(self, source: str) -> Iterator[Repository]:
-        owner = source.removeprefix(_GITHUB).strip().strip("/")
+    def _owned_by(self, owner: str, source: str) -> Iterator[Repository]:
         if not re.fullmatch(r"\w[\w-]*", owner):
             raise Refusal(f"{source!r}: write github:OWNER, and choose repositories with --only")
         try:
@@ -146,8 +175,7 @@ class Finder:
         if path.name == ".git":
             path = path.parent
         if not _is_repository(path):
-            exists = os.path.exists(path)
-            return _unusable(path, source, "not a git repository" if exists else "does not exist")
+            return _unusable(path, source, "not a git repository")
         if self.workdir.is_relative_to(path):
             raise Refusal(f"the work folder would be inside {path}; choose another with --workdir")
         name = path.name.removesuffix(".git")
@@ -170,29 +198,34 @@ class Finder:
         if not origin or os.path.exists(Path(origin.url, ".git")):
             reason = "a working copy is never pushed to, and this one has no origin to push to"
             return replace(copy, failed=reason)
-        failed = origin.failed and f"its origin, {origin.url}: {origin.failed}"
+        failed = origin.failed and f"its origin, {origin.source}: {origin.failed}"
         return replace(origin, name=copy.name, source=copy.source, failed=failed)
 
-    def _remote(self, given: str) -> Repository:
-        url = scrubbed(given)
-        if without_credentials(given) != given:
-            self.warn(f"{url}: the credentials in this URL are not used; set GITHUB_TOKEN instead")
+    def _remote(self, typed: str) -> Repository:
+        shown = scrubbed(without_secrets(typed))
         try:
-            address = address_of(url)
+            address = address_of(shown if HIDDEN in shown else typed)
         except ValueError as error:
-            return Repository(url, url, url, url, failed=f"this URL {error}")
+            return Repository(shown, shown, shown, shown, failed=f"this URL {error}")
         full_name = self.server.full_name(address)
         # GitHub ignores case, and serves one repository on the ports of both HTTP and SSH.
         where = full_name.lower() if full_name else f"{address.port or ''}/{address.path}"
-        return Repository(address.path, url, url, f"{address.host}:{where}", full_name=full_name)
+        identity = f"{address.host}:{where}"
+        return Repository(address.path, shown, for_git(typed), identity, full_name=full_name)
 
 
-def _is_remote(url: str) -> bool:
-    return is_url(url) and not url.startswith("file://")
+def _is_file_url(text: str) -> bool:
+    return text.lower().startswith("file://")
 
 
-def _existing(entry: str, home: Path) -> Path | None:
-    """Beside the list file if it is there, else in the current folder."""
+def _is_remote(text: str) -> bool:
+    return is_url(text) and not _is_file_url(text)
+
+
+def _path_of(entry: str, home: Path) -> Path | None:
+    """If it exists: beside the list file, else in the current folder."""
+    if _is_file_url(entry):
+        entry = url2pathname("/" + entry.split("/", 3)[-1])
     spellings = (entry, entry.replace("\\", "/"))
     for folder in (home, Path()):
         for text in spellings:

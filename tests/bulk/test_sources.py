@@ -1,16 +1,10 @@
 """Nothing here is cloned: URLs are only read."""
 
-import codecs
-
 import pytest
 
-from fixit_pickle.bulk.list_file import read_list
 from fixit_pickle.bulk.server import Server
 from fixit_pickle.bulk.sources import Filter, Finder
 from fixit_pickle.errors import Refusal
-
-LIST = "# ours\n\n  one  \ntwo # why\n\"with space\"\n'a #1' # quoted\nc#/caf\u00e9"
-ENTRIES = ["one", "two", "with space", "a #1", "c#/caf\u00e9"]
 
 
 @pytest.fixture
@@ -27,22 +21,6 @@ def find(tmp_path):
 def make(root, *names):
     for name in names:
         (root / name / ".git").mkdir(parents=True)
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        LIST.encode(),
-        LIST.replace("\n", "\r\n").encode("utf-8-sig"),
-        LIST.replace("\n", "\r").encode(),
-        LIST.encode("utf-16"),
-        codecs.BOM_UTF16_BE + LIST.encode("utf-16-be"),
-        b"# caf\xe9\n" + LIST.replace("two", "\ufefftwo\u00a0").encode() + b"\x1a",
-    ],
-)
-def test_reads_a_list_however_it_was_saved(tmp_path, data):
-    (tmp_path / "list").write_bytes(data)
-    assert read_list(tmp_path / "list") == ENTRIES
 
 
 def test_spellings_of_one_repository_count_once(tmp_path, find):
@@ -77,21 +55,29 @@ def test_spellings_of_one_repository_count_once(tmp_path, find):
         ("https://git.example", "does not name a host"),
         ("https://git.example:port/a", "not a valid"),
         ("https://git.example/a https://git.example/b", "one repository on each line"),
+        ("github:lab/repo", "write github:OWNER"),
+        ("nul\0", "holds a NUL"),
+        ("~\0/a", "holds a NUL"),
+        ("file:///%00", "does not exist"),
+        pytest.param("x/" * 2000, "does not exist", id="long-path"),
+        pytest.param("x" * 200_000, "characters long", id="long-line"),
+        ('"unclosed', "does not exist"),
+        ("https://git.example/a,https://git.example/b", "one on each line"),
     ],
 )
 def test_a_bad_line_is_one_failure(tmp_path, find, line, reason):
-    (tmp_path / "list").write_text(f"{line}\nhttps://git.example/lab/good\n")
-    bad, good = find(tmp_path / "list")
+    (tmp_path / "list").write_text(f'git@git.example:one\n{line}\n"https://git.example/two"\n')
+    before, bad, after = find(tmp_path / "list")
     assert reason in bad.failed
+    assert (before.failed, after.failed) == (None, None)
+
+
+def test_a_listed_repository_that_holds_the_work_folder_is_one_failure(tmp_path, find):
+    make(tmp_path, ".", "a")
+    (tmp_path / "list").write_text(".\na\n")
+    bad, good = find(tmp_path / "list")
+    assert "would be inside" in bad.failed
     assert not good.failed
-
-
-@pytest.mark.parametrize("login", ["me:s3cret@", "s3cret@", "me:s3cret@too@"])
-def test_credentials_in_a_url_are_dropped(find, login):
-    (repository,) = find(f"https://{login}git.example/lab/a")
-    assert repository.url == "https://git.example/lab/a"
-    assert "not used" in find.warnings[0]
-    assert "s3cret" not in repr([repository, find.warnings])
 
 
 def test_searches_a_folder_and_filters_by_name(tmp_path, find):
@@ -111,7 +97,7 @@ def test_searches_a_folder_and_filters_by_name(tmp_path, find):
 
 def test_refuses_sources_that_cannot_be_meant(tmp_path, find):
     (tmp_path / "empty").write_text("# none\n")
-    (tmp_path / "sheet").write_bytes(b"PK\3\4\0\0")
+    (tmp_path / "sheet").write_bytes(b"\x7fELF\2\0\0")
     for source, said in [
         (tmp_path / "typo", "does not exist"),
         (tmp_path / "empty", "no repositories"),
