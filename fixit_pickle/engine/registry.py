@@ -1,11 +1,9 @@
 """Finding the installed rules, ours and an organisation's own alike."""
 
 from functools import cache
-from pkgutil import resolve_name
 
 from ..errors import Refusal, suggestion, summary_of
 from ..source.settings import Settings
-from .entry_points import entry_points_of
 from .rule import Rule
 
 GROUP = "fixit_pickle.rules"
@@ -13,10 +11,13 @@ GROUP = "fixit_pickle.rules"
 
 @cache
 def installed_rules() -> tuple[Rule, ...]:
+    from importlib.metadata import entry_points
+
     rules: dict[str, Rule] = {}
-    for name, target in entry_points_of(GROUP):
+    for entry in entry_points(group=GROUP):
+        name, target = entry.name, entry.value
         try:
-            rule = resolve_name(target)
+            rule = entry.load()
         except Exception as error:
             raise Refusal(
                 f"the rule {name} ({target}) fails to load: {summary_of(error)}. "
