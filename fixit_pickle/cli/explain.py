@@ -1,4 +1,5 @@
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -30,7 +31,11 @@ def explain(
 
     if repo and not repo.is_dir():
         raise Refusal(f"{repo} is not a folder" if repo.exists() else f"{repo} does not exist")
-    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
+        data, is_cut = pasted.read_ends(stream)
+    if is_cut:
+        ends = f"the first and the last {pasted.MAX_MEGABYTES} MB"
+        typer.echo(f"warning: the text is long, and only {ends} were read", err=True)
     found = reading.read(pasted.decode(data))
     if not found:
         typer.echo(explanation.NOT_RECOGNISED)

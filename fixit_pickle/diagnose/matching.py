@@ -86,11 +86,11 @@ class _Matcher:
 
     def _in_repository(self, frame: Frame) -> list[tuple[str, int]]:
         """The files with the longest ending in common. A library's must share a folder too."""
-        theirs = frame.path.lower().split("/")[::-1]
+        theirs = _plain(frame.path.lower()).split("/")[::-1]
         shared = {}
         for path in self.project.modules:
-            if path.lower().endswith(theirs[0]):
-                pairs = zip(path.lower().split("/")[::-1], theirs, strict=False)
+            if (ours := _plain(path.lower())).endswith(theirs[0]):
+                pairs = zip(ours.split("/")[::-1], theirs, strict=False)
                 same = [a == b for a, b in pairs]
                 count = [*same, False].index(False)
                 if count and (frame.is_users or 1 < count == len(same)):
@@ -133,12 +133,17 @@ class _Matcher:
     @cached_property
     def _definitions(self) -> list[Place]:
         """Wherever the name in the message is defined."""
-        wanted = _COMPREHENSIONS.sub("", self.symptom.subject)
+        return self._defined_as(is_exact=True) or self._defined_as(is_exact=False)
+
+    def _defined_as(self, is_exact: bool) -> list[Place]:
+        spelt = (lambda name: name) if is_exact else _plain
+        wanted = spelt(_COMPREHENSIONS.sub("", self.symptom.subject))
         word = next((w for w in reversed(wanted.split(".")) if w.isidentifier()), "lambda")
         found = []
-        for module in self.project.mentioning(word):
+        mentioning = self.project.mentioning
+        for module in dict.fromkeys([*mentioning(word), *mentioning(f"__{word}__")]):
             for scope in module.index.scopes:
-                name = _qualified_name(scope)
+                name = spelt(_qualified_name(scope))
                 if name and name == wanted and self._may_be_module(module, self.symptom.module):
                     found.append(place_of(scope.node))
                 # From 3.14, a local class has its module in front.
@@ -148,7 +153,7 @@ class _Matcher:
         return found
 
     def _may_be_module(self, module: Module, name: str) -> bool:
-        if name in ("", "__main__", "__mp_main__", "main"):
+        if _plain(name) in ("", "main", "mp_main"):
             return True
         ours = module.path.removesuffix(".py").removesuffix("/__init__").split("/")
         return all(a == b for a, b in zip(ours[::-1], name.split(".")[::-1], strict=False))
@@ -199,6 +204,12 @@ class _Matcher:
             if lines := self._in_repository(frame):
                 yield from (f"{path}:{line}: the traceback leads here" for path, line in lines)
                 return
+
+
+def _plain(name: str) -> str:
+    """What survives of a name or a path when it is wrapped, or shown as Markdown."""
+    name = re.sub(r"__(\w+?)__", r"\1", name).replace("*", "").replace(" ", "")
+    return re.sub(r"(<\w+>\.)+", "<locals>.", name)
 
 
 def _qualified_name(scope: Scope) -> str:

@@ -1,24 +1,30 @@
 """Which of the errors in a pasted text is the cause, and which merely follow from it."""
 
-import re
 from dataclasses import dataclass
 
 from . import faults
-from .pasted import Frame, Raised, errors_in, frames_in
+from .pasted import Frame, Raised, errors_in, frames_in, loose, unwrapped
 from .symptoms import Symptom, recognise
 
 _CONSEQUENCES = (faults.CUT_SHORT, faults.WORKER_GONE)
-_ECHOES = re.compile(
-    r"Ran out of input|pickle data was truncated|BrokenPipeError|exited unexpectedly"
-    r"|BrokenProcessPool|ConnectionResetError"
+_ECHOES = (
+    "Ran out of input",
+    "pickle data was truncated",
+    "BrokenPipeError",
+    "exited unexpectedly",
+    "BrokenProcessPool",
+    "ConnectionResetError",
 )
-_LOADING = re.compile(r"pickle\.loads?\(|[pP]ickler\.loads?\(|find_class")
-_FROM_PARENT = re.compile(r"from_parent|spawn_main")
-_IN_WORKER = re.compile(
-    r"DataLoader worker process|RemoteTraceback|_bootstrap\b(?![._>])|_worker_loop|_process_worker"
-    r"|terminated with the following error"
+_LOADING = loose(r"pickle\.loads?\(|[pP]ickler\.loads?\(|find_class")
+_FROM_PARENT = loose(r"from_parent|spawn_main")
+_IN_WORKER = loose(
+    r"DataLoader worker process|RemoteTraceback|in _bootstrap(?![._>])|_worker_loop"
+    r"|_process_worker|terminated with the following error"
 )
-_SENDING = re.compile(r"ForkingPickler|reduction\.dump|popen_spawn|popen_forkserver")
+_SENDING = loose(r"ForkingPickler|reduction\.dump|popen_spawn|popen_forkserver")
+_TRAIL = loose(
+    r"when serializing (?:dict item '(\w+)'|(?:[\w<>]*\.){0,20}(\w{1,80}) (?:state|object))"
+)
 # The last frames before an error, with their source lines.
 _NEAR = 400
 
@@ -36,33 +42,30 @@ class Reading:
 
 
 def read(text: str) -> Reading | None:
-    known: list[tuple[Symptom, str]] = []
+    known: list[tuple[Symptom, list[Frame]]] = []
+    flat, frames = unwrapped(text), frames_in(text)
     for raised in errors_in(text):
         if symptom := _symptom(raised):
-            known.append((symptom, raised.context))
+            known.append((symptom, raised.frames))
             if symptom.fault not in _CONSEQUENCES:
                 break
     # A message may come without its type, or cut in two by the other process.
     if all(symptom.fault in _CONSEQUENCES for symptom, _ in known):
-        if symptom := recognise(text) or _bare_echo(text, known):
-            known.append((symptom, text))
+        if symptom := recognise(text):
+            known.append((symptom, frames))
+        elif not known and loose("Ran out of input").search(flat):
+            known.append((_cut_short(Raised("EOFError", flat, "", [])), frames))
     if not known:
         return None
-    symptom, context = min(known, key=lambda each: each[0].fault in _CONSEQUENCES)
+    symptom, own_frames = min(known, key=lambda each: each[0].fault in _CONSEQUENCES)
     is_cause = symptom.fault not in (*_CONSEQUENCES, faults.EMPTY_FILE)
-    trail = re.findall(r"when serializing (?:dict item '(\w+)'|\S*?(\w+) (?:state|object))", text)
     return Reading(
         symptom,
-        tuple(frames_in(context)),
-        tuple(dict.fromkeys(frames_in(text))),
-        tuple(dict.fromkeys(_ECHOES.findall(text))) if is_cause else (),
-        tuple(dict.fromkeys(item or holder for item, holder in trail)),
+        tuple(own_frames),
+        tuple(dict.fromkeys(frames)),
+        tuple(echo for echo in _ECHOES if is_cause and loose(echo).search(flat)),
+        tuple(dict.fromkeys(item or holder for item, holder in _TRAIL.findall(flat))),
     )
-
-
-def _bare_echo(text: str, known: list[tuple[Symptom, str]]) -> Symptom | None:
-    is_bare = not known and "Ran out of input" in text
-    return _cut_short(Raised("EOFError", text, "")) if is_bare else None
 
 
 def _symptom(raised: Raised) -> Symptom | None:
@@ -70,24 +73,24 @@ def _symptom(raised: Raised) -> Symptom | None:
     is_unpickling = bool(_LOADING.search(context[-_NEAR:]))
     if symptom := recognise(message, is_unpickling):
         return symptom
-    if re.match(r"\w+: (Ran out of input|pickle data was truncated)", message):
+    if loose(r"\w+: (Ran out of input|pickle data was truncated)").match(message):
         return _cut_short(raised)
-    if re.match(r"KeyError: '__(get|set)state__'", message):
+    if loose(r"KeyError: '[_*]*(get|set)state[_*]*'").match(message):
         return Symptom(
             faults.GETATTR, "A __getattr__ raised KeyError when pickle asked for a hook."
         )
-    if raised.type == "RecursionError" or "maximum recursion depth" in message[:_NEAR]:
+    if raised.type == "RecursionError" or loose("maximum recursion").search(message[:_NEAR]):
         return _recursion(raised)
     if "_fixup_main_from_" in context or "import_main_path" in context:
         what = f"A worker raised {raised.type} while it imported the script."
         return Symptom(faults.UNGUARDED, what)
-    name = re.match(r"NameError: (?:global )?name '(\w+)' is not defined", message)
+    name = loose(r"NameError: (?:global )?name '(\w+)' is not defined").match(message)
     if name and (_IN_WORKER.search(context) or "multiprocessing" in context):
         return Symptom(faults.MISSING_GLOBAL, f"A worker lacks the global `{name[1]}`.", name[1])
     if _SENDING.search(context[-_NEAR:]):
         if raised.type == "BrokenPipeError":
             return Symptom(faults.WORKER_GONE, "The parent could not hand a worker its objects.")
-        if "[Errno 22]" in message[:_NEAR] or raised.type == "MemoryError":
+        if loose(r"\[Errno 22]").search(message[:_NEAR]) or raised.type == "MemoryError":
             return Symptom(
                 faults.TOO_LARGE, "The parent failed while it sent a worker its objects."
             )
@@ -97,7 +100,7 @@ def _symptom(raised: Raised) -> Symptom | None:
 
 
 def _cut_short(raised: Raised) -> Symptom:
-    if _FROM_PARENT.search(raised.context) or not frames_in(raised.context):
+    if _FROM_PARENT.search(raised.context) or not raised.frames:
         return Symptom(faults.CUT_SHORT, "A worker ran out of input while it read its objects.")
     return Symptom(faults.EMPTY_FILE, "A pickle ended before it was complete.")
 
@@ -105,8 +108,8 @@ def _cut_short(raised: Raised) -> Symptom:
 def _recursion(raised: Raised) -> Symptom | None:
     context = raised.context
     is_pickling = _SENDING.search(context) or _LOADING.search(context) or "torch.save" in context
-    if is_pickling and "in __getattr__" in context[-4 * _NEAR :]:
+    if is_pickling and loose(r", in [_*]*getattr").search(context[-4 * _NEAR :]):
         return Symptom(faults.GETATTR, "A __getattr__ called itself without end.")
-    if "while pickling" in raised.message[:_NEAR] or _SENDING.search(context[-_NEAR:]):
+    if loose("while pickling").search(raised.message[:_NEAR]) or _SENDING.search(context[-_NEAR:]):
         return Symptom(faults.TOO_DEEP, "Pickle ran into the recursion limit.")
     return None

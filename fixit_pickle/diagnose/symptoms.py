@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from . import faults
 from .faults import Fault
+from .pasted import loose, unwrapped
 
 
 class Symptom(NamedTuple):
@@ -20,7 +21,8 @@ class Symptom(NamedTuple):
 
 _Reader = Callable[[re.Match[str]], Symptom]
 _CANT = r"(?:can't|cannot|could not)"
-_OBJECT = r"<\w+ '?(?P<name>[^\s']+)(?:'| at 0x\w+)>"
+_NAME = r"[\w.<>*\\]{0,300}"
+_OBJECT = rf"<(?:(?:class|enum|type) '|\w{{0,9}}function )(?P<name>{_NAME}?)(?:'| at 0x\w+)>?"
 
 
 def _of_type(name: str) -> Symptom:
@@ -28,7 +30,15 @@ def _of_type(name: str) -> Symptom:
     return Symptom(faults.fault_of_type(name), what, name)
 
 
+def _restored(name: str) -> str:
+    """A qualified name that went through Markdown, which takes <locals> and <lambda> for tags."""
+    name = re.sub(r"<(\w+)>?", r"<\1>", name.replace("**", "__").replace("\\", ""))
+    *owners, last = name.split(".")
+    return ".".join([*(owner or "<locals>" for owner in owners), last or "<lambda>"])
+
+
 def _of_name(name: str, module: str = "") -> Symptom:
+    name = _restored(name)
     owner, _, last = name.replace(".<locals>", "").rpartition(".")
     title = "A lambda" if last == "<lambda>" else f"`{last}`"
     what = f"{title}{f', defined in `{owner}`,' if owner else ''} had to be pickled."
@@ -36,29 +46,32 @@ def _of_name(name: str, module: str = "") -> Symptom:
 
 
 def _local(found: re.Match[str]) -> Symptom:
-    if found["quoted"]:
-        # Markdown takes <locals> and <lambda> for tags, and drops them.
-        name = found["quoted"].replace("..", ".<locals>.")
-        return _of_name(f"{name}<lambda>" if name.endswith(".") else name)
-    return _of_name(found["name"])
+    return _of_name(found["quoted"] or found["name"] or "")
 
 
 def _lookup(found: re.Match[str]) -> Symptom:
     name, reason = found["name"], found["reason"]
-    place = re.search(r" on ([\w.]+) failed|module(?: named)? '([\w.]+)'", reason)
+    place = loose(rf"lookup {_NAME} on ([\w.]+) failed|module(?: named)? '([\w.]+)'").search(reason)
     module = (place[1] or place[2]) if place else ""
-    if spelt := re.search(rf"(?:found|object) as ([\w.]+)\.{re.escape(name)}", reason):
+    if spelt := loose(rf"(?:found|object) as ([\w.]+)\.{re.escape(name)}").search(reason):
         module = spelt[1]
+    if "<class" not in found[0]:
+        return _of_name(name, module)
     # Up to 3.5, pickle tried a built-in type by name too.
-    is_builtin = module == "builtins" or faults.fault_of_type(name) is not faults.OTHER_OBJECT
-    if "<class" in found[0] and is_builtin:
+    if module == "builtins" or faults.fault_of_type(name) is not faults.OTHER_OBJECT:
         return _of_type(name)
-    return _of_name(name.removeprefix(f"{module}.") if "<class" in found[0] else name, module)
+    return _of_name(name.removeprefix(f"{module}."), module)
+
+
+def _bare_lookup(found: re.Match[str]) -> Symptom:
+    """A page has dropped the whole of `<function f at 0x1>`."""
+    name, module = found["name"], found["module"]
+    return _of_type(name) if module in ("builtins", "_thread") else _of_name(name, module)
 
 
 def _missing_definition(found: re.Match[str]) -> Symptom:
-    name, module = found["name"], found["module"]
-    what = f"Unpickling needed `{name}` from the module `{module}`."
+    name, module = _restored(found["name"]), (found["module"] or "").replace("**", "__")
+    what = f"Unpickling needed `{name}`{f' from the module `{module}`' if module else ''}."
     return Symptom(faults.MISSING_DEFINITION, what, name, module)
 
 
@@ -68,7 +81,7 @@ def _missing_module(found: re.Match[str]) -> Symptom:
 
 
 def _weights_only(found: re.Match[str]) -> Symptom:
-    named = re.search(r"GLOBAL ([\w.]+)|Unsupported class ([\w.]+)", found.string)
+    named = loose(r"GLOBAL ([\w.]+?) was|Unsupported class ([\w.]+)").search(found.string)
     name = (named[1] or named[2]) if named else ""
     what = f"torch.load refused a checkpoint{f' that holds `{name}`' if name else ''}."
     return Symptom(faults.WEIGHTS_ONLY, what, name)
@@ -79,12 +92,17 @@ def _always(fault: Fault, what: str) -> _Reader:
 
 
 _ANYWHERE: dict[str, _Reader] = {
-    rf"{_CANT} (?:pickle|get) local (?:object|attribute) (?:{_OBJECT}|'(?P<quoted>[^']+)')": _local,
-    rf"{_CANT} pickle {_OBJECT}(?P<reason>:.*)": _lookup,
+    rf"{_CANT} (?:pickle|get) local (?:object|attribute) (?:{_OBJECT}|'(?P<quoted>[^']*)')": _local,
+    rf"{_CANT} pickle {_OBJECT}(?P<reason>:.{{0,600}})": _lookup,
     rf"{_CANT} pickle <function at 0x": lambda _: _of_name("<lambda>"),
+    rf"pickle : attribute lookup (?P<name>{_NAME}) on (?P<module>[\w.]+) failed": _bare_lookup,
+    r"it's not (?:the same object|found) as (?P<module>[\w.]+)\.(?P<name>\w*)": _bare_lookup,
+    rf"{_CANT} serialize a (?:bytes object|string) larger than 4 GiB": _always(
+        faults.TOO_LARGE, "More than 4 GiB had to be pickled in one piece."
+    ),
     r"h5py objects cannot be pickled": lambda _: _of_type("h5py"),
     rf"{_CANT} (?:pickle|serialize):? '?([\w.]+)'? (?:object|instances)": lambda m: _of_type(m[1]),
-    r"(\w+) objects should only be shared between processes through inheritance": (
+    r"\b(\w{1,40}) objects should only be shared between processes through inheritance": (
         lambda m: Symptom(faults.SHARED, f"A multiprocessing {m[1]} had to be pickled.", m[1])
     ),
     r"pool objects cannot be passed between processes": _always(
@@ -111,11 +129,10 @@ _ANYWHERE: dict[str, _Reader] = {
     r"cannot find context for 'fork(?:server)?'": _always(
         faults.START_METHOD, "The program asks for a start method that this platform lacks."
     ),
-    r"Can't get attribute '(?P<name>[^']+)' on <module '(?P<module>[^']+)'": _missing_definition,
-    r"Weights only load failed|WeightsUnpickler error": _weights_only,
-    rf"{_CANT} serialize a (?:bytes object|string) larger than 4 ?GiB": _always(
-        faults.TOO_LARGE, "More than 4 GiB had to be pickled in one piece."
+    r"Can't get attribute '(?P<name>[^']*)' on(?: <module '(?P<module>[^']+)')?": (
+        _missing_definition
     ),
+    r"Weights only load failed|WeightsUnpickler error": _weights_only,
 }
 # These mean something else outside pickle.
 _WHILE_UNPICKLING: dict[str, _Reader] = {
@@ -128,8 +145,8 @@ def recognise(error: str, is_unpickling: bool = False) -> Symptom | None:
     """`error` is an exception as Python prints it, after the traceback."""
     readers = _ANYWHERE | _WHILE_UNPICKLING if is_unpickling else _ANYWHERE
     # A pool quotes the error of a result that it could not send.
-    flat = " ".join(error.split()).replace("\\'", "'")
+    flat = unwrapped(error).replace("\\'", "'")
     for pattern, read in readers.items():
-        if found := re.search(pattern, flat, re.IGNORECASE):
+        if found := loose(pattern, re.IGNORECASE).search(flat):
             return read(found)
     return None

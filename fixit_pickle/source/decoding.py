@@ -1,15 +1,19 @@
-"""From a source file's bytes to its text, and back."""
+"""From a file's bytes to its text, and back."""
 
-import codecs
+import io
+import json
 import re
 import tokenize
 from collections import defaultdict, deque
 
-from .causes import Unreadable
+from .causes import rejected
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_HEAD_BYTES = 4096
-_ASCII_ONLY = bytes(range(128)) + b"?" * 128
+# Python lets a comment hold bytes that are not UTF-8. In the text they are private-use characters,
+# since compile(), libcst and the console all reject the surrogates that usually stand for them.
+_SURROGATE = re.compile("[\udc80-\udcff]")
+_TO_STAND_INS = {0xDC00 + byte: 0x10FE00 + byte for byte in range(128, 256)}
+_FROM_STAND_INS = {stand_in: surrogate for surrogate, stand_in in _TO_STAND_INS.items()}
 
 
 def split_lines(text: str) -> list[str]:
@@ -17,33 +21,31 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
+def decode_text(data: bytes) -> str:
+    """For what is not Python source: UTF-8, or what Notepad or PowerShell's `>` writes."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
 def decode(data: bytes) -> tuple[str, str]:
-    """The text, and the encoding that the file declares."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise Unreadable("it is UTF-16, which Python cannot run; save it as UTF-8")
-    if (nul := data.find(b"\0")) >= 0:
-        raise Unreadable(f"NUL byte on line {_line_at(data, nul)}; Python cannot run it either")
+    """The text of Python source, and the encoding that it declares."""
+    # Unlike Python's importer, tokenize trips over a lone CR, or non-UTF-8 text in these lines.
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace")
     try:
-        encoding = _declared_encoding(data)
-        return data.decode(encoding), encoding
-    except UnicodeDecodeError as error:
-        where = f"on line {_line_at(error.object, error.start)}"
-        if not encoding.startswith("utf-8"):
-            raise Unreadable(
-                f"the text {where} is not {encoding}, its declared encoding"
-            ) from error
-        raise Unreadable(
-            f"undeclared encoding: the text {where} is not UTF-8; "
-            "convert the file, or begin it with a line such as `# coding: gbk`"
-        ) from error
+        encoding, _ = tokenize.detect_encoding(lambda: lines.readline().encode())
+        text = data.decode(encoding, "surrogateescape")
     except (SyntaxError, UnicodeError, LookupError) as error:
-        raise Unreadable(f"its coding line is not valid ({error})") from error
+        raise rejected(str(error)) from error
+    if not text.isascii() and _SURROGATE.search(text):
+        text = text.translate(_TO_STAND_INS)
+    return text, encoding
 
 
 def encode(text: str, encoding: str, old_text: str, old_data: bytes) -> bytes:
     """Lines that were in the old text keep their bytes."""
     if old_text.encode(encoding) == old_data:
         data = text.encode(encoding)
+    elif encoding.startswith("utf-8"):
+        data = text.translate(_FROM_STAND_INS).encode(encoding, "surrogateescape")
     else:
         # cp932 and big5 spell some characters in two ways.
         spellings: dict[str, deque[bytes]] = defaultdict(deque)
@@ -54,17 +56,6 @@ def encode(text: str, encoding: str, old_text: str, old_data: bytes) -> bytes:
             for line in split_lines(text)
         )
     # An edit above the coding line would change how Python reads all the rest.
-    if data.decode(_declared_encoding(data)) != text:
+    if decode(data)[0] != text:
         raise UnicodeError("the text would not survive being written")
     return data
-
-
-def _declared_encoding(data: bytes) -> str:
-    # Unlike Python's importer, tokenize trips over a lone CR, or non-UTF-8 text in these lines.
-    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-    head = mark + data[len(mark) : _HEAD_BYTES].translate(_ASCII_ONLY)
-    return tokenize.detect_encoding(iter(head.splitlines(keepends=True)).__next__)[0]
-
-
-def _line_at(data: bytes, offset: int) -> int:
-    return len(data[: offset + 1].splitlines())

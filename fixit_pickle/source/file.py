@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from .causes import Unreadable, cause_of
+from .causes import Unreadable, rejected
 from .decoding import decode, encode, split_lines
-from .limits import MAX_DEPTH, MAX_LINES_AND_COMMAS, is_too_dense, too_deep_at
+from .limits import MAX_DEPTH, check_size, too_deep_at
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
@@ -22,20 +22,18 @@ class Skipped(NamedTuple):
     text: str = ""
 
 
-def parse(text: str, path: str) -> ast.Module:
+def parse(code: str | bytes, path: str) -> ast.Module:
     """Raises SyntaxError, or Unreadable if Python gives up for another reason."""
-    if is_too_dense(text):
-        raise Unreadable(f"over the limit of {MAX_LINES_AND_COMMAS:,} lines and commas")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(text, path)
+            return ast.parse(code, path)
     except RecursionError as error:
         raise Unreadable(_TOO_DEEP) from error
     except MemoryError as error:
         raise Unreadable("too large or too deeply nested for Python to parse") from error
     except ValueError as error:
-        raise Unreadable(f"Python cannot parse it: {error}") from error
+        raise rejected(str(error)) from error
 
 
 class SourceFile:
@@ -57,14 +55,13 @@ class SourceFile:
         self.cells = cells
         # For a notebook: the cells that do not parse.
         self.left_out: Skipped | None = None
+        check_size(text)
         try:
-            self.tree = parse(text, path)
+            self.tree = parse(text if self.is_notebook else data, path)
         except SyntaxError as error:
-            line = min(error.lineno or 1, len(self.lines))
-            cause = cause_of(error, text, self.lines[line - 1], self._where(line))
-            raise Unreadable(cause) from error
+            raise rejected(error.msg, self._where(error.lineno)) from error
         if deep_line := too_deep_at(self.tree, text.encode(errors="replace")):
-            raise Unreadable(f"{_TOO_DEEP} {self._where(deep_line)}")
+            raise Unreadable(f"{_TOO_DEEP} in {self._where(deep_line)}")
 
     @classmethod
     def decode(cls, path: str, data: bytes) -> SourceFile:
@@ -96,8 +93,10 @@ class SourceFile:
         data = encode(text, self.encoding, self.text, self.data)
         return SourceFile(self.path, data, text, self.encoding)
 
-    def _where(self, line: int) -> str:
+    def _where(self, line: int | None) -> str:
+        if not line:
+            return "it"
         if not self.cells:
-            return f"on line {line}"
+            return f"line {line}"
         cell, line_in_cell = self.cells[min(line, len(self.cells)) - 1]
-        return f"in cell {cell}, line {line_in_cell}"
+        return f"cell {cell}, line {line_in_cell}"

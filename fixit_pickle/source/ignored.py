@@ -13,6 +13,9 @@ from .worktree import top_of
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+# Longer than any path, and slow to compile.
+_MAX_PATTERN = 4096
+
 
 def ignored_by_git(root: Path) -> frozenset[str] | None:
     """Paths below `root`, folders with a closing slash. None if git does not manage the folder.
@@ -55,6 +58,8 @@ def _is_valid(line: str) -> bool:
     """git passes over a pattern that makes no sense, where pathspec raises."""
     from pathspec import GitIgnoreSpec
 
+    if len(line) > _MAX_PATTERN:
+        return False
     try:
         if line.lstrip().startswith("!") or "\\" in line or "[" in line:
             GitIgnoreSpec.from_lines([line])

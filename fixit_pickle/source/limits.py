@@ -1,25 +1,76 @@
 """How large and how deeply nested a file may be. Each limit is far above real code."""
 
 import ast
-from itertools import accumulate
+import os
+import re
+import stat
+from itertools import accumulate, islice
 from typing import Any
+
+from .causes import Unreadable
 
 MAX_SOURCE_BYTES = 10_000_000
 MAX_NOTEBOOK_BYTES = 100_000_000
-# Python's parser needs over a kilobyte for each statement, and each item of a table.
-MAX_LINES_AND_COMMAS = 1_000_000
+MAX_SETTINGS_BYTES = 1_000_000
+# tomllib's memory grows with the square of a dotted key's length.
+MAX_SETTINGS_DOTS = 10_000
+MAX_PATTERNS = 10_000
+# Python's parser needs up to two kilobytes for a token and the comma after it.
+MAX_TOKENS = 500_000
+MAX_JSON_ITEMS = 5_000_000
 # Levels of the syntax tree. Each `elif`, and each term of `a + b + c`, is one.
 MAX_DEPTH = 500
 # A level takes at least one byte of source, but for a few wrappers such as ast.Expr.
 _WRAPPERS = 10
+
+# A number ends where a keyword begins, as in `1or 2`. Escapes in a row are one piece of a string.
+_PIECE = re.compile(r"0x[\da-fA-F]+|\d+(?:\.\d+)?|[\w\\]+|[^\s,]")
+_TOKEN = re.compile(
+    r"""\#[^\r\n]*
+    | (?P<f_string>(?i:[ft]r?|r[ft])['"])
+    | (?P<quote>'{3}|"{3}|'|") (?:\\.|(?!(?P=quote)).)*+ (?P=quote)?
+    | """
+    + _PIECE.pattern,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 def max_bytes(path: str) -> int:
     return MAX_NOTEBOOK_BYTES if path.endswith(".ipynb") else MAX_SOURCE_BYTES
 
 
-def is_too_dense(text: str) -> bool:
-    return len(text) > MAX_LINES_AND_COMMAS and sum(map(text.count, "\n,")) > MAX_LINES_AND_COMMAS
+def check_bytes(size: int, limit: int) -> None:
+    if size > limit:
+        raise Unreadable(f"{size:,} bytes is over the limit of {limit // 10**6} MB")
+
+
+def read_bytes(file: str | os.PathLike[str], limit: int) -> bytes:
+    """Raises Unreadable, and nothing else."""
+    try:
+        status = os.stat(file)
+        # Reading a pipe would wait for ever.
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable("not a regular file")
+        check_bytes(status.st_size, limit)
+        with open(file, "rb") as stream:
+            return stream.read(status.st_size)
+    except OSError as error:
+        raise Unreadable(f"cannot be read: {error.strerror}") from error
+
+
+def check_size(code: str) -> None:
+    """Raises Unreadable if parsing the code could take too much memory."""
+    if len(code) <= MAX_TOKENS:
+        return
+    count = code.count("\n") + code.count("\r") - code.count("\r\n")
+    for token in islice(_TOKEN.finditer(code), MAX_TOKENS + 1):
+        # Only a parser knows where an f-string ends, so from here on all text counts as code.
+        if token["f_string"]:
+            count += sum(1 for _ in islice(_PIECE.finditer(code, token.start()), MAX_TOKENS + 1))
+            break
+        count += 1
+    if count > MAX_TOKENS:
+        raise Unreadable(f"over the limit of {MAX_TOKENS:,} tokens")
 
 
 def too_deep_at(tree: ast.Module, utf8: bytes) -> int | None:

@@ -3,10 +3,10 @@
 import json
 import re
 
-from .causes import Unreadable, cause_of
+from .causes import Unreadable, rejected
 from .decoding import split_lines
 from .file import Skipped, SourceFile, parse
-from .limits import MAX_SOURCE_BYTES
+from .limits import MAX_JSON_ITEMS, MAX_SOURCE_BYTES, check_size
 
 _ESCAPE = re.compile(r"(\s*+)(?:([\w, ]++)=\s*)?[%!?]|\s*+[\w.]++\?{1,2}\s*$")
 _MAX_TOLD_APART = 100
@@ -20,11 +20,13 @@ def read_notebook(path: str, data: bytes) -> SourceFile:
     sources = _code_cells(data)
     if sum(len(source) for _, source in sources) > MAX_SOURCE_BYTES:
         raise Unreadable(f"its code is over the limit of {MAX_SOURCE_BYTES // 10**6} MB")
+    check_size("\n".join(source for _, source in sources))
     lines: list[str] = []
     cells: list[tuple[int, int]] = []
     faults: list[tuple[str, str]] = []
     for number, source in sources:
         try:
+            check_size(source)
             python = _as_python(source, number)
         except Unreadable as error:
             faults.append((str(error), source))
@@ -44,6 +46,8 @@ def read_notebook(path: str, data: bytes) -> SourceFile:
 def _code_cells(data: bytes) -> list[tuple[int, str]]:
     if data.startswith(b"version https://git-lfs"):
         raise Unreadable("a Git LFS pointer; fetch the notebook with `git lfs pull`")
+    if sum(map(data.count, b",:[{")) > MAX_JSON_ITEMS:
+        raise Unreadable(f"over the limit of {MAX_JSON_ITEMS:,} JSON items; clear its outputs")
     try:
         notebook = json.loads(data)
         language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
@@ -75,8 +79,7 @@ def _as_python(source: str, number: int) -> list[str]:
     while error := _syntax_error("".join(lines)):
         index = min(error.lineno or 1, len(lines)) - 1
         if not _replace_magic(lines, index):
-            where = f"in cell {number}, line {index + 1}"
-            raise Unreadable(cause_of(error, source, lines[index], where))
+            raise rejected(error.msg, f"cell {number}, line {index + 1}")
     return lines
 
 

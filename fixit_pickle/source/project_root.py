@@ -6,6 +6,8 @@ import re
 from itertools import pairwise, takewhile
 from pathlib import Path
 
+from .causes import Unreadable
+from .limits import MAX_SOURCE_BYTES, read_bytes
 from .settings import settings_file, up_to_repository
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "environment.yml")
@@ -33,11 +35,11 @@ def _imports(folder: Path, name: str) -> bool:
     """Whether a script in the folder imports a subfolder, or puts it on its path."""
     word = re.escape(os.fsencode(name))
     use = re.compile(
-        rb"^\s*(?:from|import)\s+%s[\s.]|sys\.path.*[/'\"]%s[/'\"]" % (word, word), re.M
+        rb"^[ \t]*(?:from|import)\s+%s[\s.]|sys\.path.*[/'\"]%s[/'\"]" % (word, word), re.M
     )
     for script in folder.glob("*.py"):
-        with contextlib.suppress(OSError):
-            if script.is_file() and use.search(script.read_bytes()):
+        with contextlib.suppress(Unreadable):
+            if use.search(read_bytes(script, MAX_SOURCE_BYTES)):
                 return True
     return False
 

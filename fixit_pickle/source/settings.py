@@ -1,6 +1,5 @@
 """What a user can configure, and reading it from `[tool.fixit-pickle]`."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,14 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Refusal, suggestion
+from .settings_table import table_in
 
-_TABLE = "fixit-pickle"
-_OUR_NAME = r"fixit[-_. ]?pickle"
-# Tells our table from a mere mention, such as a dependency, without parsing the file.
-_OUR_KEY = re.compile(
-    rf"""\btool["']?\s*\.\s*["']?{_OUR_NAME}|(?:^|[{{,])\s*["']?{_OUR_NAME}["']?\s*(?:\.|=\s*\{{)""",
-    re.IGNORECASE | re.MULTILINE,
-)
 _DOTTED_NAME = re.compile(r"\w+(\(\))?(\.\w+(\(\))?)*\.\w+")
 
 
@@ -53,10 +46,14 @@ def load_settings(root: Path) -> Settings:
     """The settings for a folder, from the nearest pyproject.toml of its repository that has any."""
     root = Path(os.path.realpath(root))
     file = settings_file(root)
-    if not file:
-        return Settings()
+    return _seen_from(root, file.parent, settings_in(file.parent)) if file else Settings()
+
+
+def settings_in(folder: Path, is_nested: bool = False) -> Settings:
+    """What the folder's own pyproject.toml says, with its paths as they are written."""
+    file = folder / "pyproject.toml"
     values = {}
-    for key, value in (_our_table(file) or {}).items():
+    for key, value in (table_in(folder, _READERS, is_nested) or {}).items():
         if key == "trust-checkpoints":
             raise Refusal(f"{file}: a repository cannot vouch for itself; pass --trust-checkpoints")
         if key not in _READERS:
@@ -66,12 +63,12 @@ def load_settings(root: Path) -> Settings:
         except ValueError as error:
             raise Refusal(f"{file}: `{key}` {error}") from error
     named_in = dict.fromkeys([*values.get("select", ()), *values.get("ignore", ())], file)
-    return _seen_from(root, file.parent, Settings(**values, named_in=named_in))
+    return Settings(**values, named_in=named_in)
 
 
 def settings_file(folder: Path) -> Path | None:
-    files = (each / "pyproject.toml" for each in up_to_repository(folder))
-    return next((file for file in files if _our_table(file) is not None), None)
+    homes = (each for each in up_to_repository(folder) if table_in(each, _READERS) is not None)
+    return next((home / "pyproject.toml" for home in homes), None)
 
 
 def up_to_repository(folder: Path) -> Iterator[Path]:
@@ -80,39 +77,6 @@ def up_to_repository(folder: Path) -> Iterator[Path]:
         yield each
         if os.path.exists(each / ".git"):
             return
-
-
-def _our_table(file: Path) -> dict[str, Any] | None:
-    if not os.path.isfile(file):
-        return None
-    try:
-        text = _decode(file.read_bytes())
-    except OSError as error:
-        raise Refusal(f"{file} cannot be read: {error.strerror}") from error
-    # A file that is broken, but holds nothing of ours, is no reason to stop.
-    if not _OUR_KEY.search(text):
-        return None
-    import tomllib
-
-    try:
-        tools = tomllib.loads(text).get("tool")
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Refusal(f"{file} is not valid TOML: {error}") from error
-    if not isinstance(tools, dict):
-        return None
-    for name in tools:
-        if name != _TABLE and re.fullmatch(_OUR_NAME, name, re.IGNORECASE):
-            raise Refusal(f"{file}: rename [tool.{name}] to [tool.{_TABLE}]")
-    table = tools.get(_TABLE)
-    if not isinstance(table, dict | None):
-        raise Refusal(f"{file}: write the settings as one table, [tool.{_TABLE}]")
-    return table
-
-
-def _decode(data: bytes) -> str:
-    """TOML is UTF-8, but Notepad adds a mark and PowerShell writes UTF-16."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
 
 
 def _strings(value: object) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -10,8 +9,9 @@ from typing import NamedTuple
 from ..errors import Refusal
 from ..progress import announce
 from .causes import Unreadable
+from .decoding import decode_text
 from .file import Skipped, SourceFile
-from .limits import max_bytes
+from .limits import max_bytes, read_bytes
 from .notebook import read_notebook
 from .settings import Settings
 from .walk import find_sources
@@ -34,14 +34,12 @@ def read_tree(root: Path, settings: Settings) -> SourceTree:
         announce(f"Reading files: {100 * number // len(listing.paths)}%")
         data = b""
         try:
-            data = _read_bytes(root, path)
+            data = read_bytes(root / path, max_bytes(path))
             files.append(read_file(path, data))
-        except OSError as error:
-            skipped.append(Skipped(path, f"cannot be read: {error.strerror}"))
         except MemoryError:
             skipped.append(Skipped(path, "there is not enough memory to read it"))
         except Unreadable as error:
-            skipped.append(Skipped(path, str(error), data.decode(errors="replace")))
+            skipped.append(Skipped(path, str(error), decode_text(data)))
     skipped += [file.left_out for file in files if file.left_out]
     skipped += _ignored_yet_imported(root, listing.presumed_ignored, files)
     return SourceTree(root, files, sorted(skipped))
@@ -49,17 +47,6 @@ def read_tree(root: Path, settings: Settings) -> SourceTree:
 
 def read_file(path: str, data: bytes) -> SourceFile:
     return read_notebook(path, data) if path.endswith(".ipynb") else SourceFile.decode(path, data)
-
-
-def _read_bytes(root: Path, path: str) -> bytes:
-    file = root / path
-    status, limit = file.stat(), max_bytes(path)
-    # Reading a pipe would wait for ever.
-    if not stat.S_ISREG(status.st_mode):
-        raise Unreadable("not a regular file")
-    if status.st_size > limit:
-        raise Unreadable(f"{status.st_size:,} bytes is over the limit of {limit // 10**6} MB")
-    return file.read_bytes()
 
 
 def _ignored_yet_imported(
@@ -70,7 +57,9 @@ def _ignored_yet_imported(
         name = PurePosixPath(path).stem
         holds_code = path.endswith(".py") or any((root / path).glob("*.py"))
         if holds_code and name.isidentifier():
-            imports = re.compile(rf"^\s*(?:from\s+\.*(?:\w+\.)*|import\s+){name}\b", re.MULTILINE)
+            imports = re.compile(
+                rf"^[ \t]*(?:from\s+\.*(?:\w+\.)*|import\s+){name}\b", re.MULTILINE
+            )
             if user := next((f for f in files if name in f.text and imports.search(f.text)), None):
                 yield Skipped(
                     path.rstrip("/"),

@@ -1,14 +1,17 @@
 """Find the Python files and notebooks below a folder, without reading them."""
 
 import os
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .causes import Unreadable
+from .decoding import decode_text
 from .file import Skipped
 from .ignored import Patterns, ignored_by_git
-from .settings import Settings
+from .limits import MAX_PATTERNS, MAX_SETTINGS_BYTES, read_bytes
+from .settings import Settings, settings_in
+from .settings_table import SETTINGS_FILES
 from .worktree import git_folder
 
 SUFFIXES = (".py", ".ipynb")
@@ -21,6 +24,7 @@ _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _MAX_SNIFFED = 100
 # Windows's junctions, which lead anywhere but do not count as symbolic links.
 _JUNCTION = 0xA0000003
+_OWN_SETTINGS = "its pyproject.toml has settings of its own; give it as PATH by itself"
 
 
 class Listing(NamedTuple):
@@ -35,14 +39,19 @@ def find_sources(root: Path, settings: Settings) -> Listing:
     """Paths are relative and POSIX, a folder's files before its subfolders."""
     root = root.resolve()
     listing = Listing([], [], [])
-    excluded = Patterns().within("", settings.exclude)
     by_git = ignored_by_git(root)
-    pending = [("", Patterns())]
+    pending = [("", Patterns(), Patterns().within("", settings.exclude))]
     while pending:
-        folder, patterns = pending.pop()
+        folder, patterns, excluded = pending.pop()
         entries = _entries(root, folder, listing.skipped)
+        if folder and not SETTINGS_FILES.isdisjoint(entries):
+            nested = settings_in(root / folder, is_nested=True)
+            if nested != Settings(exclude=nested.exclude):
+                listing.skipped.append(Skipped(folder.rstrip("/"), _OWN_SETTINGS))
+                continue
+            excluded = excluded.within(folder, nested.exclude)
         if by_git is None and ".gitignore" in entries:
-            patterns = patterns.within(folder, _lines_of(entries[".gitignore"]))
+            patterns = patterns.within(folder, _gitignore(root, folder, listing.skipped))
         subfolders = []
         for name, entry in _candidates(entries):
             path = folder + name
@@ -55,7 +64,7 @@ def find_sources(root: Path, settings: Settings) -> Listing:
                 if reason := _fault_of_link(root, entry):
                     listing.skipped.append(Skipped(path.rstrip("/"), reason))
             elif name.endswith("/"):
-                subfolders.append((path, patterns))
+                subfolders.append((path, patterns, excluded))
             else:
                 listing.paths.append(path)
         pending += reversed(subfolders)
@@ -123,10 +132,13 @@ def _fault_of_link(root: Path, entry: os.DirEntry[str]) -> str | None:
     return None
 
 
-def _lines_of(gitignore: os.DirEntry[str]) -> list[str]:
+def _gitignore(root: Path, folder: str, skipped: list[Skipped]) -> list[str]:
+    path = f"{folder}.gitignore"
     try:
-        if stat.S_ISREG(gitignore.stat(follow_symlinks=False).st_mode):
-            return Path(gitignore).read_text("utf-8-sig", errors="surrogateescape").splitlines()
-    except OSError:
-        pass
-    return []
+        lines = decode_text(read_bytes(root / path, MAX_SETTINGS_BYTES)).splitlines()
+        if len(lines) > MAX_PATTERNS:
+            raise Unreadable(f"over the limit of {MAX_PATTERNS:,} lines")
+    except Unreadable as error:
+        skipped.append(Skipped(path, f"{error}, so it leaves nothing out"))
+        return []
+    return lines

@@ -115,7 +115,8 @@ def test_a_file_that_does_not_parse_is_named_and_the_rest_goes_on(repo, command)
     write_files(repo, {"old.py": "x = 1\n\nprint 'x'\n"})
     done = tool(command, repo)
     assert done.returncode == 1
-    assert "warning: skipped old.py: Python 2 print statement on line 3" in done.stderr
+    assert "warning: skipped old.py: Python 3." in done.stderr
+    assert "cannot parse line 3: Missing parentheses in call to 'print'" in done.stderr
     assert "data/scale.py" in done.stdout
 
 

@@ -80,6 +80,27 @@ def test_a_lambda_is_told_by_its_function(text, line):
     assert lines(text, DANCE) == [f"data.py:{line}"]
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Rows.init..",
+        "Rows.init...",
+        "Rows.**init**.<locals>.<lambda>",
+        r"Rows.\_\_init\_\_.\<locals\>.\<lambda\>",
+        "Rows.__in\nit__.<locals\n>.<lambda\n>",
+    ],
+)
+def test_a_name_that_a_page_or_a_console_changed(name):
+    files = """
+        from torch.utils.data import Dataset
+
+        class Rows(Dataset):
+            def __init__(self):
+                self.steps = [lambda x: x for _ in 'ab']
+    """
+    assert lines(f"Can't pickle local object '{name}'", files) == ["train.py:5"]
+
+
 def test_a_lambda_in_a_comprehension_and_a_local_class():
     files = """
         import pickle

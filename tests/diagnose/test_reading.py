@@ -2,8 +2,11 @@
 
 import codecs
 import html
+import io
+import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -217,6 +220,69 @@ def test_however_it_is_pasted(paste):
 )
 def test_frames_of_ipython_and_rich(text):
     assert pasted.frames_in(pasted.decode(text.encode())) == [("~/proj/data.py", 12, "load")]
+
+
+def cut(text, width):
+    """As a console breaks lines, and a copy drops their trailing spaces."""
+    rows = (line[at : at + width] for line in text.split("\n") for at in range(0, len(line), width))
+    return "\n".join(row.rstrip() for row in rows)
+
+
+def padded(text, width):
+    return "\r\n".join(row.ljust(width) for row in cut(text, width).split("\n"))
+
+
+def filled(text, width):
+    return "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
+
+
+def essence(text):
+    reading = read(text)
+    frames = [(frame.path.replace(" ", ""), frame.line) for frame in reading.own_frames]
+    return reading.symptom, reading.echoes, reading.trail, frames
+
+
+@pytest.mark.parametrize("wrap", [cut, padded, filled])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(file.read_text() for file in sorted(Path(__file__).parent.glob("tracebacks/*.txt"))),
+        PARENT + "_pickle.PicklingError: Can't pickle <function <lambda> at 0x01F2>: "
+        "attribute lookup <lambda> on common.options failed",
+        PARENT + "_pickle.PicklingError: Can't pickle local object <class 'm.f.<locals>.Option'>",
+        WORKER + "ModuleNotFoundError: No module named 'model_script'",
+    ],
+    ids=lambda text: text[-30:],
+)
+def test_wrapped_at_any_width(text, wrap):
+    expected = essence(text)
+    for width in range(20, 130):
+        assert essence(wrap(text, width)) == expected, width
+
+
+@pytest.mark.parametrize(
+    ("error", "name"),
+    [
+        ("KeyError: '__getstate__'", "getattr"),
+        ('  File "d.py", line 3, in __getattr__\nRecursionError: maximum', "getattr"),
+        ("Can't pickle <class 'module'>: attribute lookup module on builtins failed", "module"),
+        (
+            "Can't pickle <function <lambda> at 0x1>: attribute lookup <lambda> on m failed",
+            "lambda",
+        ),
+        ("Can't pickle <class 'm.A'>: it's not the same object as m.A", "not-importable"),
+        ("Can't get attribute 'A' on <module '__main__' (built-in)>", "missing-definition"),
+    ],
+)
+def test_a_page_dropped_the_tags_and_the_underscores(error, name):
+    assert fault(re.sub(r"<[^<>]*>", "", re.sub(r"<\w+>|__", "", PARENT + error))) == name
+
+
+def test_of_a_long_log_only_the_ends_are_kept():
+    data, is_cut = pasted.read_ends(io.BytesIO(b"first" + b"." * 30_000_000 + b"last"))
+    assert is_cut and data.startswith(b"first") and data.endswith(b"last")
+    assert len(data) <= 12_000_000
+    assert pasted.read_ends(io.BytesIO(b"." * 10_000_000)) == (b"." * 10_000_000, False)
 
 
 def test_binary_noise_is_not_recognised():

@@ -55,6 +55,7 @@ FORMS = {
     "gbk": declared("gbk", "中文"),
     # 0x8790 is a second spelling of the character that encodes as 0x81e0.
     "cp932": lambda text: b"# coding: cp932\n# \x87\x90\n# \x81\xe0\n" + text.encode(),
+    "undeclared": lambda text: b"# \xca\xfd\n" + text.encode().replace(b"h)\n", b"h)  # \xbe\n"),
     "utf8": lambda text: text.replace('"x"', '"中文\N{SNAKE}"').encode(),
     "tabs": lambda text: text.replace("    ", "\t").encode(),
     "two_spaces": lambda text: text.replace("    ", "  ").encode(),

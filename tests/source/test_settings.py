@@ -47,8 +47,10 @@ def test_other_ways_to_write_the_same(tmp_path, text):
     [
         "",
         "[tool.ruff]\nline-length = 100",
-        "not TOML [",
-        '[project]\ndependencies = ["fixit-pickle"]\nbroken [',
+        '[project]\nname = "fixit-pickle"\ndependencies = ["fixit-pickle"]',
+        '[tool.fixit]\nenable = ["fixit.rules"]\nexclude = ["a"]',
+        '[tool.tox.env.fixit-pickle]\ncommands = [["fixit-pickle", "check"]]',
+        '[project.entry-points."fixit_pickle.rules"]\nmine = "acme:RULE"',
         '[tool.poetry.dependencies]\nfixit-pickle = { path = ".." }',
     ],
 )
@@ -79,6 +81,17 @@ def test_a_file_with_nothing_of_ours(tmp_path, text):
         (TABLE + "select = [", "is not valid TOML"),
         ("[tool.fixit_pickle]", "rename [tool.fixit_pickle] to [tool.fixit-pickle]"),
         ("[[tool.fixit-pickle]]", "as one table"),
+        ("not TOML [", "is not valid TOML"),
+        (b"[project]\n" + SIMPLE.encode("utf-16-le"), "part of it is UTF-16"),
+        pytest.param("#" * 1_000_001, "limit of 1 MB", id="long"),
+        pytest.param("a." * 20_000 + "a = 1", "10,000 dots", id="dotted"),
+        *(
+            (f'[{header}]\nexclude = ["a"]', f"rename [{header}] to")
+            for header in """tools.fixit-pickle fixit-pickle Tool.fixit-pickle tool.fixit-pikle
+            tool.fixit.pickle tool.ruff.fixit-pickle project.tool.fixit-pickle 'tool.fixit-pickle'
+            tool.pickle-fixit tol.FixitPickle""".split()
+        ),
+        ('[tool.fixit-pikle.boundaries]\n"a.b" = [0]', "rename [tool.fixit-pikle] to"),
     ],
 )
 def test_mistakes_are_named(tmp_path, text, message):
@@ -86,6 +99,26 @@ def test_mistakes_are_named(tmp_path, text, message):
         settings_of(tmp_path, text)
     assert message in str(refusal.value)
     assert "pyproject.toml" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("setup.cfg", "[metadata]\nname = a\n[tool:fixit-pickle]\nexclude = a"),
+        ("tox.ini", "[fixit_pickle]\nexclude =\n  a"),
+        ("pyproject.toml.txt", SIMPLE),
+        ("fixit-pickle.toml", 'exclude = ["a"]'),
+        (".fixit-pickle.toml", SIMPLE),
+    ],
+)
+def test_settings_in_another_file_are_refused(tmp_path, name, text):
+    with pytest.raises(Refusal, match=f"{name}: move the settings"):
+        load_settings(write_files(tmp_path, {name: text}))
+
+
+def test_a_task_named_after_the_tool_is_no_setting(tmp_path):
+    files = {"tox.ini": "[testenv:fixit-pickle]\ndeps = fixit-pickle", "setup.cfg": "broken\n ["}
+    assert load_settings(write_files(tmp_path, files)) == Settings()
 
 
 def test_boundary_without_quotes(tmp_path):

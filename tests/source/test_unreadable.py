@@ -16,33 +16,17 @@ from support.samples import DATASET, checked, is_rewritten, succeeds
 from support.trees import write_files
 
 FAULTS = {
-    "print.py": (b"import os\n\nprint 'a'\n", "Python 2 print statement on line 3"),
-    "exec.py": (b"exec 'a = 1'\n", "Python 2 exec"),
-    "raise.py": (b"raise ValueError, 'a'\n", "Python 2 `raise"),
-    "long.py": (b"a = 10L\n", "Python 2 long"),
-    "octal.py": (b"chmod(p, 0777)\n", "Python 2 octal"),
-    "unequal.py": (b"a <> b\n", "Python 2 operator"),
-    "cuda.py": (b"x = x.cuda(async=True)\n", "non_blocking"),
-    "gbk.py": ("a = 1\n# 中文\n".encode("gbk"), "undeclared encoding: the text on line 2"),
-    "ascii.py": ("# coding: ascii\n# é\n".encode(), "not ascii, its declared encoding"),
-    "codec.py": (b"# coding: klingon\n", "klingon"),
-    "hex.py": (b"# coding: hex\n", "coding line is not valid"),
-    "wide.py": ("a = 1\n".encode("utf-16"), "UTF-16"),
-    "nul.py": (b"a = 1\n\0\n", "NUL byte on line 2"),
-    "conflict.py": (b"f(\n<<<<<<< HEAD\n1\n=======\n2\n>>>>>>> b\n)", "conflict markers on line 2"),
-    "typo.py": (b"a = 'print x' +\n", "syntax error on line 1"),
+    "print.py": (b"import os\n\nprint 'a'\n", "line 3: Missing parentheses in call to 'print'"),
+    "cuda.py": (b"x = x.cuda(async=True)\n", "cannot parse line 1: invalid syntax"),
+    "gbk.py": ("a = 1\nb = '中文'\n".encode("gbk"), "line 2: (unicode error) 'utf-8' codec"),
+    "ascii.py": ("# coding: ascii\n# é\n".encode(), "'ascii' codec can't decode"),
+    "codec.py": (b"# coding: klingon\n", "unknown encoding: klingon"),
+    "hex.py": (b"# coding: hex\n", "not a text encoding"),
+    "wide.py": ("a = 1\n".encode("utf-16"), "null bytes"),
     "tabs.py": (b"if a:\n\tb\n        c\n", "tabs and spaces"),
     "empty.ipynb": (b"", "not a valid notebook"),
     "lfs.ipynb": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
 }
-NEWER = [
-    ((3, 12), "type Pair = tuple[int, int]"),
-    ((3, 12), "def first[T](a: T): pass"),
-    ((3, 12), 'a = f"{b["c"]}"'),
-    ((3, 13), "class Box[T = int]: pass"),
-    ((3, 14), 'a = t"{b}"'),
-    ((3, 14), "try: pass\nexcept KeyError, OSError: pass"),
-]
 
 
 def notebook(*cells):
@@ -59,10 +43,32 @@ def test_each_fault_is_named_and_the_rest_is_done(tmp_path):
     assert is_rewritten(tmp_path / "a.py")
 
 
-@pytest.mark.parametrize(("version", "code"), [n for n in NEWER if n[0] > sys.version_info])
-def test_newer_syntax_names_the_python_to_use(version, code):
-    with pytest.raises(Unreadable, match=f"on {version[0]}.{version[1]} or newer"):
-        read_file("a.py", code.encode())
+@pytest.mark.parametrize(
+    "code",
+    [
+        *(unit * 300_000 for unit in ("a;", "a\r", "a\r\n", "a<", "'a' 'b' ", "\n\n", "1or ")),
+        "f'" + "{a}" * 200_000 + "'",
+        "f'{'" + "',a,a,'" * 200_000 + "'}'",
+        '"""' + "\r" * 600_000 + '"""',
+    ],
+    ids=lambda code: repr(code[:8]),
+)
+def test_the_limit_on_tokens_holds_in_every_spelling(code):
+    for path, data in {"a.py": code.encode(), "a.ipynb": notebook(code)}.items():
+        with pytest.raises(Unreadable, match="500,000 tokens"):
+            read_file(path, data)
+
+
+def test_long_strings_and_comments_are_single_tokens():
+    code = f"a = '{'b; ' * 10**6}'  # {'c; ' * 10**6}\n"
+    assert len(read_file("a.py", code.encode()).tree.body) == 1
+
+
+def test_a_notebook_is_limited_as_a_whole():
+    with pytest.raises(Unreadable, match="500,000 tokens"):
+        read_file("a.ipynb", notebook(*["a;" * 1000] * 300))
+    with pytest.raises(Unreadable, match="JSON items"):
+        read_file("a.ipynb", b'{"cells": [], "metadata": [' + b"[]," * 3_000_000 + b"0]}")
 
 
 def test_broken_cell_costs_only_itself(tmp_path):
@@ -74,7 +80,7 @@ def test_broken_cell_costs_only_itself(tmp_path):
     cells[0] += "\nfrom torch.utils.data import DataLoader"
     found, skipped = checked(write_files(tmp_path, {"a.ipynb": notebook(*cells)}))
     assert "a.ipynb" in found
-    assert "in cell 2, line 1" in skipped["a.ipynb"] and "only that cell" in skipped["a.ipynb"]
+    assert "cell 2, line 1" in skipped["a.ipynb"] and "only that cell" in skipped["a.ipynb"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
@@ -125,7 +131,7 @@ def test_nesting_just_below_the_limit_is_rewritten(tmp_path):
 def test_past_the_limits_under_a_memory_cap(tmp_path):
     import resource
 
-    sizes = (MAX_DEPTH + 2, 1500, 2500, 50_000)
+    sizes = (MAX_DEPTH + 2, 1500, 2500, 40_000)
     files = {f"{size}/{name}": text for size in sizes for name, text in nested(size).items()}
     files["lists.py"] = f"a = {'[' * 5000}{']' * 5000}"
     write_files(tmp_path, files | {"flat.py": f"{DATASET}a = {' or '.join('b' * 50_000)}\n"})
@@ -142,6 +148,6 @@ def test_past_the_limits_under_a_memory_cap(tmp_path):
     assert done.returncode == 0 and is_rewritten(tmp_path / "flat.py")
     reasons = dict(line.split(": ", 2)[1:] for line in done.stderr.splitlines())
     assert all("nested" in reasons[f"skipped {name}"] for name in files)
-    assert "lines and commas" in reasons["skipped table.py"]
+    assert "500,000 tokens" in reasons["skipped table.py"]
     assert "limit of 10 MB" in reasons["skipped big.py"]
     assert "limit of 100 MB" in reasons["skipped big.ipynb"]

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.commands import git, make_repo
-from support.samples import DATASET, checked, files_of, succeeds
+from support.samples import DATASET, assert_refused, checked, files_of, succeeds
 from support.trees import assert_declined, write_files
 
 
@@ -44,6 +44,26 @@ def test_exclude_setting(tmp_path):
     paths = ["a.py", "x/third_party/a.py", "x/a_pb2.py", "x/keep_pb2.py"]
     make_repo(tmp_path, faulty(*paths) | {"pyproject.toml": settings})
     assert checked(tmp_path) == ({"a.py", "x/keep_pb2.py"}, {})
+
+
+def test_settings_further_down_are_never_passed_over(tmp_path):
+    files = {
+        "one/pyproject.toml": '[tool.fixit-pickle]\nexclude = ["/vendor"]',
+        "two/pyproject.toml": '[tool.fixit-pickle]\nignore = ["local-callable"]',
+        "template/pyproject.toml": "name = {{ name }}",
+    }
+    paths = ["one/a.py", "one/vendor/a.py", "two/a.py", "template/a.py", "vendor/a.py"]
+    found, skipped = checked(write_files(tmp_path, faulty(*paths) | files))
+    assert found == {"one/a.py", "template/a.py", "vendor/a.py"}
+    assert list(skipped) == ["two"] and "settings of its own" in skipped["two"]
+    write_files(tmp_path, {"one/pyproject.toml": '[tools.fixit-pickle]\nexclude = ["/vendor"]'})
+    assert_refused(tmp_path, "apply", tmp_path, saying=["rename [tools.fixit-pickle]"])
+
+
+@pytest.mark.parametrize("text", ["a\n" * 10_001, "a" * 1_000_001], ids=["lines", "bytes"])
+def test_a_gitignore_past_the_limits_is_named(tmp_path, text):
+    found, skipped = checked(write_files(tmp_path, faulty("a.py") | {".gitignore": text}))
+    assert found == {"a.py"} and "over the limit" in skipped[".gitignore"]
 
 
 def test_environments_are_passed_over_but_not_a_package_called_env(tmp_path):
