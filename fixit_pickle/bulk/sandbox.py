@@ -19,6 +19,7 @@ from collections.abc import Callable
 from typing import IO, Any, ParamSpec, TypeVar, cast
 
 from ..errors import Refusal, summary_of
+from ..process_tree import ProcessTree, start_apart
 from ..source.git import environment
 from .failure import Failure
 
@@ -82,13 +83,12 @@ class _Child:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         # -P keeps the current folder, which may be someone's repository, off sys.path.
         # A session of its own has no terminal on which ssh could prompt.
-        self._process = subprocess.Popen(
+        self._process = start_apart(
             [sys.executable, "-P", "-c", f"import {__name__} as sandbox; sandbox.serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=environment(),
-            start_new_session=True,
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._answers = cast(IO[bytes], self._process.stdout)
@@ -125,26 +125,14 @@ class _Child:
     def stop(self) -> None:
         """Politely at first, so that git removes its lock files."""
         if self._process.returncode is None:
-            _end_group(self._process.pid, force=False)
-            try:
-                self._process.wait(_GRACE_SECONDS)
-            except subprocess.TimeoutExpired:
-                _end_group(self._process.pid, force=True)
-                self._process.wait()
+            ProcessTree(self._process.pid).terminate(_GRACE_SECONDS)
+            self._process.wait()
 
     def close(self) -> None:
         self.stop()
         for file in (self._requests, self._answers, self._log):
             with contextlib.suppress(OSError):
                 file.close()
-
-
-def _end_group(leader: int, force: bool) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
-    else:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.SIGKILL if force else signal.SIGTERM)
 
 
 def serve() -> None:
@@ -160,7 +148,7 @@ def serve() -> None:
             while True:
                 inbox.put(pickle.load(requests))
         except EOFError:
-            _end_group(os.getpid(), force=False)
+            ProcessTree(os.getpid()).terminate(_GRACE_SECONDS)
         except Exception:
             traceback.print_exc()
         os._exit(1)

@@ -1,20 +1,18 @@
 """One run of the user's command with the probe in it, from its start to its last process."""
 
-import contextlib
 import json
 import os
 import shutil
-import signal
 import tempfile
-import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from .. import signals
 from ..errors import Refusal
 from .family import Family
 from .probe.channel import VARIABLE
@@ -55,7 +53,7 @@ class Run:
 
 def run(command: Sequence[str], method: str, limits: Limits, compare: bool = False) -> Run:
     with (
-        _signals_as_interrupts(),
+        signals.as_interrupts(),
         tempfile.TemporaryDirectory(prefix="fixit-", ignore_cleanup_errors=True) as folder,
     ):
         settings = {"folder": folder, "method": method, "batches": limits.batches}
@@ -72,7 +70,7 @@ def run(command: Sequence[str], method: str, limits: Limits, compare: bool = Fal
             try:
                 _let_saves_finish(family, inbox)
             finally:
-                with _signals_ignored():
+                with signals.ignored():
                     family.end()
         return Run(method, ending, status, tuple(sorted(inbox.events, key=lambda e: e["time"])))
 
@@ -157,25 +155,3 @@ def _let_saves_finish(family: Family, inbox: _Inbox) -> None:
         if not is_saving or family.root.poll() is not None or time.monotonic() > deadline:
             return
         time.sleep(_POLL_S)
-
-
-def _signals_as_interrupts() -> contextlib.AbstractContextManager[None]:
-    return _handling(("SIGTERM", "SIGHUP", "SIGBREAK"), signal.default_int_handler)
-
-
-def _signals_ignored() -> contextlib.AbstractContextManager[None]:
-    return _handling(("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"), signal.SIG_IGN)
-
-
-@contextlib.contextmanager
-def _handling(names: Sequence[str], handler: Any) -> Iterator[None]:
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [getattr(signal, name) for name in names if is_main and hasattr(signal, name)]
-    # Under nohup, a hang-up stays ignored.
-    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
-    previous = {number: signal.signal(number, handler) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, before in previous.items():
-            signal.signal(number, before)
