@@ -1,8 +1,12 @@
-"""Shallow clones. One is changed only in a scratch folder, and moved into place when whole."""
+"""Shallow clones. Each is made in a scratch folder, and moved into place when whole.
+
+People review in the finished ones, and may edit or commit there at any moment.
+"""
 
 import contextlib
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,15 +37,14 @@ _CONFIG = """\
 
 @contextlib.contextmanager
 def temporary_clone(scratch: Path, earlier: Path | None = None) -> Iterator[Path]:
-    """An empty repository, or the `earlier` one, which saves downloading it again."""
+    """An empty repository, or a copy of the `earlier` one, which saves downloading it again."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     clone = folder / "clone"
     try:
-        if earlier and earlier.exists():
-            _require_untouched(earlier)
-            earlier.rename(clone)
-            # Left if a run was killed while it fetched the review branch.
-            (clone / ".git/shallow.lock").unlink(missing_ok=True)
+        if earlier and _is_reusable(earlier):
+            clone.mkdir(0o700)
+            locks = shutil.ignore_patterns("*.lock")
+            shutil.copytree(earlier / ".git", clone / ".git", symlinks=True, ignore=locks)
         else:
             _create(clone)
         yield clone
@@ -50,7 +53,7 @@ def temporary_clone(scratch: Path, earlier: Path | None = None) -> Iterator[Path
 
 
 def _create(clone: Path, *options: str) -> None:
-    clone.mkdir()
+    clone.mkdir(0o700)
     git(clone, "init", "-q", "--template=", *options)
     (clone / ".git/info").mkdir(exist_ok=True)
     (clone / ".git/info/attributes").write_text(_ATTRIBUTES)
@@ -60,9 +63,10 @@ def _create(clone: Path, *options: str) -> None:
 
 def adopt_hash_of(clone: Path, base: Base) -> None:
     """A repository cannot fetch from one that uses another hash function."""
-    if len(base.commit) == 64 and git(clone, "rev-parse", "--show-object-format") != "sha256":
+    wanted = "sha256" if len(base.commit) == 64 else "sha1"
+    if git(clone, "rev-parse", "--show-object-format") != wanted:
         remove_tree(clone)
-        _create(clone, "--object-format=sha256")
+        _create(clone, f"--object-format={wanted}")
 
 
 def check_out(clone: Path, commit: str) -> None:
@@ -82,15 +86,41 @@ def describe_origin(clone: Path, url: str, base: Base) -> None:
 
 def put_in_place(clone: Path, place: Path) -> None:
     (clone / _FINGERPRINT).write_text(_fingerprint(clone))
+    if place.exists():
+        if _state(place) == _state(clone):
+            # Left if a run was killed while it fetched the review branch.
+            (place / ".git/shallow.lock").unlink(missing_ok=True)
+            return
+        # Moved before it is looked at, so that no save comes between the look and the removal.
+        aside = place.rename(place.with_suffix(".old"))
+        try:
+            _require_untouched(aside, place)
+        except BaseException:
+            aside.rename(place)
+            raise
+        aside.rename(clone.with_name("replaced"))
     clone.rename(place)
 
 
-def _require_untouched(clone: Path) -> None:
-    """People review in these clones, and may edit or commit there."""
+def _state(clone: Path) -> list[object]:
+    files = [(clone / ".git" / name).read_bytes() for name in ("HEAD", "config")]
+    return [*files, git(clone, "for-each-ref")]
+
+
+def _is_reusable(place: Path) -> bool:
+    """Whether a clone is there. First puts back one that a killed run had moved aside."""
+    if (aside := place.with_suffix(".old")).exists():
+        aside.rename(place)
+    if place.exists():
+        _require_untouched(place, place)
+    return place.exists()
+
+
+def _require_untouched(clone: Path, place: Path) -> None:
     recorded = clone / _FINGERPRINT
     if not os.path.isfile(recorded) or recorded.read_text().strip() != _fingerprint(clone):
         raise Failure(
-            f"{clone} holds edits, files or commits that this tool did not make; "
+            f"{place} holds edits, files or commits that this tool did not make; "
             "move that folder away, or delete it, and run again"
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from .credentials import scrubbed
+from .files import replacing
 from .repository import Repository
 
 Status = Literal["changed", "manual", "clean", "skipped", "failed"]
@@ -85,11 +86,16 @@ class Entries:
     def __init__(self, folder: Path, repositories: Sequence[Repository]) -> None:
         self._folder = folder
         self._repositories = repositories
+        self._finished: set[str] = set()
 
     def __setitem__(self, repository: Repository, entry: Entry) -> None:
-        self._file(repository).write_text(entry.to_json())
+        with replacing(self._file(repository)) as file:
+            file.write(entry.to_json().encode())
+        self._finished.add(repository.key)
 
     def __getitem__(self, repository: Repository) -> Entry:
+        if repository.key not in self._finished:
+            return Entry.of(repository, "failed", "the run was stopped before it was done")
         return Entry(**json.loads(self._file(repository).read_bytes()))
 
     def __iter__(self) -> Iterator[Entry]:

@@ -1,4 +1,4 @@
-"""Writing and removing files so that a killed run leaves nothing half done."""
+"""Writing files that are private, and never half done, and removing them."""
 
 import contextlib
 import os
@@ -13,8 +13,10 @@ from typing import BinaryIO
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{path.name}.partial")
+    partial.unlink(missing_ok=True)
     try:
-        with partial.open("wb") as file:
+        # By mode, not by umask, which would also hide what git pushes to a shared folder.
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             yield file
         os.replace(partial, path)
     finally:

@@ -24,7 +24,9 @@ class Display:
             self._print(text)
 
     def _print(self, text: str) -> None:
-        self._console.print(printable(scrubbed(text)), markup=False)
+        # A full disk or a closed terminal is no reason to leave repositories undone.
+        with contextlib.suppress(OSError):
+            self._console.print(printable(scrubbed(text)), markup=False)
 
     def warn(self, text: str) -> None:
         self._print(f"warning: {text}")

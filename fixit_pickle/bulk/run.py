@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .. import signals
 from ..errors import Refusal, summary_of
 from ..source.git import GitError, executable, git, has_identity
 from . import job
@@ -29,6 +30,7 @@ from .sources import Filter, Finder
 from .workdir import Workdir
 
 _LONG_WAIT_SECONDS = 5
+_STOPPED_WHILE_PUBLISHING = "the run was stopped while it published this, which may have worked"
 _Work = tuple[Repository, job.Analysis | Failure | None]
 
 
@@ -49,8 +51,16 @@ class Options:
 
 
 def run(options: Options, clock: Clock | None = None) -> Totals:
-    """Raises Refusal only before any repository has been worked on."""
-    return _Run(options, clock or Clock()).run()
+    """Once a repository has been worked on, every error is a Failure, and none a Refusal."""
+    current = _Run(options, clock or Clock())
+    try:
+        with signals.as_interrupts():
+            return current.run()
+    except Exception as error:
+        if not current.has_begun:
+            raise
+        cause = error if isinstance(error, OSError | Refusal) else summary_of(error)
+        raise Failure(f"stopped part of the way; clones and pushes so far stay: {cause}") from error
 
 
 class _Run:
@@ -60,6 +70,7 @@ class _Run:
         self.workdir = Workdir(Path(os.path.realpath(options.workdir)))
         self.display = Display(options.quiet)
         self.sandbox = Sandbox(options.timeout)
+        self.has_begun = False
 
     def run(self) -> Totals:
         options = self.options
@@ -73,21 +84,20 @@ class _Run:
             self.display.warn,
         )
         repositories = finder.find(options.sources)
-        with (
-            self._analyser() as analyser,
-            self.workdir.opened(),
-            contextlib.closing(self.sandbox),
-        ):
+        with self._analyser() as analyser, self.workdir.opened():
             entries = Entries(self.workdir.scratch, repositories)
-            self._migrate_all(repositories, analyser, entries)
-            # Written now as well, since publishing can take hours.
-            totals = write_report(options.report, entries)
-            if options.push:
-                try:
+            self.has_begun = True
+            try:
+                self._migrate_all(repositories, analyser, entries)
+                if options.push:
+                    # Written now as well, since publishing can take hours.
+                    write_report(options.report, entries)
                     self._publish_all(repositories, entries)
-                finally:
+            finally:
+                with signals.ignored():
+                    self.sandbox.close()
                     totals = write_report(options.report, entries)
-            return totals
+        return totals
 
     def _check(self) -> None:
         options = self.options
@@ -210,6 +220,9 @@ class _Run:
                     entry.status, entry.reason = "failed", scrubbed(str(failure))
                 except Exception as error:
                     entry.status, entry.reason = "failed", scrubbed(f"crashed: {summary_of(error)}")
+                except KeyboardInterrupt:
+                    entry.status, entry.reason = "failed", _STOPPED_WHILE_PUBLISHING
+                    raise
                 finally:
                     entries[repository] = entry
                 advance(entry)

@@ -3,6 +3,7 @@
 fixit-pickle-work.json   its version, and when the last API writes were made
 lock                     held while a run lasts
 clones/KEY               only ever holds finished clones
+clones/KEY.old           a clone while it is being replaced
 patches/KEY.patch
 scratch/                 the current run's own; emptied by the next
 """
@@ -18,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import Refusal
 from .files import remove_tree, replacing
+from .report import report_files
 
 VERSION = 1
 _STATE = "fixit-pickle-work.json"
@@ -75,11 +77,10 @@ class Workdir:
             try:
                 self._create()
                 # The system lets go of it when the process ends, in whatever way.
-                stack.enter_context(FileLock(self.root / "lock", timeout=0))
+                stack.enter_context(FileLock(self.root / "lock", timeout=0, mode=0o600))
                 remove_tree(self.scratch)
                 stack.callback(remove_tree, self.scratch)
-                for name in _FOLDERS:
-                    (self.root / name).mkdir(exist_ok=True)
+                self._make_private()
             except Timeout as error:
                 raise Refusal(f"another run is using {self.root}; let it finish") from error
             except OSError as error:
@@ -88,7 +89,15 @@ class Workdir:
 
     def _create(self) -> None:
         if not is_workdir(self.root):
-            self.root.mkdir(parents=True, exist_ok=True)
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
             if not os.listdir(self.root):
                 (self.root / ".gitignore").write_text("*\n")
             self.save_writes([])
+
+    def _make_private(self) -> None:
+        """Only what is ours: the folder itself may be the user's, and hold other things."""
+        for name in _FOLDERS:
+            (self.root / name).mkdir(0o700, exist_ok=True)
+            (self.root / name).chmod(0o700)
+        for file in (self.root / _STATE, *report_files(self.root / "report")):
+            file.chmod(0o600)

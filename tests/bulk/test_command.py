@@ -1,3 +1,5 @@
+import os
+import re
 import signal
 import subprocess
 
@@ -44,6 +46,7 @@ NOBODY = {
         ([], {"GITHUB_TOKEN": "wrong"}, "Bad credentials"),
         ([], {"GITHUB_TOKEN": "two\nlines"}, "holds a character"),
         ([], NOBODY, "who you are"),
+        ([], {"GIT_AUTHOR_EMAIL": None, "EMAIL": None}, "who you are"),
     ],
 )
 def test_refuses_before_it_changes_anything(lab, options, env, said):
@@ -51,6 +54,62 @@ def test_refuses_before_it_changes_anything(lab, options, env, said):
     assert (done.returncode, done.stdout) == (2, "")
     assert said in done.stderr
     assert list(lab.root.iterdir()) == []
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stopped_run_ends_its_children_and_reports_what_it_did(lab, how):
+    for name in "abc":
+        lab.add(name, OLD + "HANG_ONCE\n" * (name == "b"))
+    command = [COMMAND, "bulk", lab.remotes, "--jobs=1", "--select=probe", "--workdir", lab.work]
+    process, mark = subprocess.Popen(command), lab.root / "mark"
+    wait_until(lambda: mark.exists() or process.poll() is not None)
+    second = tool(*command[1:])
+    process.send_signal(how)
+    assert process.wait(120) == 130
+    assert (second.returncode, "another run" in second.stderr) == (2, True)
+    assert has_ended(int(mark.read_text().split()[0]))
+    entries = entries_in(lab.work / "report")
+    assert column(entries, "status") == {"a": "changed", "b": "failed", "c": "failed"}
+    assert "stopped" in entries["c"]["reason"]
+
+
+def test_a_run_stopped_while_it_publishes_says_so(lab, github):
+    lab.add("a")
+    github.after_request = lambda verb, path: verb == "POST" and not process.terminate()
+    process = subprocess.Popen([COMMAND, "bulk", "github:lab", "--open-prs", "--report=out"])
+    assert process.wait(120) == 130
+    entry = entries_in(lab.root / "out")["a"]
+    assert (entry["push"], "may have worked" in entry["reason"]) == ("pushed", True)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full device")
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_output_that_cannot_be_written_is_no_refusal(lab, stream):
+    lab.add("a")
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([COMMAND, "bulk", lab.remotes, "--push"], **{stream: full})
+    assert done.returncode in (0, 1)
+    assert lab.tip("a")
+
+
+def test_a_report_that_cannot_be_written_is_no_refusal(lab):
+    hook = lab.add("a") / "hooks/post-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\nrm -r {lab.root}/out; touch {lab.root}/out\n")
+    hook.chmod(0o755)
+    done = tool("bulk", lab.remotes, "--push", "--report=out")
+    assert (done.returncode, "part of the way" in done.stderr) == (1, True)
+
+
+def test_names_stay_text(lab):
+    name = "a\x1b[2J\n::error::##[error]"
+    lab.add(name, {f"{name}.py": OLD, f"{name}-old.py": "print 'x'\n"})
+    done = tool("bulk", lab.remotes, "--report", name)
+    assert done.returncode == 0, done.stderr
+    assert not re.search(r"\x1b|^\s*::|##\[", done.stdout + done.stderr, re.MULTILINE)
+    page = (lab.root / name / "index.html").read_text()
+    assert "\x1b" not in page
+    assert "a\\x1b[2J\\n::error::" in page
 
 
 def test_a_run_killed_again_and_again_ends_like_one_left_alone(lab, github):

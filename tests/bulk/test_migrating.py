@@ -18,6 +18,7 @@ def test_each_repository_gets_its_own_outcome(lab):
         "a-dies": "DIE\n",
         "b-raises": "RAISE\n",
         "c-settings": {"pyproject.toml": "[tool.fixit-pickle]\nexclud = []\n"},
+        "c-toml": {"pyproject.toml": "[tool.fixit-pickle]\nexclude = [\n"},
         "changed": {"a.py": OLD, "b.py": OLD + "MANUAL\n", "old.py": "print 'x'\n"},
         "clean": {"a.py": OLD, "pyproject.toml": '[tool.fixit-pickle]\nexclude = ["a.py"]\n'},
         "empty": None,
@@ -28,7 +29,7 @@ def test_each_repository_gets_its_own_outcome(lab):
     base = lab.commit("changed", "main", {"README": "second commit\n"})
     remotes = snapshot(lab.remotes)
     entries = lab.run(jobs=2)
-    statuses = ["failed", "failed", "failed", "changed", "clean", "skipped", "manual", "manual"]
+    statuses = [*["failed"] * 4, "changed", "clean", "skipped", "manual", "manual"]
     assert list(column(entries, "status").values()) == statuses
     assert entries["a-dies"]["reason"].startswith("crashed: Killed")
     assert "KeyError" in entries["b-raises"]["reason"]
@@ -89,6 +90,57 @@ def test_work_done_in_a_clone_survives_a_rerun(lab):
     assert all("did not make" in second[name]["reason"] for name in names[:3])
     assert [snapshot(clone) for clone in (added, committed, edited)] == before
     assert second["looked"] == first["looked"]
+
+
+@pytest.mark.parametrize("has_moved_on", [False, True])
+def test_an_edit_saved_in_a_clone_during_a_run_survives(lab, monkeypatch, has_moved_on):
+    lab.add("a")
+    file = lab.work / lab.run()["a"]["clone"] / "train.py"
+    if has_moved_on:
+        lab.commit("a", "main", {"more.py": OLD + "MANUAL\n"})
+    upload_pack = lab.root / "hook"
+    upload_pack.write_text(f'#!/bin/sh\necho mine > {file}\nexec git upload-pack "$1"\n')
+    upload_pack.chmod(0o755)
+    (lab.root / "gitconfig").write_text(
+        f'[url "ext::{upload_pack} {lab.remotes}/"]\ninsteadOf = {lab.remotes}/\n'
+    )
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(lab.root / "gitconfig"))
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "ext")
+    entry = lab.run()["a"]
+    assert file.read_text() == "mine\n"
+    assert ("did not make" in (entry["reason"] or "")) == has_moved_on
+
+
+def test_a_clone_outlives_a_failure_and_a_kill_while_it_is_replaced(lab):
+    lab.add("a")
+    clone = lab.work / lab.run()["a"]["clone"]
+    lab.commit("a", "main", {"more.py": "DIE\n"})
+    assert lab.run()["a"]["status"] == "failed"
+    (clone / "train.py").write_text("mine")
+    clone.rename(clone.with_suffix(".old"))
+    assert "did not make" in lab.run()["a"]["reason"]
+    assert (clone / "train.py").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("attributes", "data"),
+    [
+        ("text eol=crlf", b"x = OLD\r\n"),
+        ("text working-tree-encoding=UTF-16LE eol=crlf", "x = OLD\r\n".encode("utf-16-le")),
+        ("-text filter=strip", b"x = OLD\r\nKEY = 1\r\n"),
+        ("ident", b"# $Id$\nx = OLD\n"),
+    ],
+)
+def test_commit_and_patch_hold_what_git_add_would_store(lab, monkeypatch, attributes, data):
+    lab.add("a", {"README": ""})
+    copy = lab.root / "authors/a"
+    git(copy, "config", "filter.strip.clean", "sed /KEY/d")
+    lab.commit("a", "main", {".gitattributes": f"*.py {attributes}\n", "a.py": data})
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    entry = lab.run()["a"]
+    git(copy, "apply", lab.work / entry["patch"])
+    git(copy, "add", "-A")
+    assert git(lab.work / entry["clone"], "rev-parse", "HEAD^{tree}") == git(copy, "write-tree")
 
 
 def test_runs_no_filter_or_hook_and_fetches_no_submodule(lab, monkeypatch):

@@ -1,4 +1,8 @@
-"""Secrets in URLs. Every URL here is on loopback, or of a protocol that git may not use."""
+"""Copies of source, and secrets in URLs. Every URL that git is given is on loopback."""
+
+import os
+import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +48,44 @@ file://me:S3CRET@/missing
 file:///missing?token=S3CRET
 github:S3CRET@lab
 """
+
+
+def open_to_others(folder):
+    for path in folder.iterdir():
+        if path.stat().st_mode & 0o077:
+            yield from open_to_others(path) if path.is_dir() else [path.name]
+
+
+@pytest.fixture
+def no_umask():
+    before = os.umask(0)
+    yield
+    os.umask(before)
+
+
+@pytest.mark.usefixtures("no_umask")
+def test_what_it_makes_is_private_but_not_what_it_pushes(lab):
+    bare = lab.add("a")
+    lab.run(push=True)
+    assert [each.stat().st_mode & 0o777 for each in (lab.work, lab.root / "report")] == [0o700] * 2
+    assert all(path.stat().st_mode & 0o004 for path in bare.rglob("*"))
+
+
+@pytest.mark.usefixtures("no_umask")
+def test_a_folder_that_was_there_keeps_its_mode_and_shows_nothing(lab):
+    fixtures = Path(__file__).with_name("fixtures")
+    with tarfile.open(fixtures / "work-v1.tar.gz") as archive:
+        archive.extractall(lab.root, filter="data")
+    (lab.work / "report").mkdir()
+    (lab.work / "report/report.json").write_bytes((fixtures / "report-v1.json").read_bytes())
+    (lab.work / "report/index.html").write_text("mine")
+    lab.add("a")
+    lab.run(report=lab.work)
+    assert sorted(open_to_others(lab.work)) == [".gitignore", "index.html"]
+    assert (lab.work.stat().st_mode & 0o777, (lab.work / "index.html").stat().st_mode & 0o777) == (
+        0o777,
+        0o600,
+    )
 
 
 def assert_no_secret(done, folder):

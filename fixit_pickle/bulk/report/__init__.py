@@ -12,7 +12,8 @@ from .page import GENERATOR, page
 from .totals import Totals
 
 VERSION = 1
-_JSON_START = re.compile(r'\s*\{\s*"version":\s*(\d+),\s*"repos":')
+_JSON_START = re.compile(r'^\s*\{\s*"version":\s*(\d+),\s*"repos":')
+_MARKS = {"report.json": _JSON_START.pattern, "index.html": GENERATOR}
 
 
 def check_report_folder(folder: Path) -> None:
@@ -20,9 +21,8 @@ def check_report_folder(folder: Path) -> None:
     nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
     if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
         raise Refusal(f"cannot write a report in {folder}: {nearest} is not a writable folder")
-    data, html = _start_of(folder / "report.json"), _start_of(folder / "index.html")
-    match = _JSON_START.match(data)
-    if (data and not match) or (html and GENERATOR not in html):
+    match = _JSON_START.match(_start_of(folder / "report.json"))
+    if any(_start_of(folder / name) and not _is_ours(folder / name) for name in _MARKS):
         raise Refusal(
             f"{folder} holds a report.json or an index.html that this tool did not write; "
             "choose another folder with --report"
@@ -32,6 +32,18 @@ def check_report_folder(folder: Path) -> None:
             f"{folder} holds a report of version {match[1]}, from a newer fixit-pickle; "
             "choose another folder with --report"
         )
+
+
+def report_files(folder: Path) -> list[Path]:
+    return [
+        folder / name
+        for name in _MARKS
+        if os.path.isfile(folder / name) and _is_ours(folder / name)
+    ]
+
+
+def _is_ours(file: Path) -> bool:
+    return bool(re.search(_MARKS[file.name], _start_of(file)))
 
 
 def _start_of(file: Path) -> str:
@@ -47,7 +59,7 @@ def _start_of(file: Path) -> str:
 def write_report(folder: Path, entries: Iterable[Entry]) -> Totals:
     """Goes through the entries several times."""
     totals = Totals.of(entries)
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     for name, parts in (("report.json", _json(entries)), ("index.html", page(totals, entries))):
         with replacing(folder / name) as file:
             file.writelines(part.encode(errors="replace") for part in parts)

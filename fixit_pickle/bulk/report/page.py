@@ -6,12 +6,18 @@ import re
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
+from ...errors import printable
 from ..entry import Entry, place
 from .totals import PUSH_WORDS, STATUS_WORDS, Totals, counted
 
 GENERATOR = '<meta name="generator" content="fixit-pickle">'
 # Characters of diff on the whole page, and the least and most for one repository.
 _DIFF_BUDGET, _MIN_DIFF, _MAX_DIFF = 30_000_000, 3_000, 500_000
+
+
+def _as_text(value: object) -> object:
+    """Shows control characters. Markup, a subclass of str, stays as it is."""
+    return printable(value) if type(value) is str else value
 
 
 def page(totals: Totals, entries: Iterable[Entry]) -> Iterator[str]:
@@ -22,7 +28,11 @@ def page(totals: Totals, entries: Iterable[Entry]) -> Iterator[str]:
         for kind in ("html", "css", "js")
     )
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_as_text,
     )
     environment.filters.update(
         counted=counted,
