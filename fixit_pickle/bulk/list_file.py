@@ -2,7 +2,6 @@
 
 import csv
 import functools
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import Refusal
+from ..source.decoding import decode_text
 from .address import without_secrets
 
 MAX_BYTES = 10_000_000
@@ -88,7 +88,7 @@ def _text_of(file: Path) -> str:
         raise Refusal(f"{file} cannot be read: {error.strerror}") from error
     if data.startswith(_WORKBOOKS):
         raise Refusal(f"{file} is an archive, or a workbook such as .xlsx; save the list as CSV")
-    text = data.decode(json.detect_encoding(data), "replace")
+    text = decode_text(data)
     text = _INVISIBLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
     if len(data) > MAX_BYTES or text.count("\n") >= MAX_LINES:
         limits = f"{MAX_BYTES // 10**6} MB and {MAX_LINES:,} lines"

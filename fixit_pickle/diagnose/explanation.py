@@ -1,14 +1,12 @@
 """What `explain` prints."""
 
-import os
-import shlex
-import subprocess
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 import typer
 
+from ..errors import printable, quoted
 from ..output.text import finding_text
 from .matching import Match
 from .reading import Reading
@@ -39,23 +37,23 @@ def match_text(match: Match, root: Path) -> str:
 
 def _match_lines(match: Match, root: Path) -> Iterator[str]:
     if not match.findings:
-        yield f"No finding in {root} fits this traceback."
-        yield from (f"  {place}" for place in match.places[:_MAX_OTHERS])
+        yield printable(f"No finding in {root} fits this traceback.")
+        yield from (f"  {printable(place)}" for place in match.places[:_MAX_OTHERS])
         yield "`fixit-pickle verify -- python ...` runs the program, and sees what `check` cannot."
         return
     best, *others = match.findings
-    yield from (f"{place}\n" for place in match.places[:_MAX_OTHERS])
+    yield from (f"{printable(place)}\n" for place in match.places[:_MAX_OTHERS])
     yield finding_text(best).rstrip("\n")
     if best.fixable:
-        words = ["fixit-pickle", "apply", str(root), "--select", best.rule]
-        command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        command = printable(f"fixit-pickle apply {quoted(str(root))} --select {best.rule}")
         yield f"\n{typer.style('Fix it with:', bold=True)} {command}"
     if others:
         yield "\nThese would fail with the same message:"
-        yield from (f"  {each.place}: {each.message}" for each in others[:_MAX_OTHERS])
+        yield from (printable(f"  {each.place}: {each.message}") for each in others[:_MAX_OTHERS])
     if len(others) > _MAX_OTHERS:
         yield f"  and {len(others) - _MAX_OTHERS} more; `fixit-pickle check` lists them all."
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    lines = textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(printable, lines))

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import typer
 
+from ..errors import printable
 from .faults import Fault
 from .probe.pools import MAX_RESULTS
 from .problems import Culprit, Line, Problem
@@ -18,7 +19,8 @@ _MAX_ERROR_LINES = 6
 def verdict_text(verdict: Verdict) -> str:
     colour = "green" if verdict.outcome is Outcome.PASSED else "red"
     blocks = ["\n".join(_problem_lines(problem)) for problem in verdict.problems]
-    blocks.append(f"{typer.style(verdict.message, fg=colour, bold=True)}\n{_seen(verdict)}")
+    message = typer.style(printable(verdict.message), fg=colour, bold=True)
+    blocks.append(f"{message}\n{_seen(verdict)}")
     return "\n\n".join(blocks)
 
 
@@ -38,13 +40,13 @@ def _seen(verdict: Verdict) -> str:
 
 
 def _problem_lines(problem: Problem) -> Iterator[str]:
-    place = f"{typer.style(str(problem.place), bold=True)}: " if problem.place else ""
-    yield place + problem.message
+    place = f"{typer.style(printable(str(problem.place)), bold=True)}: " if problem.place else ""
+    yield place + printable(problem.message)
     if problem.error and not problem.culprits:
         lines = problem.error.splitlines()
         if len(lines) > _MAX_ERROR_LINES:
             lines[_MAX_ERROR_LINES - 2 : -1] = ["..."]
-        yield from (f"  {line}" for line in lines)
+        yield from (f"  {printable(line)}" for line in lines)
     if problem.fault:
         yield f"  {problem.fault.why}"
         yield from _remedy(problem.fault, "  ")
@@ -58,7 +60,8 @@ def _culprit_lines(alike: list[Culprit]) -> Iterator[str]:
     name = f" {culprit.name}" if culprit.name and culprit.name != culprit.type else ""
     for each in alike:
         more = f", and {each.more} more like it" if each.more else ""
-        yield f"  {typer.style(each.path, fg='cyan', bold=True)}: {culprit.type}{name}{more}"
+        path = typer.style(printable(each.path), fg="cyan", bold=True)
+        yield f"  {path}: {printable(culprit.type + name)}{more}"
     facts = [
         f"defined at {culprit.defined}" if culprit.defined else "",
         f"assigned at {culprit.assigned}" if culprit.assigned else "",
@@ -68,8 +71,8 @@ def _culprit_lines(alike: list[Culprit]) -> Iterator[str]:
         f"sent as {culprit.sent_as}" if not culprit.path.startswith(culprit.sent_as) else "",
     ]
     if any(facts):
-        yield f"    {'; '.join(filter(None, facts))}"
-    yield f"    {culprit.error}"
+        yield printable(f"    {'; '.join(filter(None, facts))}")
+    yield printable(f"    {culprit.error}")
     yield from _remedy(culprit.fault, "    ")
 
 

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..errors import printable
 from .diagnostic import Diagnostic
 
 TRAILER = "Fixit-Pickle-Rule"
@@ -39,11 +40,23 @@ class Commit:
         paragraphs = [self.subject]
         for description, fixed in by_description.items():
             paragraphs += [*map(_explain, fixed), _fill(description)]
-        return "\n\n".join([*paragraphs, f"{TRAILER}: {self.rule}"]) + "\n"
+        return self._joined(paragraphs)
+
+    @property
+    def message_without_source(self) -> str:
+        why = (
+            f"`fixit-pickle rules {self.rule}` says what failed and why. The findings are left "
+            "out, since they quote source that a git filter may keep out of commits."
+        )
+        return self._joined([self.subject, _fill(why)])
+
+    def _joined(self, paragraphs: list[str]) -> str:
+        lines = "\n\n".join([*paragraphs, f"{TRAILER}: {self.rule}"]).split("\n")
+        return "".join(f"{printable(line)}\n" for line in lines)
 
 
 def subject_for(start: str, paths: list[str]) -> str:
-    where = paths[0] if len(paths) == 1 else f"{len(paths)} files"
+    where = printable(paths[0]) if len(paths) == 1 else f"{len(paths)} files"
     if len(f"{start} in {where}") > _WIDTH:
         where = where.rpartition("/")[2]
     return f"{start} in {where}"

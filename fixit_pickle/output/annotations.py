@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..engine.targets import Report
+from ..errors import printable
 from .text import remedy
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -20,12 +21,18 @@ def annotations(report: Report) -> Iterator[str]:
         ]
         position = {} if place.cell else {"line": place.line, "col": place.column}
         title = f"fixit-pickle ({finding.rule})"
-        yield _command("error", "\n".join(lines).rstrip(), title=title, file=place.path, **position)
+        yield _command(
+            "error",
+            "\n".join(map(printable, lines)).rstrip(),
+            title=title,
+            file=place.path,
+            **position,
+        )
     for each in report.skipped:
-        message = f"skipped {each.path}: {each.reason}"
+        message = printable(f"skipped {each.path}: {each.reason}")
         yield _command("warning", message, title="fixit-pickle", file=each.path)
 
 
 def _command(level: str, message: str, **properties: object) -> str:
     listed = ",".join(f"{k}={str(v).translate(_IN_PROPERTY)}" for k, v in properties.items())
-    return f"::{level} {listed}::{message.translate(_IN_MESSAGE)}"
+    return f"::{level} {printable(listed)}::{message.translate(_IN_MESSAGE)}"

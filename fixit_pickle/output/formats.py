@@ -14,22 +14,26 @@ def for_terminal(report: Report) -> Report:
     return report
 
 
-def as_json(report: Report) -> str:
+def json_text(data: object) -> str:
     import json
 
+    # CI obeys `##[name]` even within a string.
+    return json.dumps(data, indent=2).replace("##", "#\\u0023")
+
+
+def as_json(report: Report) -> str:
     from .json_report import report_data
 
-    return json.dumps(report_data(report), indent=2)
+    return json_text(report_data(report))
 
 
 def as_sarif(report: Report) -> str:
-    import json
     from importlib.metadata import version
 
     from .sarif import sarif_log
 
     log = sarif_log(_for_host(report), installed_rules(), version("fixit-pickle"))
-    return json.dumps(log, indent=2)
+    return json_text(log)
 
 
 def as_github(report: Report) -> str:

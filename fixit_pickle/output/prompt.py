@@ -39,7 +39,7 @@ class Prompt:
 
 
 def _lines(commit: Commit) -> Iterator[str]:
-    subject, *reasons, _trailer = _shown(commit.message).split("\n\n")
+    subject, *reasons, _trailer = commit.message.split("\n\n")
     yield f"\n{typer.style(commit.rule, fg='yellow')}: {typer.style(subject, bold=True)}\n"
     yield from (f"{reason}\n" for reason in reasons)
     for path in commit.after:

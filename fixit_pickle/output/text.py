@@ -42,7 +42,7 @@ def finding_text(finding: Diagnostic) -> str:
     if finding.fixable:
         lines.append(f"  {typer.style('fixable', fg='green')} by `fixit-pickle apply`")
     if finding.advice:
-        lines.append(f"  {typer.style('advice:', fg='yellow')} {finding.advice}")
+        lines.append(f"  {typer.style('advice:', fg='yellow')} {printable(finding.advice)}")
     return "\n".join(lines) + "\n"
 
 
@@ -93,9 +93,10 @@ def _summary_lines(plan: Plan, verb: str) -> Iterator[str]:
     if plan.left:
         yield typer.style(f"\nLeft for you, {counted(len(plan.left), 'finding')}:", bold=True)
         for finding in plan.left:
-            yield f"  {finding.place}: {typer.style(finding.rule, fg='red')} {finding.message}"
+            place, message = printable(str(finding.place)), printable(finding.message)
+            yield f"  {place}: {typer.style(finding.rule, fg='red')} {message}"
             if finding.advice:
-                yield f"      {finding.advice}"
+                yield f"      {printable(finding.advice)}"
     if plan.skipped:
         yield f"\nNot analysed: {counted(len(plan.skipped), 'file')}, named above."
 
