@@ -6,10 +6,21 @@ The names in `__all__`, and those of `fixit_pickle.plugin`, are the whole public
 # Import nothing here: under `python -m`, the user's repository is still first on sys.path.
 TYPE_CHECKING = False
 
-__all__ = ["Applied", "Diagnostic", "Place", "Plan", "Refusal", "Report", "apply", "check", "plan"]
+__all__ = [
+    "Applied",
+    "Diagnostic",
+    "HalfWay",
+    "Place",
+    "Plan",
+    "Refusal",
+    "Report",
+    "apply",
+    "check",
+    "plan",
+]
 
 if TYPE_CHECKING:
-    from .api import Applied, Diagnostic, Place, Plan, Refusal, Report, apply, check, plan
+    from .api import Applied, Diagnostic, HalfWay, Place, Plan, Refusal, Report, apply, check, plan
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-"""`check`, `diff` and `apply` as functions. They print nothing, and raise `Refusal` for exit 2."""
+"""`check`, `diff` and `apply` as functions. They raise `Refusal` for exit 2, `HalfWay` for 3."""
 
 import os
 from collections.abc import Sequence
@@ -8,17 +8,31 @@ from .engine.diagnostic import Diagnostic, Place
 from .engine.plan import Plan
 from .engine.selection import plan_path
 from .engine.targets import Report, check_paths
-from .errors import Refusal
+from .errors import HalfWay, Refusal
+from .source.runs import warn_of_other_runs
 from .vcs.apply import Applied, apply_plan
 
-__all__ = ["Applied", "Diagnostic", "Place", "Plan", "Refusal", "Report", "apply", "check", "plan"]
+__all__ = [
+    "Applied",
+    "Diagnostic",
+    "HalfWay",
+    "Place",
+    "Plan",
+    "Refusal",
+    "Report",
+    "apply",
+    "check",
+    "plan",
+]
 
 _Path = str | os.PathLike[str]
 
 
 def check(*paths: _Path, select: Sequence[str] = (), ignore: Sequence[str] = ()) -> Report:
     """The findings in these files and folders, or in the current folder. Writes nothing."""
-    return check_paths([*map(Path, paths)] or [Path()], _names(select), _names(ignore))
+    targets = [*map(Path, paths)] or [Path()]
+    warn_of_other_runs(*targets)
+    return check_paths(targets, _names(select), _names(ignore))
 
 
 def plan(
@@ -29,6 +43,7 @@ def plan(
     trust_checkpoints: bool = False,
 ) -> Plan:
     """Work out the rewrites that `diff PATH` would print. Writes nothing."""
+    warn_of_other_runs(Path(path))
     return plan_path(Path(path).absolute(), _names(select), _names(ignore), trust_checkpoints)
 
 

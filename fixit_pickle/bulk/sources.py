@@ -12,6 +12,7 @@ from urllib.request import url2pathname
 
 from ..errors import Refusal
 from ..source.git import GitError, git
+from ..source.runs import other_run
 from .address import HIDDEN, address_of, for_git, is_lone_url, is_url, without_secrets
 from .credentials import scrubbed
 from .failure import Failure
@@ -178,6 +179,8 @@ class Finder:
             return _unusable(path, source, "not a git repository")
         if self.workdir.is_relative_to(path):
             raise Refusal(f"the work folder would be inside {path}; choose another with --workdir")
+        if message := other_run(path):
+            self.warn(message)
         name = path.name.removesuffix(".git")
         repository = Repository(name, source, str(path), str(path), is_local=True)
         if self.pushes and os.path.exists(path / ".git"):

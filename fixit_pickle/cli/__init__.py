@@ -1,5 +1,6 @@
 """The command line. Each subcommand imports what it needs late, so that `--help` is quick."""
 
+import contextlib
 import gc
 import os
 import sys
@@ -7,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import Refusal, summary_of
+from ..errors import HalfWay, Refusal, printable, summary_of
 from . import apply, bulk, check, diff, explain, rules, undo, verify
 from .console import harden_streams, wants_colour
 from .options import Quiet
@@ -73,19 +74,21 @@ def main() -> None:
     try:
         app(prog_name="fixit-pickle")
     except Exception as error:
-        if os.environ.get("FIXIT_PICKLE_DEBUG"):
-            import traceback
+        # The exit status must be right even if stderr cannot be written.
+        with contextlib.suppress(OSError):
+            if os.environ.get("FIXIT_PICKLE_DEBUG"):
+                import traceback
 
-            traceback.print_exc()
-        typer.echo(f"error: {_message(error)}", err=True)
-        sys.exit(2)
+                traceback.print_exc()
+            typer.echo(f"error: {printable(_message(error))}", err=True)
+        sys.exit(3 if isinstance(error, HalfWay) else 2)
     finally:
         # Nor need they be taken apart one by one at exit.
         gc.freeze()
 
 
 def _message(error: Exception) -> str:
-    if isinstance(error, Refusal):
+    if isinstance(error, Refusal | HalfWay):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

@@ -3,8 +3,17 @@ from typing import Annotated
 
 import typer
 
+from ..errors import as_half_way, warn
 from .diff import Target, print_patch
-from .options import Ignore, Quiet, Select, TrustCheckpoints, rule_names, warn_skipped
+from .options import (
+    Ignore,
+    Quiet,
+    Select,
+    TrustCheckpoints,
+    after_writing,
+    rule_names,
+    warn_skipped,
+)
 
 
 def apply(
@@ -40,21 +49,27 @@ def apply(
     from ..output.applied import next_steps
     from ..output.prompt import Prompt
     from ..output.text import plan_summary
+    from ..source.runs import warn_of_other_runs
     from ..vcs.apply import apply_plan, checking_first, recover
 
     folder = folder_of(path)
     approve: Approve | None = Prompt() if interactive else None
-    if not dry_run:
-        if recover(folder):
-            typer.echo("warning: an earlier run was interrupted; starting it afresh", err=True)
-        approve = approve and checking_first(approve, folder, branch, commit=not no_commit)
-    plan = plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints, approve)
-    if dry_run:
-        print_patch(plan, quiet)
-    warn_skipped(plan.skipped)
-    applied = apply_plan(plan, branch, commit=not no_commit)
+    is_taken_back = not dry_run and recover(path)
+    if is_taken_back:
+        warn("an earlier run was interrupted; it is taken back, and this one starts afresh")
+    with as_half_way(is_taken_back, "the interrupted run is taken back, and nothing else changed"):
+        if dry_run:
+            warn_of_other_runs(path)
+        elif approve:
+            approve = checking_first(approve, folder, branch, commit=not no_commit)
+        plan = plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints, approve)
+        if dry_run:
+            print_patch(plan, quiet)
+        warn_skipped(plan.skipped)
+        applied = apply_plan(plan, branch, commit=not no_commit)
     if not quiet:
-        typer.echo(plan_summary(plan, "Rewrote"))
-        if applied:
-            typer.echo(f"\n{next_steps(applied, path)}")
+        with after_writing("the rewrites were made" if applied else "there was nothing to rewrite"):
+            typer.echo(plan_summary(plan, "Rewrote"))
+            if applied:
+                typer.echo(f"\n{next_steps(applied, path)}")
     raise typer.Exit(1 if plan.left else 0)

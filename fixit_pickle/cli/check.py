@@ -38,7 +38,9 @@ def check(
     """
     from ..engine.targets import check_paths
     from ..output import formats, text
+    from ..source.runs import warn_of_other_runs
 
+    warn_of_other_runs(*paths or [Path()])
     report = check_paths(paths or [Path()], rule_names(select), rule_names(ignore))
     shown = formats.for_terminal(report)
     warn_skipped(shown.skipped)

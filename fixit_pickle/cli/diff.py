@@ -31,7 +31,9 @@ def diff(
       fixit-pickle diff --select main-guard > guard.patch
     """
     from ..engine.selection import plan_path
+    from ..source.runs import warn_of_other_runs
 
+    warn_of_other_runs(path)
     print_patch(plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints), quiet)
 
 
@@ -39,11 +41,8 @@ def print_patch(plan: Plan, quiet: bool) -> NoReturn:
     from ..output.patch import unified_diff
     from ..output.text import plan_summary
     from ..source.worktree import prefix_of
-    from ..vcs.record import unfinished_records
 
     warn_skipped(plan.skipped)
-    if unfinished_records(plan.root):
-        typer.echo("warning: an earlier run was interrupted; run `apply` or `undo`", err=True)
     sys.stdout.buffer.write(unified_diff(plan.before, plan.after, prefix_of(plan.root)))
     sys.stdout.buffer.flush()
     if not quiet:

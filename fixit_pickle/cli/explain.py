@@ -28,6 +28,7 @@ def explain(
       python train.py 2>&1 | fixit-pickle explain -
     """
     from ..diagnose import explanation, matching, pasted, reading
+    from ..source.runs import warn_of_other_runs
 
     if repo and not repo.is_dir():
         raise Refusal(f"{repo} is not a folder" if repo.exists() else f"{repo} does not exist")
@@ -42,6 +43,7 @@ def explain(
         raise typer.Exit(1)
     where = explanation.NEXT_STEP
     if repo:
+        warn_of_other_runs(repo)
         match = matching.match(found, repo)
         warn_skipped(match.skipped)
         where = explanation.match_text(match, repo)

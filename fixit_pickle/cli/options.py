@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import Refusal
+from ..errors import Refusal, printable, warn
 from ..progress import listener
 from .status_line import StatusLine
 
@@ -64,4 +65,13 @@ def rule_names(values: list[str] | None) -> tuple[str, ...]:
 
 def warn_skipped(skipped: Iterable[Skipped]) -> None:
     for each in skipped:
-        typer.echo(f"warning: skipped {each.path}: {each.reason}", err=True)
+        typer.echo(printable(f"warning: skipped {each.path}: {each.reason}"), err=True)
+
+
+@contextlib.contextmanager
+def after_writing(outcome: str) -> Iterator[None]:
+    """For the summary of work that is done: whatever fails now, exit 2 would be untrue."""
+    try:
+        yield
+    except Exception as error:
+        warn(f"{outcome}, but the summary could not be written: {error}")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Quiet
+from .options import Quiet, after_writing
 
 
 def undo(
@@ -19,6 +19,7 @@ def undo(
     from ..output.applied import undone_text
     from ..vcs.undo import undo_last
 
-    record, restored = undo_last(path)
+    undone = undo_last(path)
     if not quiet:
-        typer.echo(undone_text(record, restored))
+        with after_writing("the undo is done"):
+            typer.echo(undone_text(undone))

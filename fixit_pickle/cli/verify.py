@@ -1,9 +1,10 @@
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..errors import Refusal
+from ..errors import Refusal, printable
 from .options import Quiet
 
 
@@ -47,19 +48,23 @@ def verify(
       fixit-pickle verify -- python train.py --workers 2
       fixit-pickle verify --compare --format json -- python train.py
     """
-    import json
     import shlex
 
     from ..diagnose import verification
     from ..diagnose.run import Limits
     from ..diagnose.verdict_output import verdict_data, verdict_text
+    from ..output.formats import json_text
+    from ..source.project_root import is_catch_all, working_folder
+    from ..source.runs import warn_of_other_runs
 
     def announce(method: str) -> None:
         if not quiet:
-            typer.echo(f"Running under {method}: {shlex.join(command)}", err=True)
+            typer.echo(printable(f"Running under {method}: {shlex.join(command)}"), err=True)
 
     if not timeout > 0:
         raise Refusal("--timeout must be more than 0 seconds")
+    here = [] if is_catch_all(working_folder()) else [Path()]
+    warn_of_other_runs(*here, *(Path(word) for word in command if word.endswith(".py")))
     limits = Limits(batches, timeout)
     try:
         verdict = verification.verify(command, start_method.value, limits, compare, announce)
@@ -67,5 +72,5 @@ def verify(
         typer.echo("Interrupted. The command and its workers have been ended.", err=True)
         raise typer.Exit(130) from None
     is_json = output is Format.JSON
-    typer.echo(json.dumps(verdict_data(verdict), indent=2) if is_json else verdict_text(verdict))
+    typer.echo(json_text(verdict_data(verdict)) if is_json else verdict_text(verdict))
     raise typer.Exit(0 if verdict.outcome is verification.Outcome.PASSED else 1)

@@ -1,16 +1,15 @@
 """How `apply` and `undo` close: where the files now are, how to review them, how to go back."""
 
 import os
-import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import typer
 
+from ..errors import printable, quoted
 from ..source.worktree import top_of
 from ..vcs.apply import Applied
-from ..vcs.record import Record
+from ..vcs.undo import Undone
 from .text import counted
 
 
@@ -27,28 +26,34 @@ def next_steps(applied: Applied, path: Path) -> str:
         elif applied.base_branch:
             where += f"; {applied.base_branch} has not moved"
             start = applied.base_branch
-        steps["Review"] = f"{git} log -p {_quoted(f'{start}..{applied.branch}')}"
+        steps["Review"] = f"{git} log -p {quoted(f'{start}..{applied.branch}')}"
         if start == applied.base_branch:
-            merge = f"{git} merge {_quoted(applied.branch)}"
-            steps["Keep"] = f"{git} switch {_quoted(start)} && {merge}"
+            merge = f"{git} merge {quoted(applied.branch)}"
+            steps["Keep"] = f"{git} switch {quoted(start)} && {merge}"
     else:
         where = "The files were rewritten in place"
         copies = folder / applied.originals.relative_to(folder.resolve())
         steps["Review"] = f"compare them with the originals, saved in {copies}"
     steps["Try"] = "fixit-pickle verify -- python YOUR_SCRIPT.py"
     steps["Undo"] = "fixit-pickle undo" + ("" if path == Path() else f" {_argument(path)}")
-    lines = (f"  {typer.style(f'{name}:'.ljust(7), bold=True)} {s}" for name, s in steps.items())
-    return "\n".join([f"{where}. Your code was not run.", *lines])
+    lines = (
+        f"  {typer.style(f'{name}:'.ljust(7), bold=True)} {printable(s)}"
+        for name, s in steps.items()
+    )
+    return "\n".join([printable(f"{where}. Your code was not run."), *lines])
 
 
-def undone_text(record: Record, restored: Sequence[str]) -> str:
-    return "\n".join(_undone_lines(record, restored))
+def undone_text(undone: Undone) -> str:
+    return "\n".join(map(printable, _undone_lines(undone)))
 
 
-def _undone_lines(record: Record, restored: Sequence[str]) -> Iterator[str]:
-    yield f"Restored {counted(len(restored), 'file')}{':' if restored else '.'}"
-    yield from (f"  {path}" for path in restored)
-    if move := record.move:
+def _undone_lines(undone: Undone) -> Iterator[str]:
+    if undone.restored:
+        yield f"Restored {counted(len(undone.restored), 'file')}:"
+        yield from (f"  {path}" for path in undone.restored)
+    else:
+        yield "No file here holds the rewrites of the last `apply`, so none was changed."
+    if move := undone.move:
         if move.old_tip is None:
             yield f"The branch {move.branch} is removed; it was at {move.tip[:12]}."
         else:
@@ -56,10 +61,4 @@ def _undone_lines(record: Record, restored: Sequence[str]) -> Iterator[str]:
 
 
 def _argument(path: Path) -> str:
-    return _quoted(os.path.join(os.curdir, path) if str(path).startswith("-") else str(path))
-
-
-def _quoted(word: str) -> str:
-    if os.name == "nt":
-        return word if re.fullmatch(r"[\w.:/\\-]+", word) else f'"{word}"'
-    return shlex.quote(word)
+    return quoted(os.path.join(os.curdir, path) if str(path).startswith("-") else str(path))

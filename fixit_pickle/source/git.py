@@ -50,8 +50,12 @@ def git(
     stdin: str | bytes = b"",
     env: Mapping[str, str] | None = None,
     may_say_no: bool = False,
+    shielded: bool = False,
 ) -> str:
-    """What git prints. `settings` go before the subcommand. With `may_say_no`, exit 1 is fine."""
+    """What git prints. `settings` go before the subcommand. With `may_say_no`, exit 1 is fine.
+
+    If `shielded`, git is out of the reach of Ctrl-C, and cannot use the terminal.
+    """
     # `check` needs neither outside a repository.
     import subprocess
     import tempfile
@@ -80,7 +84,13 @@ def git(
             )
         else:
             done = subprocess.run(
-                command, cwd=folder, env=variables, stdin=source, capture_output=True
+                command,
+                cwd=folder,
+                env=variables,
+                stdin=source,
+                capture_output=True,
+                start_new_session=shielded,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0) if shielded else 0,
             )
             status, out, err = done.returncode, done.stdout, done.stderr.decode(errors="replace")
     if status and not (may_say_no and status == 1):

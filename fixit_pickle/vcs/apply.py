@@ -7,14 +7,18 @@ from pathlib import Path
 
 from ..engine.commit import Commit
 from ..engine.plan import Approve, Plan
-from ..errors import Refusal
+from ..engine.selection import folder_of
+from ..errors import HalfWay, Refusal, as_half_way
+from ..signals import Held
+from ..source import runs
 from ..source.worktree import prefix_of, top_of
 from .branch import choose_branch, prepare_move, switch_forward
-from .files import replace_files, require_unchanged, require_writable
+from .files import require_unchanged, require_writable
 from .lock import writing_to
 from .record import Record, Store, save_record, unfinished_records
 from .repository import Repository
-from .undo import settle, take_back
+from .swap import replacing
+from .undo import roll_back, settle
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,19 @@ class Applied:
     originals: Path
 
 
-def recover(root: Path) -> bool:
+def recover(path: Path) -> bool:
     """Take back what an interrupted run left half done, if anything. Call it before planning."""
-    if not unfinished_records(root):
+    root, around = folder_of(path).resolve(), runs.folders_around(path)
+    has_claims = runs.claims_in(runs.claim_folder(root))
+    if not (has_claims or any(map(runs.is_unfinished, around))):
         return False
-    with writing_to(root.resolve()):
-        taken_back = [settle(record) for record in unfinished_records(root)]
-    return any(taken_back)
+    is_taken_back = False
+    with writing_to(root, around) as signals:
+        for record in unfinished_records(root):
+            with as_half_way(is_taken_back):
+                is_taken_back |= settle(record)
+            signals.outcome = "the interrupted run before it is dealt with"
+    return is_taken_back
 
 
 def checking_first(approve: Approve, root: Path, branch: str | None, commit: bool) -> Approve:
@@ -58,13 +68,20 @@ def apply_plan(plan: Plan, branch: str | None = None, commit: bool = True) -> Ap
     if not plan.commits:
         return None
     root = plan.root.resolve()
-    with writing_to(root):
-        if unfinished_records(root):
-            raise Refusal("an earlier run was interrupted; run `fixit-pickle undo` first")
-        require_unchanged(root, plan.before)
-        require_writable(root, plan.after)
-        repo = _repository(root, list(plan.after), branch) if commit else None
-        return _on_branch(plan, root, repo, branch) if repo else _in_place(plan, root)
+    around = sorted({each for path in plan.after for each in runs.folders_above(root / path)})
+    with writing_to(root, around) as signals:
+        with signals.allowed():
+            if unfinished := unfinished_records(root):
+                raise Refusal(runs.interruption(unfinished[0].store.root))
+            require_unchanged(root, plan.before)
+            require_writable(root, plan.after)
+            repo = _repository(root, list(plan.after), branch) if commit else None
+        if repo:
+            applied = _on_branch(plan, root, repo, branch, signals)
+        else:
+            applied = _in_place(plan, root, signals)
+        signals.outcome = "the rewrites were all written first"
+        return applied
 
 
 def _require_one_mode(branch: str | None, commit: bool) -> None:
@@ -82,23 +99,26 @@ def _repository(root: Path, paths: list[str], branch: str | None) -> Repository 
     return None
 
 
-def _in_place(plan: Plan, root: Path) -> Applied:
+def _in_place(plan: Plan, root: Path, signals: Held) -> Applied:
     record = save_record(Store.in_place(root), root, plan.before, plan.after)
-    with _all_or_nothing(record):
-        replace_files(root, plan.before, plan.after)
+    with _all_or_nothing(record), replacing(root, plan.before, plan.after):
+        signals.stop_if_received()
     return Applied(None, None, None, record.originals)
 
 
-def _on_branch(plan: Plan, root: Path, repo: Repository, wanted: str | None) -> Applied:
+def _on_branch(
+    plan: Plan, root: Path, repo: Repository, wanted: str | None, signals: Held
+) -> Applied:
     prefix = prefix_of(root)
-    move = prepare_move(repo, choose_branch(repo, wanted), plan.commits, prefix)
+    with signals.allowed():
+        move = prepare_move(repo, choose_branch(repo, wanted), plan.commits, prefix)
     before = {prefix + path: data for path, data in plan.before.items()}
     after = {prefix + path: data for path, data in plan.after.items()}
     # Signing can wait a long time for a passphrase.
     require_unchanged(repo.top, before)
     record = save_record(Store.in_git(repo.top), root, before, after, move)
     with _all_or_nothing(record):
-        switch_forward(repo, move, before, after)
+        switch_forward(repo, move, before, after, signals)
     return Applied(move.branch, move.base, move.base_branch, record.originals)
 
 
@@ -106,13 +126,15 @@ def _on_branch(plan: Plan, root: Path, repo: Repository, wanted: str | None) -> 
 def _all_or_nothing(record: Record) -> Iterator[None]:
     try:
         yield
-        record.end()
     except BaseException as error:
         try:
-            take_back(record, keep_edits=True)
-        except (Refusal, OSError):
-            raise Refusal(
-                f"stopped half way ({str(error) or 'interrupted'}); nothing is lost: "
-                "run `fixit-pickle apply` again to finish, or `fixit-pickle undo` to go back"
-            ) from error
+            roll_back(record)
+            # A file was edited after its rewrite, so the original is still needed.
+            if not isinstance(error, HalfWay):
+                record.discard()
+        except Exception as second:
+            if not isinstance(error, HalfWay):
+                raise HalfWay(str(error) or str(second)) from error
         raise
+    with as_half_way():
+        record.end()

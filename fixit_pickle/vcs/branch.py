@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ..engine.commit import TRAILER, Commit
 from ..errors import Refusal
+from ..signals import Held
 from ..source.git import has_identity
 from .commits import build_commits
-from .files import named, replace_files
+from .files import named
 from .record import BranchMove
 from .repository import HEADS, Repository
+from .swap import replacing
 
 DEFAULT_BRANCH = "fixit-pickle/rewrites"
 _APPLIED = "fixit-pickle: apply"
@@ -59,19 +61,24 @@ def prepare_move(
 
 
 def switch_forward(
-    repo: Repository, move: BranchMove, before: Mapping[str, bytes], after: Mapping[str, bytes]
+    repo: Repository,
+    move: BranchMove,
+    before: Mapping[str, bytes],
+    after: Mapping[str, bytes],
+    signals: Held,
 ) -> None:
     """In place of `git checkout`, which a kill leaves with empty files. HEAD moves last."""
     if (repo.current_branch(), repo.resolve("HEAD")) != (move.base_branch, move.base):
         raise Refusal("HEAD moved while fixit-pickle was running; run it again")
     if move.branch != move.base_branch:
         repo.move_branch(move.branch, move.old_tip, move.tip, _APPLIED)
-    replace_files(repo.top, before, after)
-    repo.stage(repo.committed(move.tip, after))
-    if move.branch == move.base_branch:
-        repo.move_branch(move.branch, move.old_tip, move.tip, _APPLIED)
-    else:
-        repo.move_head(move.branch, move.tip)
+    with replacing(repo.top, before, after):
+        repo.stage(repo.committed(move.tip, after))
+        signals.stop_if_received()
+        if move.branch == move.base_branch:
+            repo.move_branch(move.branch, move.old_tip, move.tip, _APPLIED)
+        else:
+            repo.move_head(move.branch, move.tip)
 
 
 def _is_review_branch(repo: Repository, branch: str) -> bool:
@@ -105,7 +112,7 @@ def _require_committed(repo: Repository, base: str, paths: Collection[str]) -> N
     if untracked := [path for path in paths if path not in committed and path not in staged]:
         raise Refusal(f"cannot rewrite the untracked {named(untracked)}; commit first, {_IN_PLACE}")
     edited = {path for path in paths if staged.get(path) != committed.get(path)}
-    if edited := edited.union(repo.differing(committed)):
+    if edited := edited.union(repo.differing(base, committed)):
         raise Refusal(
             f"there are uncommitted edits in {named(edited)}; commit or stash them, {_IN_PLACE}"
         )

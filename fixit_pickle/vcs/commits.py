@@ -1,54 +1,52 @@
 """Build a plan's commits as git objects, without touching the index, the files or any ref."""
 
-from __future__ import annotations
-
-import tempfile
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..engine.commit import Commit
 from ..errors import Refusal
-from ..source.git import git
-from .repository import Entry, in_batches, index_info, listed
+from .repository import entries_in
+from .scratch_index import ScratchIndex, scratch_index
 
 _REGULAR_MODES = ("100644", "100755")
-_SETTINGS = ("core.splitIndex=false", "core.safecrlf=false", "i18n.commitEncoding=UTF-8")
+_WORD = re.compile(r"\w{4,}", re.ASCII)
 
 
 def build_commits(top: Path, commits: Sequence[Commit], base: str, prefix: str = "") -> str:
     """Returns the last one. `prefix` leads from the top of the work tree to the plan's root."""
-    options = [word for setting in _SETTINGS for word in ("-c", setting)]
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-
-        def call(*args: str, stdin: bytes = b"") -> str:
-            return git(top, *args, settings=options, stdin=stdin, env=env)
-
-        call("read-tree", base)
+    with scratch_index(top, base) as index:
         paths = {prefix + name for commit in commits for name in commit.after}
-        tracked = {
-            # --eol puts a column of its own before the path.
-            rest.partition("\t")[2]: (words[0], rest.split()[0])
-            for batch in in_batches(paths)
-            for rest, words in listed(call("ls-files", "-z", "--stage", "--eol", "--", *batch))
-        }
+        tracked = entries_in(index.run, paths)
         for path in sorted(paths):
-            if path not in tracked or tracked[path][0] not in _REGULAR_MODES:
+            if path not in tracked or tracked[path].mode not in _REGULAR_MODES:
                 raise Refusal(f"{path} is not a regular file that git tracks; commit it first")
-        signs = call("config", "--type=bool", "--default=false", "commit.gpgsign") == "true"
-        tip = base
+        signs = index.run("config", "--type=bool", "--default=false", "commit.gpgsign") == "true"
+        filtered, tip = index.filtered_sources(), base
         for commit in commits:
-            entries = {}
+            index.add({prefix + name: data for name, data in commit.after.items()})
             for name, data in commit.after.items():
-                path = prefix + name
-                mode, line_ends = tracked[path]
-                # A file that was committed with CRLF must not be normalised now.
-                filters = "--no-filters" if line_ends in ("i/crlf", "i/mixed") else f"--path={path}"
-                blob = call("hash-object", "-w", filters, "--stdin", stdin=data)
-                entries[path] = Entry(mode, blob)
-            call("update-index", "-z", "--index-info", stdin=index_info(entries))
+                if prefix + name in filtered:
+                    _require_filter_works(index, tip, prefix + name, commit.before[name], data)
             # In a partial clone, checking that every blob is there would download them all.
-            tree = call("write-tree", "--missing-ok")
-            message = commit.message.encode(errors="backslashreplace")
-            tip = call("commit-tree", tree, "-p", tip, *["-S"] * signs, stdin=message)
+            tree = index.run("write-tree", "--missing-ok")
+            # A finding may quote any file of the project, and no filter sees a message.
+            message = commit.message_without_source if filtered else commit.message
+            arguments = (tree, "-p", tip, *["-S"] * signs)
+            tip = index.run("commit-tree", *arguments, stdin=message.encode())
     return tip
+
+
+def _require_filter_works(
+    index: ScratchIndex, parent: str, path: str, before: bytes, after: bytes
+) -> None:
+    """A filter that looks for `^KEY =` misses that line once a rewrite has indented it."""
+    old, new = (index.run("cat-file", "blob", f"{where}:{path}") for where in (parent, ":0"))
+    was, now = (Counter(_WORD.findall(data.decode("latin-1"))) for data in (before, after))
+    appeared = set(_WORD.findall(new)) - set(_WORD.findall(old))
+    way_out = "rewrite in place with --no-commit, and see what `git diff` shows"
+    if any(now[word] <= was[word] for word in appeared if word in was):
+        raise Refusal(f"the git filter of {path} would let text through that it strips; {way_out}")
+    if old == new:
+        raise Refusal(f"the git filter of {path} keeps the rewrite out of the commit; {way_out}")

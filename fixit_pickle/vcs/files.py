@@ -1,4 +1,4 @@
-"""Replacing files so that each is, at every moment, either all old or all new."""
+"""Reading, comparing and creating the user's files."""
 
 import contextlib
 import hashlib
@@ -33,7 +33,11 @@ def content_of(root: Path, path: str) -> bytes | None:
 
 def require_unchanged(root: Path, expected: Mapping[str, bytes]) -> None:
     if changed := [path for path, data in expected.items() if content_of(root, path) != data]:
-        raise Refusal(f"{named(changed)} changed while fixit-pickle was running; run it again")
+        raise changed_meanwhile(changed)
+
+
+def changed_meanwhile(paths: Iterable[str]) -> Refusal:
+    return Refusal(f"{named(paths)} changed while fixit-pickle was running; run it again")
 
 
 def require_writable(root: Path, paths: Iterable[str]) -> None:
@@ -44,31 +48,20 @@ def require_writable(root: Path, paths: Iterable[str]) -> None:
 
 
 def write_durably(path: Path, data: bytes, like: Path | None = None) -> None:
-    """Create a file, with the owner and permissions of another."""
-    with path.open("xb") as file:
-        if like:
-            _copy_attributes(like, path)
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def replace_files(root: Path, old: Mapping[str, bytes], new: Mapping[str, bytes]) -> None:
-    """Every draft is written before the first rename, so a full disk changes nothing."""
-    remove_drafts(root, new)
+    """Create a file: with the owner and permissions of another, or else private."""
+    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
     try:
-        for path, data in new.items():
-            write_durably(_draft(root / path), data, like=root / path)
-        for path in new:
-            require_unchanged(root, {path: old[path]})
-            _draft(root / path).replace(root / path)
-    finally:
-        remove_drafts(root, new)
-
-
-def remove_drafts(root: Path, paths: Iterable[str]) -> None:
-    for path in paths:
-        _draft(root / path).unlink(missing_ok=True)
+        with file:
+            if like:
+                copy_owner(like, path)
+                with contextlib.suppress(OSError):
+                    shutil.copystat(like, path)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        path.unlink()
+        raise
 
 
 @contextlib.contextmanager
@@ -80,17 +73,10 @@ def disk_errors_refused() -> Iterator[None]:
         raise Refusal(f"{error.strerror or error}{where}; mend that and run this again") from error
 
 
-def _draft(file: Path) -> Path:
-    # Beside the file, since a rename is one step only within a file system.
-    return file.with_name(f".fixit-pickle-{digest(os.fsencode(file.name))[:16]}.tmp")
-
-
-def _copy_attributes(source: Path, target: Path) -> None:
+def copy_owner(source: Path, target: Path) -> None:
     # Only root may give a file away, and FAT and some network drives have no permissions.
     if sys.platform != "win32":
         status = source.stat()
         for user, group in ((-1, status.st_gid), (status.st_uid, -1)):
             with contextlib.suppress(OSError):
                 os.chown(target, user, group)
-    with contextlib.suppress(OSError):
-        shutil.copystat(source, target)

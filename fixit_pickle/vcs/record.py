@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import re
 import shutil
+import stat
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import Refusal
+from ..source.runs import GIT_STORE, STORE, Step, interruption, is_unfinished
 from ..source.worktree import git_folder, top_of
-from .files import digest, write_durably
+from .files import copy_owner, digest, write_durably
+from .swap import clear_beside, put_back
 
 VERSION = 1
 _SCRAP = ".tmp"
 _ORIGINALS = "originals"
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
-
-
-class Step(StrEnum):
-    """An empty file of this name marks the record while the step is under way."""
-
-    APPLYING = "applying"
-    UNDOING = "undoing"
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,11 @@ class Store(NamedTuple):
 
     @classmethod
     def in_place(cls, root: Path) -> Store:
-        return cls(root / ".fixit-pickle", root)
+        return cls(root / STORE, root)
 
     @classmethod
     def in_git(cls, top: Path) -> Store:
-        return cls((git_folder(top) or top / ".git") / "fixit-pickle", top)
+        return cls((git_folder(top) or top / ".git") / GIT_STORE, top)
 
     def record_folders(self) -> list[Path]:
         if self.folder.is_symlink():
@@ -63,12 +60,35 @@ class Store(NamedTuple):
         folders = self.folder.iterdir() if self.folder.is_dir() else ()
         return [each for each in folders if each.name.isdecimal() and not each.is_symlink()]
 
+    def create(self) -> None:
+        if not self.folder.exists():
+            self.folder.mkdir(0o700)
+            copy_owner(self.folder.parent, self.folder)
+        self._restrict()
+        if not (ignore := self.folder / ".gitignore").exists():
+            write_durably(ignore, b"*\n")
+            with contextlib.suppress(OSError):
+                ignore.chmod(self.folder.stat().st_mode & 0o644)
+
+    def _restrict(self) -> None:
+        """Each record is its owner's. Only those who can write to the tree may add theirs."""
+        with contextlib.suppress(OSError):
+            above = self.folder.parent.stat().st_mode
+            shared = (0o070 if above & stat.S_IWGRP else 0) | (0o007 if above & stat.S_IWOTH else 0)
+            self.folder.chmod(0o700 | shared | above & (stat.S_ISGID | stat.S_ISVTX))
+        for record in self.record_folders():
+            with contextlib.suppress(OSError):
+                record.chmod(0o700)
+
     def tidy(self) -> None:
         """Remove what a killed run left half written, and the folder once it holds no record."""
         records = self.record_folders()
         for scrap in self.folder.glob(f"[0-9]*{_SCRAP}"):
-            shutil.rmtree(scrap)
-        if not records and self.folder.is_dir():
+            if os.access(scrap, os.W_OK):
+                shutil.rmtree(scrap)
+        if records:
+            self._restrict()
+        elif self.folder.is_dir():
             (self.folder / ".gitignore").unlink(missing_ok=True)
             if not any(self.folder.iterdir()):
                 self.folder.rmdir()
@@ -94,7 +114,7 @@ class Record:
         return any((self.store.root / path).is_relative_to(target) for path in self.files)
 
     def begin(self, step: Step) -> None:
-        (self.folder / step).touch()
+        (self.folder / step).touch(0o600)
 
     def end(self) -> None:
         for step in Step:
@@ -107,7 +127,19 @@ class Record:
             raise _damaged(self.folder, f"its copy of {path} is missing or altered")
         return data
 
+    def put_back_missing(self) -> list[Path]:
+        return [file for file in self._on_disk() if put_back(file)]
+
+    def clear_beside_files(self) -> None:
+        for file, digests in self._on_disk().items():
+            clear_beside(file, digests)
+
+    def _on_disk(self) -> dict[Path, Digests]:
+        files = ((self.store.root / path, digests) for path, digests in self.files.items())
+        return {file: digests for file, digests in files if file.resolve() == file}
+
     def discard(self) -> None:
+        self.clear_beside_files()
         self.store.tidy()
         self.folder.rename(self.folder.with_suffix(_SCRAP))
         self.store.tidy()
@@ -115,14 +147,19 @@ class Record:
 
 def records_around(root: Path) -> list[Record]:
     """Those of a folder and of its work tree. The newest is last."""
-    records = (_load(store, folder) for store, folder in _folders_around(root))
+    records = (_load(store, folder) for store, folder in _readable_around(root))
     return sorted(records, key=lambda record: int(record.folder.name))
 
 
 def unfinished_records(root: Path) -> list[Record]:
     """The newest is first. A damaged record of a finished run is in nobody's way."""
-    folders = sorted(_folders_around(root), key=lambda each: -int(each[1].name))
-    return [_load(store, f) for store, f in folders if any((f / step).exists() for step in Step)]
+    folders = sorted(_readable_around(root), key=lambda each: -int(each[1].name))
+    marked = [_load(store, f) for store, f in folders if any((f / step).exists() for step in Step)]
+    for store in stores_around(root):
+        # Another user's, which only they can take back.
+        if not marked and is_unfinished(store.root):
+            raise Refusal(interruption(store.root))
+    return marked
 
 
 def stores_around(root: Path) -> list[Store]:
@@ -132,6 +169,10 @@ def stores_around(root: Path) -> list[Store]:
 
 def _folders_around(root: Path) -> list[tuple[Store, Path]]:
     return [(store, folder) for store in stores_around(root) for folder in store.record_folders()]
+
+
+def _readable_around(root: Path) -> list[tuple[Store, Path]]:
+    return [each for each in _folders_around(root) if os.access(each[1], os.R_OK)]
 
 
 def save_record(
@@ -153,13 +194,14 @@ def save_record(
     draft = folder.with_suffix(_SCRAP)
     store.tidy()
     try:
-        draft.mkdir(parents=True)
-        (store.folder / ".gitignore").write_bytes(b"*\n")
+        store.create()
+        draft.mkdir(0o700)
         for path in files:
-            _original(draft, path).parent.mkdir(parents=True, exist_ok=True)
-            write_durably(_original(draft, path), before[path], like=store.root / path)
+            for each in reversed(_original(Path(), path).parents):
+                (draft / each).mkdir(0o700, exist_ok=True)
+            write_durably(_original(draft, path), before[path])
         write_durably(draft / "record.json", json.dumps(content, indent=2).encode() + b"\n")
-        (draft / Step.APPLYING).touch()
+        (draft / Step.APPLYING).touch(0o600)
         draft.rename(folder)
     finally:
         store.tidy()

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import Refusal
 from ..source.git import executable, git
+from .scratch_index import scratch_index, terminated
 
 HEADS = "refs/heads/"
 # Windows allows 32,767 characters in a command line.
@@ -47,6 +48,15 @@ def listed(output: str) -> Iterator[tuple[str, list[str]]]:
         yield path, words.split()
 
 
+def entries_in(run: Callable[..., str], paths: Iterable[str]) -> dict[str, Entry]:
+    """Of the index that `run` works on. A file in conflict has no blob."""
+    return {
+        path: Entry(words[0], words[1] if words[2] == "0" else "")
+        for batch in in_batches(paths)
+        for path, words in listed(run("ls-files", "-z", "--stage", "--", *batch))
+    }
+
+
 def index_info(entries: Mapping[str, Entry]) -> bytes:
     """The input of `update-index -z --index-info`."""
     return os.fsencode("".join(f"{e.mode} {e.blob}\t{path}\0" for path, e in entries.items()))
@@ -77,7 +87,7 @@ class Repository:
         self.folder, self.common_folder = top / own, top / common
 
     def run(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> str:
-        return git(self.top, *args, stdin=stdin, may_say_no=may_say_no)
+        return git(self.top, *args, stdin=stdin, may_say_no=may_say_no, shielded=True)
 
     def resolve(self, name: str) -> str | None:
         return self.run("rev-parse", "--quiet", "--verify", name, may_say_no=True) or None
@@ -99,23 +109,40 @@ class Repository:
         }
 
     def staged(self, paths: Iterable[str]) -> dict[str, Entry]:
-        """A file in conflict has no blob."""
-        return {
-            path: Entry(words[0], words[1] if words[2] == "0" else "")
-            for batch in in_batches(paths)
-            for path, words in listed(self.run("ls-files", "-z", "--stage", "--", *batch))
-        }
+        return entries_in(self.run, paths)
 
-    def differing(self, entries: Mapping[str, Entry]) -> list[str]:
+    def differing(self, commit: str, paths: Iterable[str]) -> list[str]:
         """The files on disk that differ. Unlike `git status`, it trusts no flag or timestamp."""
+        entries = self.committed(commit, paths)
         missing = {path for path in entries if not (self.top / path).is_file()}
-        suspects = entries.keys() - missing
-        # A file that was committed with CRLF matches only without the filters.
-        for flags in ((), ("--no-filters",)):
-            for batch in in_batches(suspects):
-                blobs = self.run("hash-object", *flags, "--", *batch).split()
-                suspects -= {p for p, b in zip(batch, blobs, strict=True) if b == entries[p].blob}
+        if suspects := entries.keys() - missing:
+            with scratch_index(self.top, commit) as index:
+                update = ("update-index", "--info-only", "-z", "--stdin")
+                index.run(*update, stdin=terminated(suspects))
+                added = entries_in(index.run, suspects)
+            suspects = {path for path in suspects if added[path].blob != entries[path].blob}
+        # The very bytes that were committed are no edit, even if git would now convert them.
+        for batch in in_batches(suspects):
+            blobs = self.run("hash-object", "--no-filters", "--", *batch).split()
+            suspects -= {p for p, b in zip(batch, blobs, strict=True) if b == entries[p].blob}
         return sorted(missing | suspects)
+
+    def name_now(self, branch: str, commit: str) -> str:
+        """The name of a branch that was once at the commit, after any `git branch -m`."""
+        if self.resolve(HEADS + branch):
+            return branch
+        log = self.run(
+            "log",
+            "--walk-reflogs",
+            "--no-show-signature",
+            "--format=%gD %H %gs",
+            "--branches",
+            "--",
+        )
+        entries = [(line.partition("@{")[0], line) for line in log.split("\n")]
+        names = {name for name, line in entries if f" renamed {HEADS}{branch} to " in line}
+        names &= {name for name, line in entries if f"}} {commit} " in line}
+        return names.pop().removeprefix(HEADS) if len(names) == 1 else branch
 
     def ignores_all(self, paths: Iterable[str]) -> bool:
         # check-ignore has no literal mode, but `./` stops a leading colon from being magic.

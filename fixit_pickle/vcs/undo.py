@@ -1,35 +1,55 @@
 """Taking an `apply` back, whether it finished or not. Each step can be repeated."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from ..errors import Refusal
-from .files import (
-    content_of,
-    digest,
-    named,
-    remove_drafts,
-    replace_files,
-    require_writable,
-)
+from ..errors import HalfWay, Refusal, as_half_way, quoted
+from ..source.runs import Step, folders_around
+from .copies import require_no_copies
+from .files import content_of, digest, named, require_writable
 from .lock import writing_to
-from .record import BranchMove, Record, Step, records_around, stores_around
+from .record import BranchMove, Record, records_around, stores_around, unfinished_records
 from .repository import HEADS, Repository
+from .swap import replacing
+
+_UNDONE = "fixit-pickle: undo"
 
 
-def undo_last(path: Path) -> tuple[Record, list[str]]:
-    """Take back the last `apply` in a folder, or of a file. Returns it, and what was restored."""
+class Undone(NamedTuple):
+    restored: list[str]
+    # The review branch under the name that it has now, if that was moved back or removed.
+    move: BranchMove | None
+
+
+class _WayBack(NamedTuple):
+    # The files to restore, with the very bytes that were found to be ours.
+    files: Mapping[str, bytes]
+    git_steps: list[Callable[[], None]]
+    move: BranchMove | None = None
+
+
+def undo_last(path: Path) -> Undone:
+    """Take back the last `apply` in a folder, or of a file."""
     if not path.exists():
         raise Refusal(f"{path} does not exist")
     target = path.resolve()
     root = target if target.is_dir() else target.parent
-    with writing_to(root):
+    with writing_to(root, folders_around(target)) as signals:
         for store in stores_around(root):
             store.tidy()
-        records = [record for record in records_around(root) if record.concerns(target)]
+        records = unfinished_records(root) or [
+            record for record in reversed(records_around(root)) if record.concerns(target)
+        ]
         if not records:
-            raise Refusal(f"nothing to undo in {path}; give the PATH that `apply` was given")
-        return records[-1], take_back(records[-1])
+            raise Refusal(
+                f"nothing to undo in {path}; give the PATH that `apply` was given, as the same user"
+            )
+        undone = _take_back(records[0])
+        signals.outcome = "the undo was finished first"
+        return undone
 
 
 def settle(record: Record) -> bool:
@@ -40,37 +60,73 @@ def settle(record: Record) -> bool:
         # HEAD moves last in an `apply`; an `undo` has been overtaken if the user moved it on.
         is_undoing_here = step is Step.UNDOING and repo.current_branch() == move.branch
         if repo.contains("HEAD", move.tip) and not is_undoing_here:
-            remove_drafts(record.store.root, record.files)
+            record.clear_beside_files()
             record.end()
             return False
-    take_back(record)
+    _take_back(record)
     return True
 
 
-def take_back(record: Record, keep_edits: bool = False) -> list[str]:
-    """Refuses if a file was edited since; with `keep_edits`, leaves that file as it is."""
+def roll_back(record: Record) -> None:
+    """What is left to do when an `apply` has failed. A file that someone edited stays as it is."""
+    _follow(record, _way_back(record, keep_edits=True))
+
+
+def _take_back(record: Record) -> Undone:
+    with as_half_way(bool(record.put_back_missing())):
+        if record.move:
+            Repository(record.store.root).require_idle(record.move.branch)
+        way = _way_back(record, keep_edits=False)
+        _follow(record, way)
+    with as_half_way():
+        record.discard()
+    return Undone(sorted(way.files), way.move)
+
+
+def _follow(record: Record, way: _WayBack) -> None:
+    """If it fails, it has changed nothing, or raises HalfWay."""
+    root, was_finished = record.store.root, not record.unfinished
+    originals = {path: record.original(path) for path in way.files}
+    require_writable(root, originals)
+    if way.files or way.git_steps:
+        record.begin(Step.UNDOING)
+    has_changed = False
+    try:
+        with replacing(root, way.files, originals):
+            for step in way.git_steps:
+                step()
+                has_changed = True
+            has_changed = True
+    except Exception as error:
+        with as_half_way():
+            if has_changed or isinstance(error, HalfWay):
+                raise
+            if was_finished:
+                record.end()
+        raise
+
+
+def _way_back(record: Record, keep_edits: bool) -> _WayBack:
+    """Changes nothing. Without `keep_edits`, refuses if a file was edited since."""
     if record.move:
-        restored = _leave_branch(record, record.move, keep_edits)
-    else:
-        restored, edited = _sort_files(record, record.files)
-        if edited and not keep_edits:
-            raise _would_lose(record, edited)
-        _restore(record, restored)
-    remove_drafts(record.store.root, record.files)
-    record.discard()
-    return restored
+        return _way_off_branch(Repository(record.store.root), record, record.move, keep_edits)
+    rewritten, edited = _sort_files(record, record.files)
+    if edited and not keep_edits:
+        raise _would_lose(record, edited)
+    return _WayBack(rewritten, [])
 
 
-def _sort_files(record: Record, paths: Collection[str]) -> tuple[list[str], list[str]]:
+def _sort_files(
+    record: Record, paths: Collection[str]
+) -> tuple[dict[str, bytes], dict[str, bytes]]:
     """The files that are as `apply` left them, and those that someone has edited since."""
-    rewritten, edited = [], []
+    rewritten, edited = {}, {}
     for path in paths:
-        data = content_of(record.store.root, path)
-        now = None if data is None else digest(data)
-        if now == record.files[path].after:
-            rewritten.append(path)
-        elif now != record.files[path].before:
-            edited.append(path)
+        data = content_of(record.store.root, path) or b""
+        if digest(data) == record.files[path].after:
+            rewritten[path] = data
+        elif digest(data) != record.files[path].before:
+            edited[path] = data
     return rewritten, edited
 
 
@@ -85,78 +141,72 @@ def _would_lose(record: Record, edited: Collection[str]) -> Refusal:
     return Refusal(f"undo would lose the edits made to {named(edited)} since `apply`; {way_out}")
 
 
-def _restore(record: Record, paths: Collection[str]) -> None:
-    root = record.store.root
-    originals = {path: record.original(path) for path in paths}
-    require_writable(root, paths)
-    current = {path: (root / path).read_bytes() for path in paths}
-    record.begin(Step.UNDOING)
-    replace_files(root, current, originals)
-
-
-def _leave_branch(record: Record, move: BranchMove, keep_edits: bool) -> list[str]:
-    repo = Repository(record.store.root)
-    repo.require_idle(move.branch)
-    tip, on_branch = repo.resolve(HEADS + move.branch), repo.current_branch() == move.branch
-    is_built_on = tip not in (None, move.tip, move.old_tip)
-    if is_built_on and record.unfinished:
-        # The user has moved on since the interruption: only the stray files are still ours.
-        return _restore_checkout(repo, record, move, keep_edits)
-    if is_built_on:
-        raise Refusal(
-            f"undo would lose the commits made on {move.branch} since `apply`; "
-            f"to keep them and drop the rewrites, run {_revert(move)}"
-        )
-    _require_way_back(repo, move, tip, on_branch)
-    restored = []
-    if record.unfinished or (on_branch and tip == move.tip):
-        restored = _restore_checkout(repo, record, move, keep_edits)
-    record.begin(Step.UNDOING)
-    if on_branch and move.branch != move.base_branch:
-        repo.move_head(move.base_branch, move.base)
-    if tip == move.tip != move.old_tip:
-        repo.move_branch(move.branch, tip, move.old_tip, "fixit-pickle: undo")
-    return restored
-
-
-def _revert(move: BranchMove) -> str:
-    return f"`git revert {move.base[:12]}..{move.tip[:12]}`"
-
-
-def _require_way_back(repo: Repository, move: BranchMove, tip: str | None, on_branch: bool) -> None:
-    if not on_branch:
-        if repo.contains("HEAD", move.tip):
-            raise Refusal(f"the rewrites are merged already; take them back with {_revert(move)}")
-        repo.require_not_checked_out(move.branch)
-    elif move.base_branch and move.base_branch != move.branch:
-        if repo.resolve(HEADS + move.base_branch) != move.base or tip != move.tip:
-            raise Refusal(
-                f"{move.base_branch} or {move.branch} has moved since `apply`; "
-                "switch to the branch that you want with `git switch`, and run this again"
-            )
-        repo.require_not_checked_out(move.base_branch)
-
-
-def _restore_checkout(
+def _way_off_branch(
     repo: Repository, record: Record, move: BranchMove, keep_edits: bool
-) -> list[str]:
-    """Put the files and their index entries back."""
+) -> _WayBack:
+    branch = repo.name_now(move.branch, move.tip)
+    base_branch = move.base_branch and repo.name_now(move.base_branch, move.base)
+    if move.base_branch == move.branch:
+        move = replace(move, branch=branch, base_branch=branch)
+    # Renamed over the user's own branch, the review branch is as good as merged.
+    elif branch != base_branch:
+        move = replace(move, branch=branch, base_branch=base_branch)
+    tip, on_branch = repo.resolve(HEADS + move.branch), repo.current_branch() == move.branch
+    if not record.unfinished or (not on_branch and repo.contains("HEAD", move.tip)):
+        require_no_copies(repo, record, move)
+    files: Mapping[str, bytes] = {}
+    steps: list[Callable[[], None]] = []
+    if record.unfinished or (on_branch and tip == move.tip):
+        files, steps, _ = _way_out_of_checkout(repo, record, move, keep_edits)
+    if tip != move.tip:
+        # What the user has since made of the branch is theirs.
+        return _WayBack(files, steps)
+    if not on_branch:
+        repo.require_not_checked_out(move.branch)
+    elif move.branch != move.base_branch:
+        _require_way_to_base(repo, move)
+        steps.append(partial(repo.move_head, move.base_branch, move.base))
+    if tip != move.old_tip:
+        steps.append(partial(repo.move_branch, move.branch, tip, move.old_tip, _UNDONE))
+    return _WayBack(files, steps, move)
+
+
+def _require_way_to_base(repo: Repository, move: BranchMove) -> None:
+    if not move.base_branch:
+        return
+    now, name = repo.resolve(HEADS + move.base_branch), quoted(move.base_branch)
+    if not now:
+        raise Refusal(
+            f"{move.base_branch}, the branch to go back to, no longer exists; "
+            f"make it anew with `git branch {name} {move.base[:12]}`, and run this again"
+        )
+    if now != move.base:
+        raise Refusal(
+            f"{move.base_branch} has moved since `apply`; "
+            f"go there with `git switch {name}`, and run this again"
+        )
+    repo.require_not_checked_out(move.base_branch)
+
+
+def _way_out_of_checkout(
+    repo: Repository, record: Record, move: BranchMove, keep_edits: bool
+) -> _WayBack:
+    """For the files and their index entries."""
     old = repo.committed(move.base, record.files)
     if repo.resolve("HEAD") != move.tip:
         # What was committed after an interruption is the user's now.
         head = repo.committed("HEAD", old)
         old = {path: entry for path, entry in old.items() if head.get(path) == entry}
     # Unreferenced commits of an interrupted run may have been collected.
-    new = repo.committed(move.tip, old) if repo.resolve(f"{move.tip}^{{commit}}") else old
+    tip = move.tip if repo.resolve(f"{move.tip}^{{commit}}") else move.base
+    new, staged = repo.committed(tip, old), repo.staged(old)
     rewritten, unknown = _sort_files(record, old)
     # A checkout since then may have changed the line ends and nothing else.
-    edited = set(repo.differing({path: new[path] for path in unknown}))
-    rewritten += set(unknown) - edited
-    staged = repo.staged(old)
+    edited = set(repo.differing(tip, unknown))
+    edited.update(p for p, data in unknown.items() if content_of(repo.top, p) != data)
+    rewritten |= {path: data for path, data in unknown.items() if path not in edited}
     restaged = {path for path in old if staged.get(path) not in (old[path], new[path])}
     if (edited or restaged) and not keep_edits:
         raise _would_lose(record, edited | restaged)
-    _restore(record, rewritten)
-    if entries := {p: e for p, e in old.items() if p not in restaged and staged[p] != e}:
-        repo.stage(entries)
-    return sorted(rewritten)
+    entries = {p: e for p, e in old.items() if p not in restaged and staged[p] != e}
+    return _WayBack(rewritten, [partial(repo.stage, entries)] if entries else [])

@@ -21,7 +21,7 @@ _WRITING_GIT = {"commit-tree", "update-ref", "update-index", "symbolic-ref"}
 _IMPORTED_LATE = [
     *(f"fixit_pickle.{name}" for name in ("cli", "engine.selection", "output.applied")),
     *(rule.module for rule in entry_points(group="fixit_pickle.rules")),
-    *("filelock", "git", "pytest"),
+    *("git", "pytest"),
 ]
 
 # A server that has done the imports makes each of the many runs cheap.
@@ -42,8 +42,16 @@ def kill(event, args):
     os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
-def press_ctrl_c(event, args):
-    signal.raise_signal(signal.SIGINT)
+def kill_once_rewritten(event, args, renamed=[]):  # noqa: B006
+    """At the act after the first source file is replaced. For `at=None`."""
+    if renamed:
+        kill(event, args)
+    if event == "os.rename" and str(args[1]).endswith(".py"):
+        renamed.append(args[1])
+
+
+def send(number, event, args):
+    signal.raise_signal(number)
 
 
 def fill_disk(event, args):
@@ -52,7 +60,10 @@ def fill_disk(event, args):
 
 
 def run_disturbed(root, *args, disturb=None, at=0):
-    """`disturb` is called before act number `at`; `fill_disk` also before each later one."""
+    """`disturb` is called before act number `at`; `fill_disk` also before each later one.
+
+    If `at` is None, it is called before every act.
+    """
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
         words = [*map(str, args), str(root)]
@@ -69,6 +80,8 @@ def _child(root, words, disturb, at, log):
 
     os.environ.update(GIT_ENV)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
     sys.stdout = sys.stderr = log.open("w", encoding="utf-8", buffering=1)
     acts = 0
 
@@ -76,7 +89,7 @@ def _child(root, words, disturb, at, log):
         nonlocal acts
         if _is_act(event, args, root):
             acts += 1
-            if acts == at + 1 or (acts > at and disturb is fill_disk):
+            if at is None or acts == at + 1 or (acts > at and disturb is fill_disk):
                 print("<disturbed>")
                 disturb(event, args)
 

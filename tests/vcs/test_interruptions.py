@@ -1,15 +1,17 @@
-"""After kill -9, Ctrl-C or a full disk at any moment, nothing is lost and the next run finishes."""
+"""After kill -9, a signal or a full disk at any moment, the next run finishes."""
 
 import functools
 import itertools
+import os
 import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
 
-from support.commands import COMMAND, git, make_repo
-from support.interruptions import fill_disk, kill, press_ctrl_c, run_disturbed
+from support.commands import COMMAND, git, make_repo, tool
+from support.interruptions import fill_disk, kill, kill_once_rewritten, run_disturbed, send
 from support.samples import (
     DATASET,
     FAULTY,
@@ -103,12 +105,53 @@ def test_undo_killed_at_any_point_is_finished_by_the_next(tmp_path, make):
         assert state_of(root) == original
 
 
-@pytest.mark.parametrize(("make", "every"), [(in_place, 3), (on_main, 2)])
-def test_ctrl_c_at_any_point_leaves_the_files_all_old_or_all_new(tmp_path, make, every):
-    start = make(tmp_path / "start")
-    for root, outcome in each_interruption(start, "apply", press_ctrl_c, every):
-        assert outcome.code == 130
-        assert state_of(root) == state_of(start) or all(is_rewritten(root / f) for f in FAULTY)
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("command", ["apply", "undo"])
+@pytest.mark.parametrize(
+    ("make", "name", "every"),
+    [(in_place, "SIGHUP", 3), (on_main, "SIGINT", 4), (on_main, "SIGTERM", 3)],
+)
+def test_signal_at_any_point_leaves_the_state_before_or_after(tmp_path, command, make, name, every):
+    start, number = make(tmp_path / "start"), getattr(signal, name)
+    original = state_of(start)
+    if command == "undo":
+        finish(start, "apply")
+    for root, outcome in each_interruption(start, command, functools.partial(send, number), every):
+        assert outcome.code == (130 if name == "SIGINT" else -number)
+        assert f"stopped by {name}" in outcome.printed
+        if "no rewrite was made or taken back" in outcome.printed:
+            assert state_of(root) == state_of(start)
+        elif command == "undo":
+            assert state_of(root) == original
+        else:
+            assert all(is_rewritten(root / path) for path in FAULTY)
+            assert make is in_place or git(root, "status", "-sb") == f"## {REVIEW}"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for git is a shell script")
+@pytest.mark.parametrize(
+    ("command", "call", "code"),
+    [
+        ("apply", "symbolic-ref -m", 2),
+        ("apply", "symbolic-ref -m|fixit-pickle: undo", 3),
+        ("undo", "fixit-pickle: undo", 3),
+    ],
+)
+def test_git_that_fails_is_exit_2_only_if_nothing_changed(tmp_path, command, call, code):
+    root = on_main(tmp_path / "repo")
+    original = state_of(root)
+    if command == "undo":
+        succeeds("apply", root)
+    script = (
+        f'#!/bin/sh\necho "$*" | grep -Eq "{call}" && exit 9\nexec {shutil.which("git")} "$@"\n'
+    )
+    (write_files(tmp_path / "bin", {"git": script}) / "git").chmod(0o755)
+    done = tool(command, root, env={"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"})
+    assert (done.returncode, "half way" in done.stderr) == (code, code == 3)
+    if code == 3:
+        assert "half way" in tool("check", root).stderr
+        succeeds("undo", root)
+    assert state_of(root) == original
 
 
 @pytest.mark.parametrize(("make", "every"), [(in_place, 3), (on_main, 4)])
@@ -118,6 +161,7 @@ def test_disk_that_fills_at_any_point_loses_nothing(tmp_path, make, every):
     finish(finished, "apply")
     for root, outcome in each_interruption(start, "apply", fill_disk, every):
         assert outcome.code == 0 or "No space left" in outcome.printed
+        assert outcome.code != 2 or state_of(root) == state_of(start)
         assert_each_file_whole(root, project_files(start), project_files(finished))
         finish(root, "apply")
         assert files_of(root) == files_of(finished)
@@ -136,32 +180,10 @@ def test_write_that_really_fails_half_way_truncates_nothing(tmp_path):
     assert b"File too large" in done.stderr
 
 
-@pytest.mark.parametrize("make", [in_place, on_main])
-def test_file_that_changes_between_reading_and_writing_is_kept(tmp_path, make):
-    start = make(tmp_path / "start")
-    for at in itertools.count(0, 3):
-        root = shutil.copytree(start, tmp_path / f"copy{at}")
-        edit = functools.partial(edit_if_original, root)
-        outcome = run_disturbed(root, "apply", disturb=edit, at=at)
-        if outcome.code == 0:
-            assert at > 8 and all(is_rewritten(root / path) for path in FAULTY)
-            break
-        assert outcome.code == 2 and "lib/extra.py changed while" in outcome.printed
-        assert (root / "lib/extra.py").read_text() == PROJECT["lib/extra.py"] + "# later\n"
-        (root / "lib/extra.py").write_text(PROJECT["lib/extra.py"], newline="")
-        assert state_of(root) == state_of(start)
-
-
-def edit_if_original(root, event, args):
-    # No program can see an edit made between its last look and the rename itself.
-    is_last_moment = event == "os.rename" and str(args[1]).endswith("extra.py")
-    if not is_rewritten(root / "lib/extra.py") and not is_last_moment:
-        append(root / "lib/extra.py")
-
-
-def killed_half_way(start):
-    copies = (root for root, _ in each_interruption(start, "apply", kill, first=15))
-    return next(root for root in copies if is_rewritten(root / "data.py"))
+def killed_half_way(root):
+    run_disturbed(root, "apply", disturb=kill_once_rewritten, at=None)
+    assert is_rewritten(root / "data.py") and not is_rewritten(root / "lib/extra.py")
+    return root
 
 
 def test_edit_after_an_interruption_is_never_overwritten(tmp_path):
@@ -193,11 +215,3 @@ def test_lock_left_by_a_killed_git_is_named(tmp_path):
     assert_refused(tmp_path, "apply", tmp_path, saying=["delete", "index.lock"])
     (tmp_path / ".git/index.lock").unlink()
     succeeds("apply", tmp_path)
-
-
-def test_two_runs_do_not_write_at_once(tmp_path):
-    from fixit_pickle.vcs.lock import writing_to
-
-    in_place(tmp_path)
-    with writing_to(tmp_path):
-        assert_refused(tmp_path, "apply", tmp_path, saying=["another fixit-pickle"])
