@@ -44,5 +44,6 @@ class Display:
                 show = self._print if entry.status == "failed" else self.say
                 show(f"[{bar.tasks[0].completed:.0f}/{total}] {one_line(entry)}")
 
-        with bar if self._console.is_terminal and not self._quiet else contextlib.nullcontext():
+        # Not rich's is_terminal, which FORCE_COLOR makes true of a CI log.
+        with bar if self._console.file.isatty() and not self._quiet else contextlib.nullcontext():
             yield advance

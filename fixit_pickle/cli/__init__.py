@@ -4,9 +4,10 @@ import contextlib
 import gc
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from ..errors import HalfWay, Refusal, printable, summary_of
 from . import apply, bulk, check, diff, explain, rules, undo, verify
@@ -16,7 +17,20 @@ from .options import Quiet
 _ALLOCATIONS_PER_COLLECTION = 200_000
 _LONG_RUNNING = ("bulk", "verify")
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # A usage error quotes arguments, such as the file names that a `*` stood for.
+            if hasattr(error, "message"):
+                error.message = printable(str(error.message))
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
