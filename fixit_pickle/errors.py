@@ -43,6 +43,10 @@ def warn(text: str) -> None:
     logging.getLogger("fixit_pickle").warning("warning: %s", printable(text))
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def quoted(word: str) -> str:
     """For a command that the user may paste."""
     if os.name == "nt":

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import typer
 
-from ..errors import printable
+from ..errors import counted, printable
 from .faults import Fault
 from .probe.pools import MAX_RESULTS
 from .problems import Culprit, Line, Problem
@@ -25,17 +25,11 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 def _seen(verdict: Verdict) -> str:
-    def counted(number: int, one: str, many: str) -> str:
-        return f"{number} {one if number == 1 else many}"
-
-    seen = [
-        counted(verdict.workers, "worker", "workers"),
-        counted(verdict.batches, "batch", "batches"),
-    ]
+    seen = [counted(verdict.workers, "worker"), counted(verdict.batches, "batch", "batches")]
     if verdict.results:
         at_least = "at least " if verdict.results >= MAX_RESULTS else ""
-        seen.append(at_least + counted(verdict.results, "pool result", "pool results"))
-    seen.append(counted(verdict.saves, "save", "saves"))
+        seen.append(at_least + counted(verdict.results, "pool result"))
+    seen.append(counted(verdict.saves, "save"))
     return f"Saw {', '.join(seen)}."
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import typer
 
-from ..errors import printable, quoted
+from ..errors import counted, printable, quoted
 from ..source.worktree import top_of
 from ..vcs.apply import Applied
 from ..vcs.undo import Undone
-from .text import counted
 
 
 def next_steps(applied: Applied, path: Path) -> str:

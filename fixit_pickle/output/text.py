@@ -9,13 +9,9 @@ from ..engine.diagnostic import Diagnostic, Place
 from ..engine.plan import Plan
 from ..engine.rule import Rule
 from ..engine.targets import Report
-from ..errors import printable
+from ..errors import counted, printable
 
 _MAX_SOURCE_WIDTH = 160
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def remedy(finding: Diagnostic) -> str:

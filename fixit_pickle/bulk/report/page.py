@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
-from ...errors import printable
+from ...errors import counted, printable
 from ..entry import Entry, place
-from .totals import PUSH_WORDS, STATUS_WORDS, Totals, counted
+from .totals import PUSH_WORDS, STATUS_WORDS, Totals
 
 GENERATOR = '<meta name="generator" content="fixit-pickle">'
 # Characters of diff on the whole page, and the least and most for one repository.

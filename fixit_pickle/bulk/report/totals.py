@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ...errors import counted
 from ..entry import Entry, Push, Status
 
 STATUS_WORDS: dict[Status, str] = {
@@ -22,10 +23,6 @@ PUSH_WORDS: dict[Push, str] = {
     "merged": "merged earlier",
     "deferred": "waiting, past --limit",
 }
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 @dataclass
