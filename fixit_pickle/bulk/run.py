@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .. import signals
 from ..errors import Refusal, summary_of
-from ..source.git import GitError, executable, git, has_identity
+from ..source.git import NO_REPO, executable, has_identity, require_branch_name
 from . import job
 from .credentials import scrubbed, token
 from .entry import Entries, Entry
@@ -59,7 +59,7 @@ def run(options: Options, clock: Clock | None = None) -> Totals:
     except Exception as error:
         if not current.has_begun:
             raise
-        cause = error if isinstance(error, OSError | Refusal) else summary_of(error)
+        cause = scrubbed(str(error) if isinstance(error, OSError | Refusal) else summary_of(error))
         raise Failure(f"stopped part of the way; clones and pushes so far stay: {cause}") from error
 
 
@@ -111,15 +111,9 @@ class _Run:
             _require_extra("github", "--open-prs")
             if not token():
                 raise Refusal("--open-prs needs a token in GITHUB_TOKEN or GH_TOKEN")
-        # Outside any repository, as the clones see only the user's global configuration.
-        nowhere = (f"--git-dir={os.devnull}",)
-        branch = options.recipe.branch
-        try:
-            if git(Path(), "check-ref-format", "--branch", branch, settings=nowhere) != branch:
-                raise GitError
-        except GitError:
-            raise Refusal(f"{branch!r} is not a valid branch name") from None
-        if not (options.recipe.dry_run or has_identity(Path(), nowhere)):
+        require_branch_name(options.recipe.branch)
+        # The clones see only the user's global configuration.
+        if not (options.recipe.dry_run or has_identity(Path(), NO_REPO)):
             raise Refusal(
                 "git does not know who you are; set user.name and user.email with "
                 "`git config --global`, or use --dry-run"

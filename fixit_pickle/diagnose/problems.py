@@ -23,6 +23,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Culprit:
+    """Its fields are keys of `verify --format json`."""
+
     path: str
     # Under which name the first object of the path was handed over.
     sent_as: str
@@ -109,19 +111,21 @@ def _suspected(run: Run) -> Iterator[Problem]:
     elif raised:
         yield _worker_error(raised[0])
     elif uncaught and run.status:
-        symptom = recognise(uncaught[0]["error"])
         message = "The program raised an exception."
-        yield _raised("crash", message, uncaught[0], symptom.fault if symptom else None)
+        yield _raised("crash", message, uncaught[0], _fault_in(uncaught[0]))
 
 
 def _worker_error(event: Event) -> Problem:
-    symptom = recognise(event["error"])
     # An attribute that the parent gave to a module or a class is a global by another name.
     if re.match(r"AttributeError: (module|type object) '.*' has no attribute", event["error"]):
         message = "A worker lacks an attribute, perhaps one that only the parent sets."
         return _raised("missing-global", message, event, faults.MISSING_GLOBAL)
-    message = "A worker raised an exception."
-    return _raised("worker-error", message, event, symptom.fault if symptom else None)
+    return _raised("worker-error", "A worker raised an exception.", event, _fault_in(event))
+
+
+def _fault_in(event: Event, is_unpickling: bool = False) -> Fault | None:
+    symptom = recognise(event["error"], is_unpickling)
+    return symptom.fault if symptom else None
 
 
 def _raised(kind: str, message: str, event: Event, fault: Fault | None) -> Problem:
@@ -131,8 +135,7 @@ def _raised(kind: str, message: str, event: Event, fault: Fault | None) -> Probl
 def _unpickling_fault(event: Event) -> Fault:
     if event["frames"] and event["frames"][-1]["function"] in ("__getattr__", "__getattribute__"):
         return faults.GETATTR
-    symptom = recognise(event["error"], is_unpickling=True)
-    return symptom.fault if symptom else faults.UNPICKLING
+    return _fault_in(event, is_unpickling=True) or faults.UNPICKLING
 
 
 def _unpicklable(event: Event) -> Problem:
@@ -143,9 +146,7 @@ def _unpicklable(event: Event) -> Problem:
     who = "A DataLoader that has not started yet" if event.get("is_waiting") else event["boundary"]
     fault = None
     if not culprits:
-        symptom = recognise(event["error"])
-        is_deep = event["error"].startswith("RecursionError")
-        fault = faults.TOO_DEEP if is_deep else symptom.fault if symptom else None
+        fault = faults.TOO_DEEP if event["error"].startswith("RecursionError") else _fault_in(event)
     message = f"{who} cannot pickle {what}."
     return Problem("unpicklable", message, innermost(event), event["error"], fault, culprits)
 
@@ -160,22 +161,11 @@ def _culprit(data: Event) -> Culprit:
         fault = faults.GETATTR
     else:
         fault = faults.fault_of_type(data["type"])
-        if fault is faults.OTHER_OBJECT and (symptom := recognise(data["error"])):
-            fault = symptom.fault
-    places = (line_of(data[key]) for key in ("defined", "assigned", "holder"))
-    defined, assigned, holder = places
-    return Culprit(
-        data["path"],
-        data["sent_as"],
-        data["type"],
-        name,
-        data["error"],
-        fault,
-        defined,
-        assigned,
-        holder,
-        data["more"],
-    )
+        if fault is faults.OTHER_OBJECT:
+            fault = _fault_in(data) or fault
+    plain = {key: data[key] for key in ("path", "sent_as", "type", "name", "error", "more")}
+    defined, assigned, holder = (line_of(data[key]) for key in ("defined", "assigned", "holder"))
+    return Culprit(**plain, fault=fault, defined=defined, assigned=assigned, holder=holder)
 
 
 def innermost(event: Event) -> Line | None:

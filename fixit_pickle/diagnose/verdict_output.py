@@ -9,7 +9,7 @@ import typer
 from ..errors import counted, printable
 from .faults import Fault
 from .probe.pools import MAX_RESULTS
-from .problems import Culprit, Line, Problem
+from .problems import Culprit, Problem
 from .verification import Outcome, Verdict
 
 VERSION = 1
@@ -99,24 +99,10 @@ def _problem_data(problem: Problem) -> dict[str, object]:
     return {
         "kind": problem.kind,
         "message": problem.message,
-        "place": _line_data(problem.place),
+        "place": problem.place and asdict(problem.place),
         "error": problem.error,
         **_fault_data(problem.fault),
-        "culprits": [
-            {
-                "path": culprit.path,
-                "sent_as": culprit.sent_as,
-                "type": culprit.type,
-                "name": culprit.name,
-                "error": culprit.error,
-                "defined": _line_data(culprit.defined),
-                "assigned": _line_data(culprit.assigned),
-                "holder": _line_data(culprit.holder),
-                "more": culprit.more,
-                **_fault_data(culprit.fault),
-            }
-            for culprit in problem.culprits
-        ],
+        "culprits": [asdict(each) | _fault_data(each.fault) for each in problem.culprits],
     }
 
 
@@ -126,7 +112,3 @@ def _fault_data(fault: Fault | None) -> dict[str, object]:
         "rule": fault and fault.rule,
         "advice": fault and fault.advice,
     }
-
-
-def _line_data(line: Line | None) -> dict[str, object] | None:
-    return asdict(line) if line else None

@@ -25,6 +25,7 @@ _SET_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
 }
 _MAX_ERROR_LINES = 6
+NO_REPO = (f"--git-dir={os.devnull}",)
 
 
 class GitError(Refusal):
@@ -98,6 +99,13 @@ def git(
         cause = " ".join(said[:_MAX_ERROR_LINES]) or f"exit status {status}"
         raise GitError(f"git {args[0]} failed: {cause}")
     return out.decode(encoding, "surrogateescape").removesuffix("\n")
+
+
+def require_branch_name(branch: str) -> None:
+    ref = f"refs/heads/{branch}"
+    normal = git(Path(), "check-ref-format", "--normalize", ref, settings=NO_REPO, may_say_no=True)
+    if normal != ref or branch in ("HEAD", "@") or branch.startswith("-"):
+        raise Refusal(f"{branch!r} is not a valid branch name; choose another with --branch")
 
 
 def has_identity(folder: Path, settings: Sequence[str] = ()) -> bool:

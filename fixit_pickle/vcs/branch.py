@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ..engine.commit import TRAILER, Commit
 from ..errors import Refusal
 from ..signals import Held
-from ..source.git import has_identity
+from ..source.git import has_identity, require_branch_name
 from .commits import build_commits
 from .files import named
 from .record import BranchMove
@@ -23,7 +23,7 @@ def choose_branch(repo: Repository, wanted: str | None) -> str:
     on_review_branch = current is not None and _is_review_branch(repo, current)
     branch = wanted if wanted is not None else current if on_review_branch else None
     branch = DEFAULT_BRANCH if branch is None else branch
-    _require_valid_name(repo, branch)
+    require_branch_name(branch)
     repo.require_idle(branch)
     if not repo.resolve("HEAD"):
         raise Refusal(f"the repository has no commit yet; make the first one, {_IN_PLACE}")
@@ -99,12 +99,6 @@ def _taken(branch: str, by: str) -> Refusal:
         f"the branch {branch} holds {by}; choose another name with --branch, "
         f"or rename it with `git branch -m {branch} NAME`"
     )
-
-
-def _require_valid_name(repo: Repository, branch: str) -> None:
-    normal = repo.run("check-ref-format", "--normalize", HEADS + branch, may_say_no=True)
-    if normal != HEADS + branch or branch in ("HEAD", "@") or branch.startswith("-"):
-        raise Refusal(f"{branch!r} is not a valid branch name; choose another with --branch")
 
 
 def _require_committed(repo: Repository, base: str, paths: Collection[str]) -> None:

@@ -57,11 +57,6 @@ def entries_in(run: Callable[..., str], paths: Iterable[str]) -> dict[str, Entry
     }
 
 
-def index_info(entries: Mapping[str, Entry]) -> bytes:
-    """The input of `update-index -z --index-info`."""
-    return os.fsencode("".join(f"{e.mode} {e.blob}\t{path}\0" for path, e in entries.items()))
-
-
 def _lasting(locks: list[Path]) -> list[str]:
     """The locks that are still there after a short wait."""
     deadline = time.monotonic() + _LOCK_WAIT_S
@@ -86,7 +81,7 @@ class Repository:
         own, common = self.run("rev-parse", "--git-dir", "--git-common-dir").split("\n")
         self.folder, self.common_folder = top / own, top / common
 
-    def run(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> str:
+    def run(self, *args: str, stdin: str = "", may_say_no: bool = False) -> str:
         return git(self.top, *args, stdin=stdin, may_say_no=may_say_no, shielded=True)
 
     def resolve(self, name: str) -> str | None:
@@ -131,14 +126,8 @@ class Repository:
         """The name of a branch that was once at the commit, after any `git branch -m`."""
         if self.resolve(HEADS + branch):
             return branch
-        log = self.run(
-            "log",
-            "--walk-reflogs",
-            "--no-show-signature",
-            "--format=%gD %H %gs",
-            "--branches",
-            "--",
-        )
+        options = ("--walk-reflogs", "--no-show-signature", "--format=%gD %H %gs", "--branches")
+        log = self.run("log", *options, "--")
         entries = [(line.partition("@{")[0], line) for line in log.split("\n")]
         names = {name for name, line in entries if f" renamed {HEADS}{branch} to " in line}
         names &= {name for name, line in entries if f"}} {commit} " in line}
@@ -146,12 +135,10 @@ class Repository:
 
     def ignores_all(self, paths: Iterable[str]) -> bool:
         # check-ignore has no literal mode, but `./` stops a leading colon from being magic.
-        names = [f"./{path}\0" for path in paths]
-        stdin, env = os.fsencode("".join(names)), {"GIT_LITERAL_PATHSPECS": "0"}
-        found = git(
-            self.top, "check-ignore", "-z", "--stdin", stdin=stdin, env=env, may_say_no=True
-        )
-        return found.count("\0") == len(names)
+        names, env = terminated(f"./{path}" for path in paths), {"GIT_LITERAL_PATHSPECS": "0"}
+        asked = ("check-ignore", "-z", "--stdin")
+        found = git(self.top, *asked, stdin=names, env=env, may_say_no=True)
+        return found.count("\0") == names.count("\0")
 
     def stage(self, entries: Mapping[str, Entry]) -> None:
         """Set these entries of the index in one step, keeping their flags."""
@@ -160,7 +147,8 @@ class Repository:
             for batch in in_batches(entries)
             for line in self.run("ls-files", "-z", "-v", "--", *batch).split("\0")[:-1]
         }
-        self._update_index("-z", "--index-info", stdin=index_info(entries))
+        lines = terminated(f"{entry.mode} {entry.blob}\t{path}" for path, entry in entries.items())
+        self._update_index("-z", "--index-info", stdin=lines)
         # Without fresh timestamps, git's plumbing would take the files for edited.
         with contextlib.suppress(Refusal):
             self._update_index("-q", "--unmerged", "--refresh")
@@ -171,7 +159,7 @@ class Repository:
             for batch in in_batches(paths):
                 self._update_index(flag, "--", *batch)
 
-    def _update_index(self, *args: str, stdin: bytes = b"") -> None:
+    def _update_index(self, *args: str, stdin: str = "") -> None:
         # An editor that sees the files change runs `git status`, which locks the index briefly.
         _lasting([self.folder / "index.lock"])
         self.run("update-index", *args, stdin=stdin)
