@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 HIDDEN = "***"
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ssh": 22, "git": 9418}
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
-# git@host:path. One letter before the colon is a Windows drive.
-_SCP = re.compile(r"(?:.*@)?(\w[\w.-]+|\[[\da-fA-F:]+\]):(?!:)(.+)")
+# git@host:path. One letter before the colon is a Windows drive, and // before the @ a mistyped URL.
+_SCP = re.compile(r"(?:(?:(?!//).)*@)?(\w[\w.-]+|\[[\da-fA-F:]+\]):(?!:)(.+)")
 # The login reaches to the last @, since a password may hold any character.
 _PARTS = re.compile(rf"({_SCHEME.pattern})?(.*@)?(.*?)((?:[?#]|[;&][\w-]+=).*)?", re.DOTALL)
 _HOST = re.compile(r"(\[[\da-fA-F:.]+\]|[\w.-]*)(:\d+)?(/|\W*$)")

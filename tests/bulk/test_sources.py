@@ -53,6 +53,8 @@ def test_spellings_of_one_repository_count_once(tmp_path, find):
         ("ftp://git.example/a", "not an https"),
         ("ssh://-oOption/a", "does not name a host"),
         ("https://git.example", "does not name a host"),
+        ("<https://me:secret@git.example:8443/a>", "does not exist"),
+        ("git clone https://me:secret@git.example:8443/a", "does not exist"),
         ("https://git.example:port/a", "not a valid"),
         ("https://git.example/a https://git.example/b", "one repository on each line"),
         ("github:lab/repo", "write github:OWNER"),
