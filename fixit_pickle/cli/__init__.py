@@ -9,9 +9,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ..errors import HalfWay, Refusal, printable, summary_of
+from ..bulk.failure import Failure
+from ..errors import HalfWay, Refusal, summary_of
 from . import apply, bulk, check, diff, explain, rules, undo, verify
-from .console import harden_streams, wants_colour
+from .console import for_log, harden_streams, wants_colour
 from .options import Quiet
 
 _ALLOCATIONS_PER_COLLECTION = 200_000
@@ -25,7 +26,7 @@ class _Commands(TyperGroup):
         except Exception as error:
             # A usage error quotes arguments, such as the file names that a `*` stood for.
             if hasattr(error, "message"):
-                error.message = printable(str(error.message))
+                error.message = for_log(str(error.message))
             raise
 
 
@@ -94,15 +95,16 @@ def main() -> None:
                 import traceback
 
                 traceback.print_exc()
-            typer.echo(f"error: {printable(_message(error))}", err=True)
-        sys.exit(3 if isinstance(error, HalfWay) else 2)
+            typer.echo(f"error: {for_log(_message(error))}", err=True)
+        # Only 2 says that nothing was changed or pushed.
+        sys.exit(3 if isinstance(error, HalfWay) else 1 if isinstance(error, Failure) else 2)
     finally:
         # Nor need they be taken apart one by one at exit.
         gc.freeze()
 
 
 def _message(error: Exception) -> str:
-    if isinstance(error, Refusal | HalfWay):
+    if isinstance(error, Refusal | HalfWay | Failure):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

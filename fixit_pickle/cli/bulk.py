@@ -1,9 +1,9 @@
-import contextlib
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
+from ..bulk.failure import Failure
 from ..errors import Refusal, printable
 from .options import Ignore, Quiet, Select, TrustCheckpoints, rule_names
 
@@ -77,8 +77,6 @@ def bulk(
         raise Refusal("--draft and --limit are about pull requests; add --open-prs")
     if not 0 < timeout <= _MAX_TIMEOUT:
         raise Refusal(f"--timeout takes a number of seconds above 0, up to {_MAX_TIMEOUT}")
-    from ..bulk.credentials import scrubbed
-    from ..bulk.failure import Failure
     from ..bulk.job import Recipe
     from ..bulk.publish import PullRequestPolicy
     from ..bulk.run import Options, run
@@ -101,23 +99,13 @@ def bulk(
         timeout=timeout,
         quiet=quiet,
     )
-    try:
-        totals = run(options)
-    except Failure as failure:
-        _fail(scrubbed(str(failure)))
+    totals = run(options)
     try:
         if not quiet:
             typer.echo(f"{totals.text()}\nReport: {printable(str(report / 'index.html'))}")
     except OSError as error:
-        _fail(f"the run is done, but its summary cannot be printed: {error.strerror}")
+        raise Failure(f"the run is done, but its summary cannot be printed: {error}") from error
     raise typer.Exit(1 if totals.statuses["failed"] else 0)
-
-
-def _fail(message: str) -> NoReturn:
-    """Not with exit 2, which would say that nothing was changed or pushed."""
-    with contextlib.suppress(OSError):
-        typer.echo(f"error: {printable(message)}", err=True)
-    raise typer.Exit(1)
 
 
 def _rules(values: list[str] | None) -> tuple[str, ...]:

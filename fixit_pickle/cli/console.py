@@ -3,8 +3,12 @@
 import errno
 import io
 import os
+import re
 import sys
+from pathlib import Path
 from typing import Any, TextIO
+
+from ..errors import printable
 
 
 class _Pipe(io.FileIO):
@@ -36,6 +40,15 @@ def _hardened(stream: TextIO | None) -> TextIO:
         return stream
     pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(pipe, stream.encoding, stream.errors, line_buffering=True)
+
+
+def for_log(text: str) -> str:
+    """For text that may quote the command line: without the secrets of any URL in that."""
+    from ..bulk.address import without_secrets
+
+    for url in re.findall(r"\w+://[^\0]*", "\0".join(sys.argv[1:])):
+        text = text.replace(url, without_secrets(url)).replace(str(Path(url)), without_secrets(url))
+    return printable(text)
 
 
 def wants_colour() -> bool | None:

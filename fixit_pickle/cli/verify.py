@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from ..errors import Refusal, printable
-from .options import Quiet
+from ..errors import Refusal
+from .console import for_log
+from .options import Quiet, after_writing
 
 
 class StartMethod(StrEnum):
@@ -59,7 +60,7 @@ def verify(
 
     def announce(method: str) -> None:
         if not quiet:
-            typer.echo(printable(f"Running under {method}: {shlex.join(command)}"), err=True)
+            typer.echo(f"Running under {method}: {shlex.join(map(for_log, command))}", err=True)
 
     if not timeout > 0:
         raise Refusal("--timeout must be more than 0 seconds")
@@ -72,5 +73,6 @@ def verify(
         typer.echo("Interrupted. The command and its workers have been ended.", err=True)
         raise typer.Exit(130) from None
     is_json = output is Format.JSON
-    typer.echo(json_text(verdict_data(verdict)) if is_json else verdict_text(verdict))
+    with after_writing("the command was run"):
+        typer.echo(json_text(verdict_data(verdict)) if is_json else verdict_text(verdict))
     raise typer.Exit(0 if verdict.outcome is verification.Outcome.PASSED else 1)

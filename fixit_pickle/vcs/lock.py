@@ -45,9 +45,12 @@ def writing_to(root: Path, around: Sequence[Path] = ()) -> Iterator[Held]:
 
 def _claim_alone(root: Path, around: Sequence[Path]) -> tuple[BinaryIO, list[Path]]:
     """Our open claim, and those of runs that have ended."""
+    home = runs.claim_folder(root)
+    if not os.access(home, os.W_OK):
+        raise Refusal(f"{home} is read-only; make it writable")
     places = {runs.claim_folder(folder): folder for folder in reversed(around)}
     for _ in range(_ATTEMPTS):
-        ours = runs.claim_folder(root) / f"{runs.CLAIM}{runs.machine()}-{os.urandom(6).hex()}"
+        ours = home / f"{runs.CLAIM}{runs.machine()}-{os.urandom(6).hex()}"
         file = ours.open("xb")
         # Where either fails, others cannot tell whether this run is alive, and presume that it is.
         with contextlib.suppress(OSError):

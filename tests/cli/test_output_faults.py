@@ -1,4 +1,4 @@
-"""Output that cannot be written, and file names that would steer whoever reads it."""
+"""Output that cannot be written, and arguments that must not reach it as they are."""
 
 import os
 import re
@@ -31,6 +31,23 @@ def test_summary_that_cannot_be_written_is_not_exit_2(tmp_path, streams):
         assert done.stderr is None or b"summary could not be written" in done.stderr
         assert is_rewritten(tmp_path / "data.py") == (command == "apply")
     assert state_of(tmp_path) == before
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_verdict_that_cannot_be_written_is_not_exit_2(tmp_path):
+    command = [COMMAND, "verify", "--", sys.executable, "-c", ""]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, cwd=tmp_path, stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1 and b"the command was run" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "words", [["check"], ["apply"], ["diff", "."], ["verify", "--", sys.executable, "-c", ""]]
+)
+def test_secrets_of_a_url_on_the_command_line_are_not_repeated(tmp_path, words):
+    done = tool(*words, "https://me:hunter2@git.example/lab/a?token=hunter3", cwd=tmp_path)
+    assert "https://git.example/lab/a" in done.stderr
+    assert "hunter" not in done.stdout + done.stderr
 
 
 def assert_only_text(printed):

@@ -49,6 +49,14 @@ def test_claim_from_another_machine_is_never_presumed_dead(tmp_path):
     succeeds("apply", tmp_path)
 
 
+def test_folder_that_can_hold_no_lock_is_named(tmp_path, monkeypatch):
+    plan = fixit_pickle.plan(write_files(tmp_path, PROJECT))
+    monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)
+    with pytest.raises(fixit_pickle.Refusal) as refusal:
+        fixit_pickle.apply(plan)
+    assert f"{tmp_path} is read-only" in str(refusal.value)
+
+
 def test_file_system_without_locks(tmp_path, monkeypatch):
     def lock(descriptor, probe):
         raise OSError("No locks available")
