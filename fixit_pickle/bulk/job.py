@@ -90,11 +90,14 @@ def _analyse(clone: Path, base: Base, recipe: Recipe) -> Analysis:
     from ..engine.plan import make_plan
     from ..errors import Refusal
     from ..source.settings import load_settings
+    from ..vcs.repository import require_addable
 
     try:
         own = load_settings(clone)
         settings = own.with_flags(recipe.select, recipe.ignore, recipe.trust_checkpoints)
-        return Analysis(base, make_plan(clone, settings))
+        plan = make_plan(clone, settings)
+        require_addable(clone, (path for commit in plan.commits for path in commit.added))
+        return Analysis(base, plan)
     except Refusal as refusal:
         # The scratch folder will be gone when the message is read.
         raise Failure(str(refusal).replace(str(clone / "_")[:-1], "")) from refusal

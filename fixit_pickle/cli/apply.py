@@ -71,5 +71,5 @@ def apply(
         with after_writing("the rewrites were made" if applied else "there was nothing to rewrite"):
             typer.echo(plan_summary(plan, "Rewrote"))
             if applied:
-                typer.echo(f"\n{next_steps(applied, path)}")
+                typer.echo(f"\n{next_steps(applied, path, plan.after.keys() - plan.before.keys())}")
     raise typer.Exit(1 if plan.left else 0)

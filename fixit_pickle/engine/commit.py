@@ -24,9 +24,13 @@ class Commit:
     rule: str
     subject: str
     changes: tuple[Change, ...]
-    # The bytes of each file that it edits, before and after.
+    # The bytes of each file that it edits, before and after. A new file has no `before`.
     before: Mapping[str, bytes]
     after: Mapping[str, bytes]
+
+    @property
+    def added(self) -> list[str]:
+        return [path for path in self.after if path not in self.before]
 
     @property
     def fixed(self) -> list[Diagnostic]:

@@ -43,7 +43,8 @@ class Plan:
 
     @property
     def before(self) -> Mapping[str, bytes]:
-        return {path: data for c in reversed(self.commits) for path, data in c.before.items()}
+        first = {path: c for c in reversed(self.commits) for path in c.after}
+        return {path: c.before[path] for path, c in first.items() if path in c.before}
 
     @property
     def after(self) -> Mapping[str, bytes]:

@@ -1,7 +1,7 @@
 """How `apply` and `undo` close: where the files now are, how to review them, how to go back."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import typer
@@ -12,10 +12,10 @@ from ..vcs.apply import Applied
 from ..vcs.undo import Undone
 
 
-def next_steps(applied: Applied, path: Path) -> str:
+def next_steps(applied: Applied, path: Path, added: Collection[str]) -> str:
     """`path` is as the user gave it, so that each command can be pasted where they are."""
     folder = path if path.is_dir() else path.parent
-    steps = {}
+    steps = {"New": ", ".join(str(folder / each) for each in sorted(added))} if added else {}
     if applied.branch and applied.base:
         git = "git" if top_of(folder) == top_of(Path()) else f"git -C {_argument(folder)}"
         where = f"You are now on the branch {applied.branch}"
@@ -47,10 +47,11 @@ def undone_text(undone: Undone) -> str:
 
 
 def _undone_lines(undone: Undone) -> Iterator[str]:
-    if undone.restored:
-        yield f"Restored {counted(len(undone.restored), 'file')}:"
-        yield from (f"  {path}" for path in undone.restored)
-    else:
+    for verb, paths in (("Restored", undone.restored), ("Removed", undone.removed)):
+        if paths:
+            yield f"{verb} {counted(len(paths), 'file')}:"
+            yield from (f"  {path}" for path in paths)
+    if not (undone.restored or undone.removed):
         yield "No file here holds the rewrites of the last `apply`, so none was changed."
     if move := undone.move:
         if move.old_tip is None:

@@ -17,19 +17,20 @@ def unified_diff(
     return b"".join(
         line
         for path in sorted(after)
-        for line in _file_diff(prefix + path, before[path], after[path])
+        for line in _file_diff(prefix + path, before.get(path), after[path])
     )
 
 
-def _file_diff(path: str, old: bytes, new: bytes) -> Iterator[bytes]:
+def _file_diff(path: str, old: bytes | None, new: bytes) -> Iterator[bytes]:
     if old == new:
         return
     a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")
     yield b"diff --git %s %s\n" % (a, b)
     end = b"\t\n" if " " in path else b"\n"
-    yield b"--- " + a + end + b"+++ " + b + end
+    yield b"new file mode 100644\n--- /dev/null\n" if old is None else b"--- " + a + end
+    yield b"+++ " + b + end
     # Like git, and unlike bytes.splitlines, break lines at \n alone.
-    for line in _hunks(list(io.BytesIO(old)), list(io.BytesIO(new))):
+    for line in _hunks(list(io.BytesIO(old or b"")), list(io.BytesIO(new))):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
 

@@ -43,8 +43,8 @@ def _lines(commit: Commit) -> Iterator[str]:
     yield f"\n{typer.style(commit.rule, fg='yellow')}: {typer.style(subject, bold=True)}\n"
     yield from (f"{reason}\n" for reason in reasons)
     for path in commit.after:
-        old, new = (_as_utf8(files[path]) for files in (commit.before, commit.after))
-        yield typer.style(printable(path), bold=True)
+        old, new = (_as_utf8(files.get(path, b"")) for files in (commit.before, commit.after))
+        yield typer.style(printable(path) + " (new file)" * (path in commit.added), bold=True)
         for line in unified_diff({path: old}, {path: new}).decode().split("\n")[3:-1]:
             yield typer.style(_shown(line), fg=_COLOURS.get(line[0]))
         yield ""

@@ -1,7 +1,7 @@
 """Write a plan: on a review branch where git manages the files, else in place."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,12 +11,13 @@ from ..engine.selection import folder_of
 from ..errors import HalfWay, Refusal, as_half_way
 from ..signals import Held
 from ..source import runs
+from ..source.git import GitError
 from ..source.worktree import prefix_of, top_of
 from .branch import choose_branch, prepare_move, switch_forward
-from .files import require_unchanged, require_writable
+from .files import require_free, require_unchanged, require_writable
 from .lock import writing_to
 from .record import Record, Store, save_record, unfinished_records
-from .repository import Repository
+from .repository import Repository, ignores_all, require_addable
 from .swap import replacing
 from .undo import roll_back, settle
 
@@ -54,7 +55,7 @@ def checking_first(approve: Approve, root: Path, branch: str | None, commit: boo
 
     def checked(proposed: Commit) -> bool:
         nonlocal is_checked
-        if not is_checked and (repo := _repository(root, list(proposed.after), branch)):
+        if not is_checked and (repo := _repository(root, proposed.before, branch)):
             choose_branch(repo, branch)
         is_checked = True
         return approve(proposed)
@@ -74,8 +75,13 @@ def apply_plan(plan: Plan, branch: str | None = None, commit: bool = True) -> Ap
             if unfinished := unfinished_records(root):
                 raise Refusal(runs.interruption(unfinished[0].store.root))
             require_unchanged(root, plan.before)
+            require_free(root, added := sorted(plan.after.keys() - plan.before.keys()))
             require_writable(root, plan.after)
-            repo = _repository(root, list(plan.after), branch) if commit else None
+            repo = _repository(root, plan.before, branch) if commit else None
+            # A rewrite in place needs no git that works.
+            with contextlib.nullcontext() if repo else contextlib.suppress(GitError):
+                if added and _is_managed(root, plan.before):
+                    require_addable(root, added)
         if repo:
             applied = _on_branch(plan, root, repo, branch, signals)
         else:
@@ -89,10 +95,15 @@ def _require_one_mode(branch: str | None, commit: bool) -> None:
         raise Refusal("--branch and --no-commit exclude each other; give one of them")
 
 
-def _repository(root: Path, paths: list[str], branch: str | None) -> Repository | None:
+def _is_managed(root: Path, edited: Collection[str]) -> bool:
+    """By git. A new file has no say: that git ignores it is a reason to refuse."""
     top, prefix = top_of(root), prefix_of(root)
-    repo = Repository(top) if top else None
-    if repo and not (prefix and repo.ignores_all(prefix + path for path in paths)):
+    return bool(top and not (prefix and ignores_all(top, (prefix + p for p in edited or [""]))))
+
+
+def _repository(root: Path, edited: Collection[str], branch: str | None) -> Repository | None:
+    repo = Repository(top) if (top := top_of(root)) else None
+    if _is_managed(root, edited):
         return repo
     if branch is not None:
         raise Refusal(f"git does not manage {root}, so it can have no branch; leave --branch out")

@@ -1,6 +1,6 @@
 """The review branch: whether a plan may go on it, and the steps that put it there."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..engine.commit import TRAILER, Commit
 from ..errors import Refusal
@@ -47,7 +47,8 @@ def prepare_move(
 ) -> BranchMove:
     """Writes objects only."""
     base = repo.run("rev-parse", "HEAD")
-    _require_committed(repo, base, {prefix + path for commit in commits for path in commit.after})
+    paths = {prefix + path for commit in commits for path in commit.after}
+    _require_committed(repo, base, paths, {prefix + path for c in commits for path in c.added})
     current, old_tip = repo.current_branch(), repo.resolve(HEADS + branch)
     tip = build_commits(repo.top, commits, base, prefix)
     if old_tip and branch != current:
@@ -101,9 +102,9 @@ def _taken(branch: str, by: str) -> Refusal:
     )
 
 
-def _require_committed(repo: Repository, base: str, paths: Collection[str]) -> None:
+def _require_committed(repo: Repository, base: str, paths: set[str], added: set[str]) -> None:
     committed, staged = repo.committed(base, paths), repo.staged(paths)
-    if untracked := [path for path in paths if path not in committed and path not in staged]:
+    if untracked := paths.difference(added, committed, staged):
         raise Refusal(f"cannot rewrite the untracked {named(untracked)}; commit first, {_IN_PLACE}")
     edited = {path for path in paths if staged.get(path) != committed.get(path)}
     if edited := edited.union(repo.differing(base, committed)):

@@ -17,7 +17,8 @@ _WORD = re.compile(r"\w{4,}", re.ASCII)
 def build_commits(top: Path, commits: Sequence[Commit], base: str, prefix: str = "") -> str:
     """Returns the last one. `prefix` leads from the top of the work tree to the plan's root."""
     with scratch_index(top, base) as index:
-        paths = {prefix + name for commit in commits for name in commit.after}
+        paths = {prefix + name for commit in commits for name in commit.before}
+        paths -= {prefix + name for commit in commits for name in commit.added}
         tracked = entries_in(index.run, paths)
         for path in sorted(paths):
             if path not in tracked or tracked[path].mode not in _REGULAR_MODES:

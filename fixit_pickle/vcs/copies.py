@@ -37,7 +37,7 @@ def require_no_copies(repo: Repository, record: Record, move: BranchMove) -> Non
     if not is_on_it and (paths := rewrites.uncommitted()):
         raise Refusal(
             f"the rewrites are among the uncommitted edits in {named(paths)}; "
-            "put those aside with `git stash`, and run this again"
+            "`git add` any that is new, put them aside with `git stash`, and run this again"
         )
 
 

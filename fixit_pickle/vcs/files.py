@@ -36,6 +36,15 @@ def require_unchanged(root: Path, expected: Mapping[str, bytes]) -> None:
         raise changed_meanwhile(changed)
 
 
+def require_free(root: Path, paths: Iterable[str]) -> None:
+    """The disk itself is asked, since only it knows which spellings are one name."""
+    for path in paths:
+        if os.path.lexists(file := root / path):
+            raise Refusal(f"cannot add {path}: something has that name already; move it away")
+        if not file.parent.is_dir() or file.resolve() != file:
+            raise changed_meanwhile([str(file.parent)])
+
+
 def changed_meanwhile(paths: Iterable[str]) -> Refusal:
     return Refusal(f"{named(paths)} changed while fixit-pickle was running; run it again")
 
@@ -43,17 +52,22 @@ def changed_meanwhile(paths: Iterable[str]) -> Refusal:
 def require_writable(root: Path, paths: Iterable[str]) -> None:
     for path in paths:
         for each in (root / path, (root / path).parent):
-            if not os.access(each, os.W_OK):
+            if each.exists() and not os.access(each, os.W_OK):
                 raise Refusal(f"{each} is read-only; make it writable, or exclude {path}")
 
 
 def write_durably(path: Path, data: bytes, like: Path | None = None) -> None:
-    """Create a file: with the owner and permissions of another, or else private."""
-    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+    """Create a file: private, or with the owner and permissions of another.
+
+    If `like` is a folder, it gives only the owner, and the umask decides the rest.
+    """
+    mode = 0o666 if (is_ordinary := like and like.is_dir()) else 0o600
+    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
     try:
         with file:
             if like:
                 copy_owner(like, path)
+            if like and not is_ordinary:
                 with contextlib.suppress(OSError):
                     shutil.copystat(like, path)
             file.write(data)

@@ -19,7 +19,7 @@ from ..source.worktree import git_folder, top_of
 from .files import copy_owner, digest, write_durably
 from .swap import clear_beside, put_back
 
-VERSION = 1
+VERSION = 2
 _SCRAP = ".tmp"
 _ORIGINALS = "originals"
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
@@ -37,7 +37,8 @@ class BranchMove:
 
 
 class Digests(NamedTuple):
-    before: str
+    # None for a file that the run added.
+    before: str | None
     after: str
 
 
@@ -105,6 +106,10 @@ class Record:
     @property
     def originals(self) -> Path:
         return self.folder / _ORIGINALS
+
+    @property
+    def added(self) -> set[str]:
+        return {path for path, digests in self.files.items() if digests.before is None}
 
     @property
     def unfinished(self) -> Step | None:
@@ -185,9 +190,11 @@ def save_record(
     """It appears whole or not at all, and marked as `applying`."""
     taken = [int(folder.name) for _, folder in _folders_around(root)]
     folder = store.folder / f"{max(taken, default=0) + 1:04}"
-    files = {path: Digests(digest(before[path]), digest(after[path])) for path in sorted(after)}
+    old = {path: digest(data) for path, data in before.items()}
+    files = {path: Digests(old.get(path), digest(after[path])) for path in sorted(after)}
     content = {
-        "version": VERSION,
+        # The lowest that will do, so that an older release can still undo the run.
+        "version": 1 if old.keys() == files.keys() else VERSION,
         "files": {path: digests._asdict() for path, digests in files.items()},
         "git": asdict(move) if move else None,
     }
@@ -196,7 +203,7 @@ def save_record(
     try:
         store.create()
         draft.mkdir(0o700)
-        for path in files:
+        for path in before:
             for each in reversed(_original(Path(), path).parents):
                 (draft / each).mkdir(0o700, exist_ok=True)
             write_durably(_original(draft, path), before[path])
@@ -216,10 +223,10 @@ def _original(folder: Path, path: str) -> Path:
 def _load(store: Store, folder: Path) -> Record:
     try:
         content = json.loads((folder / "record.json").read_bytes())
-        if content["version"] != VERSION:
+        if content["version"] not in (1, VERSION):
             raise Refusal(
                 f"the undo record {folder} has format version {content['version']}, and this "
-                f"fixit-pickle reads version {VERSION}; upgrade it, or delete that folder"
+                f"fixit-pickle reads up to {VERSION}; upgrade it, or delete that folder"
             )
         files = {path: Digests(d["before"], d["after"]) for path, d in content["files"].items()}
         move = BranchMove(**content["git"]) if content["git"] else None

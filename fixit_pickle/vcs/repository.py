@@ -14,9 +14,12 @@ from ..source.git import executable, git
 from .scratch_index import scratch_index, terminated
 
 HEADS = "refs/heads/"
+# The mode that takes an entry out of the index.
+NO_FILE = "0"
 # Windows allows 32,767 characters in a command line.
 _PATHS_PER_CALL = 100
 _LOCK_WAIT_S = 2
+_MAGIC = {"GIT_LITERAL_PATHSPECS": "0"}
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
@@ -55,6 +58,26 @@ def entries_in(run: Callable[..., str], paths: Iterable[str]) -> dict[str, Entry
         for batch in in_batches(paths)
         for path, words in listed(run("ls-files", "-z", "--stage", "--", *batch))
     }
+
+
+def ignores_all(folder: Path, paths: Iterable[str]) -> bool:
+    # check-ignore has no literal mode, but `./` stops a leading colon from being magic.
+    names = terminated(f"./{path}" for path in paths)
+    found = git(folder, "check-ignore", "-z", "--stdin", stdin=names, env=_MAGIC, may_say_no=True)
+    return found.count("\0") == names.count("\0")
+
+
+def require_addable(folder: Path, paths: Iterable[str]) -> None:
+    """Whatever is on this disk: a checkout may be sparse, and the next one blind to case."""
+    for path in paths:
+        if found := git(folder, "ls-files", "-z", "--", f":(icase,literal){path}", env=_MAGIC):
+            other = found.partition("\0")[0]
+            raise Refusal(f"cannot add {path}: git tracks {other}; rename or remove that in git")
+        if ignores_all(folder, [path]):
+            raise Refusal(
+                f"cannot add {path}: git would ignore it; "
+                "change the pattern that `git check-ignore -v` shows for it"
+            )
 
 
 def _lasting(locks: list[Path]) -> list[str]:
@@ -133,18 +156,11 @@ class Repository:
         names &= {name for name, line in entries if f"}} {commit} " in line}
         return names.pop().removeprefix(HEADS) if len(names) == 1 else branch
 
-    def ignores_all(self, paths: Iterable[str]) -> bool:
-        # check-ignore has no literal mode, but `./` stops a leading colon from being magic.
-        names, env = terminated(f"./{path}" for path in paths), {"GIT_LITERAL_PATHSPECS": "0"}
-        asked = ("check-ignore", "-z", "--stdin")
-        found = git(self.top, *asked, stdin=names, env=env, may_say_no=True)
-        return found.count("\0") == names.count("\0")
-
     def stage(self, entries: Mapping[str, Entry]) -> None:
         """Set these entries of the index in one step, keeping their flags."""
         tags = {
             line[2:]: line[0]
-            for batch in in_batches(entries)
+            for batch in in_batches(path for path in entries if entries[path].mode != NO_FILE)
             for line in self.run("ls-files", "-z", "-v", "--", *batch).split("\0")[:-1]
         }
         lines = terminated(f"{entry.mode} {entry.blob}\t{path}" for path, entry in entries.items())

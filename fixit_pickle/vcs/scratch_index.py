@@ -39,7 +39,7 @@ class ScratchIndex:
                     shutil.copyfile(self.top / attributes, self._tree / attributes)
         trees = (f"--git-dir={git_folder(self.top)}", f"--work-tree={self._tree}")
         settings = (*trees, *_options([*_SETTINGS, *self._anchored_settings]))
-        update = ("update-index", "-z", "--stdin")
+        update = ("update-index", "--add", "-z", "--stdin")
         git(self._tree, *update, settings=settings, stdin=terminated(files), env=self._env)
 
     def filtered_sources(self) -> set[str]:

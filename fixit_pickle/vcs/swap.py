@@ -9,7 +9,15 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from ..errors import HalfWay, warn
-from .files import changed_meanwhile, content_of, digest, named, require_unchanged, write_durably
+from .files import (
+    changed_meanwhile,
+    content_of,
+    digest,
+    named,
+    require_free,
+    require_unchanged,
+    write_durably,
+)
 
 # Beside the file, since a rename is one step only within a file system.
 _DRAFT, _SPARE, _ASIDE = ".tmp", ".swap", ".aside"
@@ -21,34 +29,42 @@ def replacing(root: Path, old: Mapping[str, bytes], new: Mapping[str, bytes]) ->
     """The new files are in place within the block, and stay unless it raises.
 
     All are written before the first is moved, so going back needs no space on the disk.
+    A path that only `new` has is added, and one that only `old` has is removed.
     """
-    swapped, known = [], {path: (digest(old[path]), digest(new[path])) for path in new}
+    # Added first and removed last, so that a kill leaves no import without its module.
+    paths = sorted({**new, **old}, key=lambda path: (path in old, path not in new))
+    swapped, known = [], {p: [digest(side[p]) for side in (old, new) if p in side] for p in paths}
     try:
-        for path, data in new.items():
-            clear_beside(root / path, known[path])
-            write_durably(_beside(root / path, _DRAFT), data, like=root / path)
-            _beside(root / path, _DRAFT).rename(_beside(root / path, _SPARE))
-        for path in new:
-            require_unchanged(root, {path: old[path]})
+        for path in paths:
+            clear_beside(file := root / path, known[path])
+            if path in new:
+                like = file if path in old else file.parent
+                write_durably(_beside(file, _DRAFT), new[path], like)
+                _beside(file, _DRAFT).rename(_beside(file, _SPARE))
+        for path in paths:
+            if path in old:
+                require_unchanged(root, {path: old[path]})
+            else:
+                require_free(root, [path])
             try:
-                _swap(root / path)
+                _swap(root / path, adds=path not in old, removes=path not in new)
             except FileExistsError:
                 raise changed_meanwhile([path]) from None
             swapped.append(path)
-            if content_of(root, _beside(Path(path), _SPARE).as_posix()) != old[path]:
+            if content_of(root, _beside(Path(path), _SPARE).as_posix()) != old.get(path):
                 raise changed_meanwhile([path])
         yield
     except BaseException as error:
-        if stuck := [path for path in swapped if not _swap_back(root, path, new[path])]:
+        if stuck := [path for path in swapped if not _swap_back(root, path, old, new)]:
             cause = str(error) or "interrupted"
             raise HalfWay(f"{cause}; {named(stuck)} was edited, or cannot be put back") from error
         raise
     finally:
-        for path in new:
+        for path in paths:
             clear_beside(root / path, known[path])
 
 
-def clear_beside(file: Path, known: Collection[str]) -> None:
+def clear_beside(file: Path, known: Collection[str | None]) -> None:
     """Remove what `replacing` left. A version with an unknown digest is an edit, and is kept."""
     draft, spare, aside = (_beside(file, suffix) for suffix in (_DRAFT, _SPARE, _ASIDE))
     if os.path.lexists(draft):
@@ -75,18 +91,22 @@ def _beside(file: Path, suffix: str) -> Path:
     return file.with_name(f".fixit-pickle-{digest(os.fsencode(file.name))[:16]}{suffix}")
 
 
-def _swap_back(root: Path, path: str, ours: bytes) -> bool:
+def _swap_back(root: Path, path: str, old: Collection[str], new: Mapping[str, bytes]) -> bool:
     with contextlib.suppress(OSError):
-        if content_of(root, path) == ours:
-            _swap(root / path)
+        if content_of(root, path) == new.get(path):
+            _swap(root / path, adds=path not in new, removes=path not in old)
             return True
     return False
 
 
-def _swap(file: Path) -> None:
+def _swap(file: Path, adds: bool, removes: bool) -> None:
     """The file and its spare change places. Raises FileExistsError if an editor came between."""
     spare, aside = _beside(file, _SPARE), _beside(file, _ASIDE)
-    if not _exchanged(spare, file):
+    if adds:
+        _rename_if_free(spare, file)
+    elif removes:
+        file.rename(spare)
+    elif not _exchanged(spare, file):
         file.rename(aside)
         _rename_if_free(spare, file)
         aside.rename(spare)

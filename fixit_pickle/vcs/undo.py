@@ -1,5 +1,6 @@
 """Taking an `apply` back, whether it finished or not. Each step can be repeated."""
 
+import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from .copies import require_no_copies
 from .files import content_of, digest, named, require_writable
 from .lock import writing_to
 from .record import BranchMove, Record, records_around, stores_around, unfinished_records
-from .repository import HEADS, Repository
+from .repository import HEADS, NO_FILE, Entry, Repository
 from .swap import replacing
 
 _UNDONE = "fixit-pickle: undo"
@@ -20,6 +21,7 @@ _UNDONE = "fixit-pickle: undo"
 
 class Undone(NamedTuple):
     restored: list[str]
+    removed: list[str]
     # The review branch under the name that it has now, if that was moved back or removed.
     move: BranchMove | None
 
@@ -80,14 +82,15 @@ def _take_back(record: Record) -> Undone:
         _follow(record, way)
     with as_half_way():
         record.discard()
-    return Undone(sorted(way.files), way.move)
+    removed = way.files.keys() & record.added
+    return Undone(sorted(way.files.keys() - removed), sorted(removed), way.move)
 
 
 def _follow(record: Record, way: _WayBack) -> None:
     """If it fails, it has changed nothing, or raises HalfWay."""
     root, was_finished = record.store.root, not record.unfinished
-    originals = {path: record.original(path) for path in way.files}
-    require_writable(root, originals)
+    originals = {path: record.original(path) for path in way.files if record.files[path].before}
+    require_writable(root, way.files)
     if way.files or way.git_steps:
         record.begin(Step.UNDOING)
     has_changed = False
@@ -122,16 +125,24 @@ def _sort_files(
     """The files that are as `apply` left them, and those that someone has edited since."""
     rewritten, edited = {}, {}
     for path in paths:
-        data = content_of(record.store.root, path) or b""
-        if digest(data) == record.files[path].after:
+        data, (before, after) = content_of(record.store.root, path), record.files[path]
+        if data is None:
+            if before or os.path.lexists(record.store.root / path):
+                edited[path] = b""
+        elif digest(data) == after:
             rewritten[path] = data
-        elif digest(data) != record.files[path].before:
+        elif digest(data) != before:
             edited[path] = data
     return rewritten, edited
 
 
 def _would_lose(record: Record, edited: Collection[str]) -> Refusal:
     originals = record.originals
+    if new := [p for p in record.added if p in edited and os.path.lexists(record.store.root / p)]:
+        return Refusal(
+            f"{named(new)} is not as `apply` writes it, and would be removed to take that run "
+            "back; move it away, and run this again"
+        )
     if record.unfinished:
         return Refusal(
             f"an earlier run was interrupted, and {named(edited)} changed since; compare your "
@@ -192,18 +203,25 @@ def _way_out_of_checkout(
     repo: Repository, record: Record, move: BranchMove, keep_edits: bool
 ) -> _WayBack:
     """For the files and their index entries."""
-    old = repo.committed(move.base, record.files)
+    # git wants a well-formed id even to remove an entry.
+    absent = dict.fromkeys(record.added, Entry(NO_FILE, "0" * len(move.base)))
+    old = absent | repo.committed(move.base, record.files)
     if repo.resolve("HEAD") != move.tip:
         # What was committed after an interruption is the user's now.
-        head = repo.committed("HEAD", old)
+        head = absent | repo.committed("HEAD", old)
         old = {path: entry for path, entry in old.items() if head.get(path) == entry}
     # Unreferenced commits of an interrupted run may have been collected.
     tip = move.tip if repo.resolve(f"{move.tip}^{{commit}}") else move.base
-    new, staged = repo.committed(tip, old), repo.staged(old)
+    new, staged = absent | repo.committed(tip, old), absent | repo.staged(old)
     rewritten, unknown = _sort_files(record, old)
     # A checkout since then may have changed the line ends and nothing else.
     edited = set(repo.differing(tip, unknown))
     edited.update(p for p, data in unknown.items() if content_of(repo.top, p) != data)
+    # git would not see an edit that a filter strips, or any once the commits are collected.
+    for path in unknown.keys() & absent.keys():
+        lines = unknown[path].replace(b"\r\n", b"\n")
+        if record.files[path].after not in map(digest, (lines, lines.replace(b"\n", b"\r\n"))):
+            edited.add(path)
     rewritten |= {path: data for path, data in unknown.items() if path not in edited}
     restaged = {path for path in old if staged.get(path) not in (old[path], new[path])}
     if (edited or restaged) and not keep_edits:

@@ -115,7 +115,7 @@ def test_version_1_record_of_a_branch_opens(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
         ({"files": []}, "damaged"),
         ({"files": {"../outside.py": {"before": "", "after": ""}}}, "it names ../outside.py"),
     ],
