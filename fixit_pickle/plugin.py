@@ -5,7 +5,7 @@ from .analysis.processes.pickling import Pickled
 from .analysis.project import Project
 from .editing.editor import Editor, FileEditor
 from .editing.text import Unsafe
-from .engine.rule import Finding, Fix, Rule
+from .engine.rule import Finding, Fix, Rule, Severity
 
 __all__ = [
     "Editor",
@@ -18,6 +18,7 @@ __all__ = [
     "Pickled",
     "Project",
     "Rule",
+    "Severity",
     "Step",
     "Unsafe",
 ]

@@ -12,3 +12,4 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_addoption(parser):
     parser.addoption("--update-corpus", action="store_true", help="rewrite each expected.diff")
+    parser.addoption("--growth-seed", default="0", help="other draws for test_monotonic.py")

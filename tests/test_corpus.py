@@ -1,4 +1,6 @@
-"""Each corpus repository gives its diff, and really runs under spawn once it is rewritten."""
+"""Each corpus repository gives its diff, and runs under each start method once it is rewritten."""
+
+import re
 
 import pytest
 
@@ -6,7 +8,7 @@ from fixit_pickle.engine.plan import make_plan
 from fixit_pickle.output.patch import unified_diff
 from fixit_pickle.source.settings import Settings
 from support.corpus import CASES
-from support.programs import ProgramFailed, output_of
+from support.programs import START_METHODS, ProgramFailed, output_of
 from support.trees import findings, rewrite
 
 
@@ -14,9 +16,13 @@ def over(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
-def prints_its_output(case, files, method):
-    printed = output_of(files, method, case.run, case.before, original=case.files)
-    return printed.strip() == case.stdout.strip()
+def printed_by(case, files, method):
+    return output_of(files, method, case.run, case.before, original=case.files).strip()
+
+
+def assert_prints_its_output(case, files, *methods):
+    for method in methods:
+        assert printed_by(case, files, method) == case.stdout.strip(), method
 
 
 @over(CASES)
@@ -36,17 +42,36 @@ def test_diff(case, request):
         assert not plan.left
 
 
+@over(CASES)
+def test_original_under_fork(case):
+    """The stored output is what the program printed before, not just what a rewrite prints."""
+    if case.fork_error:
+        with pytest.raises(ProgramFailed, match=re.escape(case.fork_error)):
+            output_of(case.files, "fork", case.run, case.before)
+    elif case.fork_run:
+        printed = output_of(case.files, "fork", case.fork_run, case.before)
+        assert printed.strip()
+        assert case.stdout.startswith(printed)
+    else:
+        assert_prints_its_output(case, case.files, "fork")
+
+
+@over([case for case in CASES if case.expect == "untouched"])
+def test_correct_code_runs_under_spawn(case):
+    assert_prints_its_output(case, case.files, "spawn")
+
+
 @over([case for case in CASES if case.expect == "fixed"])
 def test_fails_before_and_runs_after(case):
     try:
-        assert not prints_its_output(case, case.files, "spawn")
+        assert printed_by(case, case.files, "spawn") != case.stdout.strip()
     except ProgramFailed as failure:
         assert str(failure).startswith("spawn:")
-    assert prints_its_output(case, rewrite(case.files), "spawn")
+    assert_prints_its_output(case, rewrite(case.files), *START_METHODS)
 
 
 @over([case for case in CASES if case.expect == "unbroken"])
 def test_trap_is_reported_or_still_runs(case):
     after = rewrite(case.files)
     paths = {place.path for f in findings(after) for place in (f.place, *f.evidence)}
-    assert prints_its_output(case, after, "fork" if case.report in paths else "spawn")
+    assert_prints_its_output(case, after, *(["fork"] if case.report in paths else START_METHODS))

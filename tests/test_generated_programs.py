@@ -3,13 +3,14 @@
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from support.programs import output_of
+from support.programs import START_METHODS, output_of
 from support.trees import findings, rewrite
 from support.workers import with_worker
 
-SETTINGS = settings(
-    max_examples=40, deadline=None, database=None, suppress_health_check=HealthCheck
-)
+EXAMPLES = 40
+# Declining is always safe, so this many must be repaired. It leaves room for another version of
+# Hypothesis, which draws other programs from the same seed.
+FLOOR = 20
 variables = st.sampled_from("abc")
 numbers = st.integers(0, 9).map(str)
 
@@ -57,34 +58,54 @@ def indented(lines):
     return "".join(f"    {line}\n" for text in lines for line in text.splitlines())
 
 
-def assert_same_or_reported(code):
+@st.composite
+def programs_with_closures(draw):
+    setup = draw(st.lists(changes, max_size=2))
+    steps = draw(st.lists(closures | closures | changes, min_size=1, max_size=3))
+    body = indented(["a, b, c, seen, fs = 1, 2, 3, [], []", *setup, *steps, "in_worker(each, fs)"])
+    return f"{PRELUDE}def main():\n{body}\nif __name__ == '__main__':\n    main()\n"
+
+
+@st.composite
+def scripts(draw):
+    before = draw(st.lists(changes | workers, max_size=4))
+    steps = [*before, draw(workers), *draw(st.lists(changes, max_size=2))]
+    guarded = f"if __name__ == '__main__':\n{indented(steps)}"
+    body = guarded if draw(st.booleans()) else "\n".join(steps) + "\n"
+    return f"{PRELUDE}a = 1\nb = 2\nc = 3\nseen = []\n{body}"
+
+
+def is_repaired(code):
+    """Whether it was edited and has no finding left. Asserts that it prints what it did."""
     files = with_worker(code)
     after = rewrite(files)
-    method = "fork" if findings(after) else "spawn"
-    if method == "spawn" or after["train.py"] != code:
-        assert output_of(after, method) == output_of(files, "fork"), after["train.py"]
+    is_edited, is_reported = after["train.py"] != code, bool(findings(after))
+    if is_edited or not is_reported:
+        expected = output_of(files, "fork")
+        for method in ["fork"] if is_reported else START_METHODS:
+            assert output_of(after, method) == expected, f"{method}:\n{after['train.py']}"
+    return is_edited and not is_reported
 
 
-@seed(1)
-@SETTINGS
-@given(
-    st.lists(changes, max_size=2), st.lists(closures | closures | changes, min_size=1, max_size=3)
-)
-def test_closures(setup, steps):
-    body = indented(["a, b, c, seen, fs = 1, 2, 3, [], []", *setup, *steps, "in_worker(each, fs)"])
-    assert_same_or_reported(
-        f"{PRELUDE}def main():\n{body}\nif __name__ == '__main__':\n    main()\n"
+def count_repaired(programs, random_seed):
+    repaired = set()
+
+    @seed(random_seed)
+    @settings(
+        max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=HealthCheck
     )
+    @given(programs)
+    def check(code):
+        if is_repaired(code):
+            repaired.add(code)
+
+    check()
+    return len(repaired)
 
 
-@seed(2)
-@SETTINGS
-@given(
-    st.lists(changes | workers, max_size=4), workers, st.lists(changes, max_size=2), st.booleans()
-)
-def test_scripts(before, work, after, is_guarded):
-    steps = [*before, work, *after]
-    body = (
-        f"if __name__ == '__main__':\n{indented(steps)}" if is_guarded else "\n".join(steps) + "\n"
-    )
-    assert_same_or_reported(f"{PRELUDE}a = 1\nb = 2\nc = 3\nseen = []\n{body}")
+def test_closures():
+    assert count_repaired(programs_with_closures(), 1) >= FLOOR
+
+
+def test_scripts():
+    assert count_repaired(scripts(), 2) >= FLOOR

@@ -14,7 +14,7 @@ each_rule = pytest.mark.parametrize(
 
 def test_rules_and_pages_match():
     assert {rule.name for rule in installed_rules()} >= OURS
-    assert {page.stem for page in DOCS.glob("rules/*.md")} == OURS
+    assert {page.stem for page in DOCS.glob("rules/*.md")} == OURS | {"lost-trail"}
 
 
 @each_rule

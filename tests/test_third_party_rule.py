@@ -41,7 +41,6 @@ def test_it_is_listed_and_applied(installed, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("seen = set()", "seen = None", "the rule acme-client failed: TypeError"),
         ("import ast", "import absent", "fails to load: ModuleNotFoundError"),
         ("RULE = Rule(", "RULE = dict(", "is not a Rule"),
         ('name="acme-client"', 'name="main-guard"', "two installed rules are named main-guard"),

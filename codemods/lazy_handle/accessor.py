@@ -3,13 +3,10 @@
 import ast
 from typing import NamedTuple
 
-from fixit_pickle.analysis.flow.values import Instance, is_unknown
 from fixit_pickle.analysis.processes.getstate import pickled_state
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import constant_key, dotted, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of
-
-from .touches import calls_naming
 
 _TAKES_OVER_ATTRIBUTES = ("__slots__", "__setattr__", "__getattribute__")
 _STATE_METHODS = ("__getstate__", "__setstate__")
@@ -64,19 +61,10 @@ def _is_own_dict(node: ast.AST) -> bool:
 def other_stores(project: Project, accessor: Accessor, own: set[ast.Attribute]) -> list[ast.AST]:
     """What else may assign or delete the attribute, and so needs a setter or deleter."""
     family = project.classes.family(accessor.cls)
-    found: list[ast.AST] = []
-    for module in project.mentioning(f".{accessor.name}"):
-        for node in module.index.attributes.get(accessor.name, ()):
-            if not isinstance(node.ctx, ast.Load) and node not in own:
-                found += [node] * _may_be_of(project, node.value, family)
-    for word in ("setattr", "delattr"):
-        named = calls_naming(project, word, accessor.name)
-        found += [call for call in named if _may_be_of(project, call.args[0], family)]
-    for call in (call for each in family for scope in each.walk() for call in scope.calls):
-        if dotted(call.func) == "setattr" and len(call.args) == 3:
-            found += [call] * (constant_key(call.args[1]) is None)
+    changes = project.mutations.of_attribute(accessor.cls, accessor.name)
+    found = [change.node for change in changes.so_far if change.node not in own]
     bases = {base for each in family for base in project.classes.library_bases(each)}
-    if any(not base.startswith((*PLAIN_BASES, "torch.nn.")) for base in bases):
+    if changes.gap or any(not base.startswith((*PLAIN_BASES, "torch.nn.")) for base in bases):
         found.append(accessor.cls.node)
     return found
 
@@ -85,16 +73,6 @@ def deletes(store: ast.AST) -> bool:
     if isinstance(store, ast.Call):
         return dotted(store.func) == "delattr"
     return isinstance(store, ast.Attribute) and isinstance(store.ctx, ast.Del)
-
-
-def _may_be_of(project: Project, receiver: ast.expr, family: list[Scope]) -> bool:
-    if method := method_of_self(receiver):
-        return method.owner_class in family
-    values = project.flow.values(receiver)
-    return not values or any(
-        is_unknown(value) or (isinstance(value, Instance) and value.cls.scope in family)
-        for value in values
-    )
 
 
 def property_code(accessor: Accessor, helpers: list[str], others: list[ast.AST]) -> str:

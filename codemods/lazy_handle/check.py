@@ -10,9 +10,11 @@ from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of
+from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.decision import Declined, decide, if_certain
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .layout import Declined, Layout, lay_out
+from .layout import Layout, lay_out
 from .leave_out import LeftOut, add_getstate, reopened_on_demand, unused_later
 from .lookups import collected_members
 from .obstacles import obstacle
@@ -34,12 +36,11 @@ def check(project: Project) -> Iterator[Finding]:
     for group in Sites(project).groups():
         if len(group) == 1 and has_reducer(project, group[0].name, group[0].node):
             continue
-        advice = obstacle(group)
-        dropped = unused_later(project, group)
-        if dropped := dropped or (None if advice else reopened_on_demand(project, group)):
-            left_out.setdefault(dropped.cls, []).append((group, dropped))
-        elif advice:
-            yield from _findings(group, advice=advice)
+        plan = decide(partial(_plan, project, group))
+        if isinstance(plan, Declined):
+            yield from _findings(group, advice=plan.advice)
+        elif plan:
+            left_out.setdefault(plan.cls, []).append((group, plan))
         else:
             reopened.append(group)
     for pairs in left_out.values():
@@ -52,6 +53,15 @@ def check(project: Project) -> Iterator[Finding]:
         yield from _findings([layout.site for layout in layouts], _fix(project, layouts))
 
 
+def _plan(project: Project, group: list[Site]) -> LeftOut | None:
+    """None if each process is to open its own."""
+    if dropped := if_certain(partial(unused_later, project, group)):
+        return dropped
+    if advice := obstacle(group):
+        raise Unsafe(advice)
+    return if_certain(partial(reopened_on_demand, project, group))
+
+
 def _lay_out_all(
     project: Project, groups: list[list[Site]]
 ) -> tuple[list[list[Layout]], list[tuple[list[Site], str]]]:
@@ -59,11 +69,11 @@ def _lay_out_all(
     everything = [site for group in groups for site in group]
     laid_out = []
     for group in groups:
-        try:
-            laid_out.append(lay_out(project, group, everything))
-        except Declined as reason:
+        layouts = decide(partial(lay_out, project, group, everything))
+        if isinstance(layouts, Declined):
             rest, declined = _lay_out_all(project, [each for each in groups if each is not group])
-            return rest, [(group, str(reason)), *declined]
+            return rest, [(group, layouts.advice), *declined]
+        laid_out.append(layouts)
     return laid_out, []
 
 

@@ -82,7 +82,13 @@ class Helpers:
             yield "databases"
         if any(call_taking(node) for each in databases for node in each.wanted_lazy):
             yield "nested"
-        yield from filter(module.mentions, ("max_dbs", "core"))
+        yield from filter(module.mentions, ("max_dbs", "core", "swmr", "uri"))
+        kinds = [each.site.handle for each in here]
+        yield from ["snapshot"] * (handles.LMDB_TRANSACTION in kinds)
+        yield from ["archive"] * (handles.ZIP in kinds or handles.NPZ in kinds)
+        opened = (each.site.node for each in here if each.site.handle is handles.LMDB)
+        if any("readonly=True" not in ast.unparse(call) for call in opened):
+            yield "creates"
         readers = {module_of(touch.node) for each in here for touch in each.site.touches.all}
         if any(each.mentions(word) for each in readers for word in _THREAD_WORDS):
             yield "threads"

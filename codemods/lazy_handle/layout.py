@@ -14,8 +14,8 @@ from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import assigned_expression, call_taking, parent
-from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
-from fixit_pickle.engine.diagnostic import place_of
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of, where
+from fixit_pickle.editing.text import Unsafe
 
 from .accessor import Accessor, accessor_for
 from .obstacles import sets_option
@@ -54,10 +54,6 @@ class Layout:
         return next((each for each in self.stores.values() if each.name == name), None)
 
 
-class Declined(Exception):
-    """The message is the advice."""
-
-
 def lay_out(project: Project, group: list[Site], everything: list[Site]) -> list[Layout]:
     """`everything` is all the sites being rewritten: one expression may hold any of them."""
     layouts = {site: Layout(site) for site in group}
@@ -81,7 +77,7 @@ def _wanted_lazy(layout: Layout, group: list[Site]) -> list[ast.expr]:
     calls = [each.node for each in group if each.sources]
     arguments = [t.node for t in site.touches.all if call_taking(t.node) in calls]
     if arguments and site.handle is not handles.LMDB_DATABASE:
-        raise Declined(f"It is an argument at {place_of(arguments[0])}. Open both in each worker.")
+        raise Unsafe(f"It is an argument at {where(arguments[0])}. Open both in each worker.")
     return [*receivers, *arguments, *(touch.node for touch in (*layout.closes, *layout.options))]
 
 
@@ -150,24 +146,24 @@ def _attribute_places(sites: list[Site]) -> Iterator[ast.Attribute]:
 
 def _prepare_stand_in(project: Project, layout: Layout, group: list[Site]) -> None:
     site = layout.site
-    if not site.touches.is_complete:
-        raise Declined(
-            "It is not kept in a plain attribute, and goes to code that is out of sight. "
+    if gap := site.touches.found.gap:
+        raise Unsafe(
+            f"It is not kept in a plain attribute, and a stand-in may not do, as {gap}. "
             "Keep its path instead, and open it in the class that reads it."
         )
     for touch in site.touches.all:
         if touch.action in _NEEDS_THE_HANDLE and touch.node not in layout.wanted_lazy:
             values = project.flow.values(touch.node)
             if _is_sent(project, touch) or any(origin(v) is not site.node for v in values):
-                raise Declined(
+                raise Unsafe(
                     f"It is not kept in a plain attribute, and `{touch.code}` at "
-                    f"{place_of(touch.node)} needs the library's own object. "
+                    f"{where(touch.node)} needs the library's own object. "
                     "Keep its path instead, and open it in the class that reads it."
                 )
             layout.wanted_open.append(touch.node)
     for touch in layout.options:
         if not is_only(project.flow.values(touch.node), group):
-            raise Declined(f"Set the option at {place_of(touch.node)} right after opening it.")
+            raise Unsafe(f"Set the option at {where(touch.node)} right after opening it.")
 
 
 def _is_sent(project: Project, touch: Touch) -> bool:

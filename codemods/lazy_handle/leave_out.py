@@ -24,7 +24,6 @@ from fixit_pickle.editing.editor import Editor
 
 from .accessor import PLAIN_BASES
 from .helpers import add_method
-from .order import follows, with_callers
 from .sites import Site
 from .touches import calls_naming
 
@@ -44,14 +43,14 @@ def unused_later(project: Project, group: list[Site]) -> LeftOut | None:
     if not found or _is_read_out_of_sight(project, group, found):
         return None
     names = {store.attr for store in found.stores}
-    reads: list[ast.expr] = [call for n in names for call in calls_naming(project, "getattr", n)]
+    reads: list[ast.expr] = [
+        r for n in names for r in project.references.reads_by_name(found.cls, n)
+    ]
     reads += [read for n in names for read in project.references.member_reads(found.cls, n)]
     for site in group:
-        if not site.touches.is_complete:
-            return None
-        reads += [touch.node for touch in site.touches.all]
+        reads += [touch.node for touch in site.touches.found.everywhere()]
     family = project.classes.family(found.cls)
-    return found if all(follows(project, read, [], family) for read in reads) else None
+    return found if all(project.order.always_after(read, [], family) for read in reads) else None
 
 
 def reopened_on_demand(project: Project, group: list[Site]) -> LeftOut | None:
@@ -67,15 +66,16 @@ def reopened_on_demand(project: Project, group: list[Site]) -> LeftOut | None:
         parent(parent(store)) is guard and parent(store) in guard.body for store in found.stores
     ):
         return None
-    anchors = with_callers(project, [guard.test])
+    anchors = project.order.with_callers([guard.test])
     for name in names:
-        if any(calls_naming(project, word, name) for word in ("getattr", "setattr")):
+        project.unread.check_member(found.cls, name, guard)
+        if project.references.reads_by_name(found.cls, name):
             return None
-        for store in project.references.attribute_stores(name):
+        for store, *_ in project.mutations.of_attribute(found.cls, name).everywhere():
             if store not in found.stores and not is_none(assigned_expression(store)):
                 return None
         for read in project.references.member_reads(found.cls, name):
-            if not _only_closes(read) and not follows(project, read, anchors):
+            if not _only_closes(read) and not project.order.always_after(read, anchors):
                 return None
     if _is_read_out_of_sight(project, group, found):
         return None

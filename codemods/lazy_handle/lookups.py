@@ -3,11 +3,12 @@
 import ast
 import re
 
+from fixit_pickle.analysis.flow.strings import patterns_of
 from fixit_pickle.analysis.flow.values import Built, Made
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import last_name, method_call_on, parent
 
-from .literals import may_be_text, texts_in
+from .literals import may_be_text
 from .touches import OTHER, Touches, touches_of
 
 _ARRAY_SUFFIXES = (".npy", ".pkl", ".pickle")
@@ -79,7 +80,7 @@ def _path_texts(project: Project, call: ast.expr) -> list[str]:
     if not isinstance(call, ast.Call):
         return []
     arguments = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "file")]
-    return [text for each in arguments for text in texts_in(project, each)]
+    return [text for each in arguments for text in patterns_of(project, each)]
 
 
 def _is_indexed_by_name(project: Project, touches: Touches) -> bool:

@@ -4,26 +4,25 @@ import ast
 import re
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.behaviour.order import precedes
 from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.strings import ANY, patterns_of
 from fixit_pickle.analysis.flow.values import External, Made, invocation_of, is_unknown
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import Family, Handle
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, constant_key, last_name, parent, start
-from fixit_pickle.analysis.syntax.scopes import scope_of
-from fixit_pickle.engine.diagnostic import place_of
+from fixit_pickle.analysis.syntax.scopes import scope_of, where
 
-from .literals import UNCERTAIN, beginnings, option, texts_in
+from .literals import UNCERTAIN, option
 from .lookups import may_be_array
-from .order import precedes
 from .position import stray_read
 from .sites import Site, is_only
 from .touches import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, Touch, Touches, touches_of
 
 # With locking on, the main process and every worker each take a reader slot.
 _FEWEST_READERS = 8
-_MAX_DERIVATIONS = 4
 _QUERY = re.compile(r"\s*(select\b|with\b(?!.*\b(insert|update|delete|replace)\b))", re.I | re.S)
 _PRAGMA = re.compile(r"\s*pragma\b", re.I)
 _ALWAYS_ALLOWED = frozenset({INERT, TEST, "close"})
@@ -53,7 +52,7 @@ def _is_whole_statement(touch: Touch) -> bool:
 
 
 def _at(touch: Touch) -> str:
-    return f"`{touch.code}` at {place_of(touch.node)}"
+    return f"`{touch.code}` at {where(touch.node)}"
 
 
 def _obstacles(site: Site) -> Iterator[str]:
@@ -69,7 +68,7 @@ def _obstacles(site: Site) -> Iterator[str]:
     for touch in site.touches.certain:
         if touch.action == "__enter__" and "__enter__" not in handle.reads:
             yield (
-                f"The `with` at {place_of(touch.node)} closes it. "
+                f"The `with` at {where(touch.node)} closes it. "
                 "Keep it in a local variable, and open it where it is needed."
             )
         elif touch.action == SET_ATTRIBUTE and not sets_option(site, touch):
@@ -82,8 +81,8 @@ def _obstacles(site: Site) -> Iterator[str]:
             f"{_at(read)} goes on from the current position, which a new handle would not have. "
             "Open it in the method that reads it, or seek before each read."
         )
-    elif handle.advances and not site.touches.is_complete:
-        yield "Its position may matter to code that is out of sight. Open it where it is read."
+    elif handle.advances and (gap := site.touches.found.gap):
+        yield f"Its position may matter to other code, as {gap}. Open it where it is read."
     if handle is handles.LMDB_TRANSACTION:
         if end := next((t for t in site.touches.all if t.action in ("abort", "commit")), None):
             if scope_of(end.node).name not in ("close", "__del__", "__exit__"):
@@ -166,7 +165,7 @@ def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
             value.name in handles.IN_MEMORY or value.name in handles.HANDLES
         ):
             yield "It reads from another object, not from a path. Give it the path."
-    if ":memory:" in " ".join(texts_in(project, path.node)) or constant_key(path.node) == "":
+    if ":memory:" in " ".join(patterns_of(project, path.node)) or constant_key(path.node) == "":
         yield "The database exists only in this process. Keep it in a file, or in a dict."
     for other in scope_of(call).calls:
         if (
@@ -175,7 +174,7 @@ def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
             and ast.dump(other.args[0]) == ast.dump(path.node)
         ):
             if project.flow.names(other.func) & handles.REMOVES_PATH:
-                yield f"Its file is gone after {place_of(other)}. Keep the file while workers run."
+                yield f"Its file is gone after {where(other)}. Keep the file while workers run."
 
 
 def _of_lmdb(site: Site, call: ast.Call) -> Iterator[str]:
@@ -191,8 +190,8 @@ def _of_lmdb(site: Site, call: ast.Call) -> Iterator[str]:
                         )
                 elif handle is handles.LMDB and not _only_reads(handle, touch):
                     yield f"{_at(touch)} may write to it. If not, open it with `readonly=True`."
-            if handle is handles.LMDB and not found.is_complete:
-                yield "Code out of sight may write to it. If not, open it with `readonly=True`."
+            if handle is handles.LMDB and (gap := found.found.gap):
+                yield f"It may be written to, as {gap}. If not, open it with `readonly=True`."
     readers = option(project, call, handles.LMDB_MAX_READERS, None)
     if any(isinstance(count, int) and count < _FEWEST_READERS for count in readers):
         if any(option(project, call, handles.LMDB_LOCK, True)):
@@ -205,13 +204,13 @@ def _of_lmdb(site: Site, call: ast.Call) -> Iterator[str]:
 def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
     project = site.project
     is_read_only = any(
-        "mode=ro" in text for each in call.args[:1] for text in texts_in(project, each)
+        "mode=ro" in text for each in call.args[:1] for text in patterns_of(project, each)
     )
     if any(keyword.arg == "uri" for keyword in call.keywords) and project.mentioning("chdir"):
         yield "After `chdir`, its URI may mean another file. Connect in each worker."
     for handle, found in _family_touches(project, site.touches, site.handle):
-        if not found.is_complete and not is_read_only:
-            yield "Code out of sight may write to it. If not, connect to `file:PATH?mode=ro`."
+        if (gap := found.found.gap) and not is_read_only:
+            yield f"It may be written to, as {gap}. If not, connect to `file:PATH?mode=ro`."
         for touch in found.all:
             if handle is handles.SQLITE and sets_option(site, touch):
                 continue
@@ -232,7 +231,8 @@ def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
 
 def _statements(project: Project, touch: Touch) -> list[str]:
     call = touch.call
-    return beginnings(project, call.args[0]) if call and call.args else [""]
+    texts = patterns_of(project, call.args[0]) if call and call.args else [ANY]
+    return ["" if text.startswith(ANY) else text for text in texts]
 
 
 def _only_reads(handle: Handle, touch: Touch) -> bool:
@@ -242,15 +242,17 @@ def _only_reads(handle: Handle, touch: Touch) -> bool:
 
 
 def _family_touches(
-    project: Project, found: Touches, handle: Handle, depth: int = 0
+    project: Project, found: Touches, handle: Handle, sources: tuple[ast.expr, ...] = ()
 ) -> Iterator[tuple[Handle, Touches]]:
     """Of a handle, and of every handle that is derived from it, whether pickled or not."""
     yield handle, found
-    for touch in found.all if depth < _MAX_DERIVATIONS else ():
+    for touch in found.all:
         child, result = handle.derives.get(touch.action), touch.result
         # What a dataset's slice gives is an array, which the program may change as it likes.
         is_array = (
-            isinstance(result, ast.Subscript) and depth and constant_key(result.slice) is None
+            isinstance(result, ast.Subscript) and sources and constant_key(result.slice) is None
         )
-        if child and result and not is_array:
-            yield from _family_touches(project, touches_of(project, result), child, depth + 1)
+        if child and result and not is_array and result not in sources:
+            yield from _family_touches(
+                project, touches_of(project, result), child, (*sources, result)
+            )

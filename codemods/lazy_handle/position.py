@@ -7,7 +7,6 @@ from fixit_pickle.analysis.library.handles import Handle
 from fixit_pickle.analysis.syntax.nodes import constant_key, last_name
 from fixit_pickle.analysis.syntax.scopes import scope_of
 
-from .order import follows, with_callers
 from .sites import Site
 from .touches import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, Touch
 
@@ -18,14 +17,14 @@ def stray_read(site: Site) -> Touch | None:
     if not handle.advances:
         return None
     seeks = [touch for touch in touches if touch.action in handle.seeks and _is_absolute(touch)]
-    anchors = [site.node, *with_callers(project, [touch.node for touch in seeks])]
+    anchors = [site.node, *project.order.with_callers([touch.node for touch in seeks])]
     holders = (each.value for pickled in site.pickled for each in pickled.lineage())
     classes = {
         c for v in holders if isinstance(v, Instance) for c in project.classes.mro(v.cls.scope)
     }
     for touch in touches:
         if _may_depend(handle, touch) and touch not in seeks and scope_of(touch.node).function:
-            if not follows(project, touch.node, anchors, classes):
+            if not project.order.always_after(touch.node, anchors, classes):
                 return touch
     return None
 

@@ -69,8 +69,9 @@ def _is_one_choice(call: ast.AST) -> bool:
 
 def _register(node: ast.AST, optional: bool, editor: Editor) -> None:
     file, statement = editor.file(node), statement_of(node)
-    reopen = define(file, templates.REOPEN_LMDB, (), node)
+    version = define(file, templates.LMDB_VERSION, (), node)
+    reopen = define(file, templates.REOPEN_LMDB, (), node, version=version)
     features = ["optional"] * optional
-    name = define(file, templates.SEND_LMDB_BY_PATH, features, node, reopen=reopen)
+    name = define(file, templates.SEND_LMDB_BY_PATH, features, node, reopen=reopen, version=version)
     if file.first_time(("reducer", block_of(statement)[0])):
         file.insert_before(statement, f"{name}()")

@@ -34,9 +34,7 @@ class Site:
 
     @cached_property
     def touches(self) -> Touches:
-        places = (pickled.place for pickled in self.pickled)
-        names = {place.attr for place in places if isinstance(place, ast.Attribute)}
-        return touches_of(self.project, self.node, sorted(names))
+        return touches_of(self.project, self.node)
 
     @property
     def receiver(self) -> ast.expr | None:

@@ -41,7 +41,9 @@ class _LazyLmdb(object):
         self.path = {os}.path.realpath({os}.fsdecode(path))
         self.args, self.kwargs, self.held = args, kwargs, {}
         self.databases = []  #+databases
+        self.inode = self._inode()
         self.get()  # a wrong path still fails here
+        self.inode = self._inode()  # opening may have created it  #+creates
 
     def __getstate__(self):
         return dict(self.__dict__, held={})
@@ -65,13 +67,19 @@ class _LazyLmdb(object):
         if env and not any(env in user.held.values() for user in self._users):  #+close
             env.close()  #+close
 
+    def _inode(self):
+        data = {os}.path.join(self.path, "data.mdb") if {os}.path.isdir(self.path) else self.path
+        return {os}.path.exists(data) and {os}.stat(data).st_ino
+
     def _open(self, pid):
         import lmdb  #+local_import
 #+local_import
-        data = {os}.path.join(self.path, "data.mdb") if {os}.path.isdir(self.path) else self.path
-        inode = {os}.path.exists(data) and {os}.stat(data).st_ino  # new if it was rebuilt
-        key = pid, self.path, inode  #-max_dbs
-        key = pid, self.path, (inode, self.kwargs.get("max_dbs"))  #+max_dbs
+        if self._inode() != self.inode:
+            if not self.held:
+                raise RuntimeError("%s was replaced after it was opened" % self.path)
+            return next(iter(self.held.values()))  # fork still has the original
+        key = pid, self.path, self.inode  #-max_dbs
+        key = pid, self.path, (self.inode, self.kwargs.get("max_dbs"))  #+max_dbs
         try:
             self._envs[key].flags()
             return self._envs[key]
@@ -100,7 +108,13 @@ class _LazyH5(object):
     def __init__(self, name, mode="r", *args, **kwargs):
         self.name, self.cwd = name, {os}.getcwd()
         self.args, self.kwargs, self.held = (mode,) + args, kwargs, {}
+        self.version = self._version(name)
         self.get()  # a wrong path still fails here
+
+    def _version(self, name):
+        stat = {os}.path.exists(name) and {os}.stat(name)
+        return stat and (stat.st_ino, stat.st_mtime)  #-swmr
+        return stat and (stat.st_ino, self.kwargs.get("swmr") or stat.st_mtime)  #+swmr
 
     def __getstate__(self):
         return dict(self.__dict__, held={})
@@ -112,12 +126,16 @@ class _LazyH5(object):
         if pid not in self.held:
             import h5py  #+local_import
 #+local_import
+            name = self.name if {os}.getcwd() == self.cwd else {os}.path.join(self.cwd, self.name)
+            if self._version(name) != self.version:
+                if not self.held:
+                    raise RuntimeError("%s has changed since it was opened" % name)
+                return self.held.setdefault(pid, next(iter(self.held.values())))  # from fork
             # An old HDF5 reads wrong data while a file inherited through fork is open.
             if {h5py}.version.hdf5_version_tuple < (1, 12):
-                for (owner, name, _), inherited in list(self._files.items()):
-                    if owner != pid and name == self.name:
+                for (owner, other, _), inherited in list(self._files.items()):
+                    if owner != pid and other == self.name:
                         inherited.close()
-            name = self.name if {os}.getcwd() == self.cwd else {os}.path.join(self.cwd, self.name)
             self.held[pid] = {h5py}.File(name, *self.args, **self.kwargs)
             self._files[pid, self.name, id(self)] = self.held[pid]
         return self.held[pid]
@@ -132,9 +150,17 @@ class _LazyFile(object):
 
     def __init__(self, opener, path, *args, **kwargs):
         self.opener, self.path, self.cwd = opener, path, {os}.getcwd()
-        self.args, self.kwargs, self.held = args, kwargs, {}
+        self.args, self.kwargs = args, kwargs
+        self.held = {{os}.getpid(): opener(path, *args, **kwargs)}
+        self.version = self._version(path)
         self.options = []  #+options
-        self.get()  # a wrong path still fails here
+
+    def _version(self, path):
+        if self.kwargs.get("uri"):  #+uri
+            path = {os}.fspath(path).replace("file:", "", 1).partition("?")[0]  #+uri
+        return {os}.path.exists(path) and {os}.stat(path).st_ino  #-archive
+        stat = {os}.path.exists(path) and {os}.stat(path)  #+archive
+        return stat and (stat.st_ino, stat.st_mtime)  #+archive
 
     def __getstate__(self):
         return dict(self.__dict__, held={})
@@ -143,6 +169,10 @@ class _LazyFile(object):
         pid = {os}.getpid()
         if pid not in self.held:
             path = self.path if {os}.getcwd() == self.cwd else {os}.path.join(self.cwd, self.path)
+            if self._version(path) != self.version:
+                if not self.held:
+                    raise RuntimeError("%s has changed since it was opened" % path)
+                return self.held.setdefault(pid, next(iter(self.held.values())))  # from fork
             self.held[pid] = self.opener(path, *self.args, **self.kwargs)
             for method, args, kwargs in self.options:  #+options
                 getattr(self.held[pid], method)(*args, **kwargs)  #+options
@@ -181,7 +211,10 @@ class _Derived(object):
     def __init__(self, source, method, *args, **kwargs):
         self.source, self.method = source, method
         self.args, self.kwargs, self.held = args, kwargs, {}
+        self.snapshot = None  #+snapshot
         self.get()
+        if method == "begin":  #+snapshot
+            self.snapshot = self.get().id()  #+snapshot
         if method == "open_db":  #+databases
             source.databases.append((args, kwargs))  #+databases
 
@@ -196,6 +229,9 @@ class _Derived(object):
             args = [self._opened(each) for each in self.args]  #+nested
             kwargs = {name: self._opened(each) for name, each in self.kwargs.items()}  #+nested
             self.held[pid] = call(*args, **kwargs)  #+nested
+            if self.snapshot is not None and self.snapshot != self.held[pid].id():  #+snapshot
+                del self.held[pid]  #+snapshot
+                raise RuntimeError("%s was written to after begin()" % self.source.path)  #+snapshot
         return self.held[pid]
 #+nested
     def _opened(self, value):  #+nested
@@ -252,13 +288,25 @@ FOR_FAMILY = {
     Family.DERIVED: DERIVED,
 }
 
+LMDB_VERSION = Template(
+    "_lmdb_version",
+    """\
+def _lmdb_version(env):
+    with env.begin() as txn:
+        return txn.id(), env.stat(), next(iter(txn.cursor()), None)
+""",
+)
+
 REOPEN_LMDB = Template(
     "_reopen_lmdb",
     """\
-def _reopen_lmdb(path, options):
+def _reopen_lmdb(path, options, version):
     import lmdb
 
-    return lmdb.open(path, **options)
+    env = lmdb.open(path, **options)
+    if {version}(env) != version:
+        raise RuntimeError("%s was replaced after it was opened" % path)
+    return env
 """,
 )
 
@@ -279,7 +327,7 @@ def _send_lmdb_by_path():
         options = dict(env.flags(), max_readers=env.max_readers())
         if not options["readonly"]:
             raise TypeError("cannot pickle a writable lmdb environment")
-        return {reopen}, (env.path(), options)
+        return {reopen}, (env.path(), options, {version}(env))
 
     ForkingPickler.register(lmdb.Environment, reduce)
 ''',

@@ -1,20 +1,20 @@
 """What a program does with a handle, wherever the handle goes."""
 
 import ast
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fixit_pickle.analysis.flow.uses import Use
-from fixit_pickle.analysis.flow.values import Class, Flow, Function, Instance, origin
+from fixit_pickle.analysis.flow.gaps import Answer, watched
+from fixit_pickle.analysis.flow.values import Flow, origin
 from fixit_pickle.analysis.library.handles import PROTOCOLS
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.by_name import accesses_by_name
 from fixit_pickle.analysis.syntax.nodes import (
     brief,
     call_of,
     call_taking,
     constant_key,
+    dotted,
     is_none,
-    parameters,
     parent,
 )
 
@@ -24,7 +24,6 @@ INERT = "inert"
 SET_ATTRIBUTE = "__setattr__"
 PASSED = "passed to a library"
 OTHER = "other"
-_CONTAINER_METHODS = frozenset({"append", "add", "insert", "setdefault"})
 
 
 class Touch(NamedTuple):
@@ -53,9 +52,11 @@ class Touch(NamedTuple):
 
 
 class Touches(NamedTuple):
-    all: list[Touch]
-    # False if the handle also goes where it could not be followed.
-    is_complete: bool
+    found: Answer[list[Touch]]
+
+    @property
+    def all(self) -> list[Touch]:
+        return self.found.in_repository()
 
     @property
     def certain(self) -> list[Touch]:
@@ -63,60 +64,25 @@ class Touches(NamedTuple):
         return [touch for touch in self.all if touch.is_certain]
 
 
-def calls_naming(project: Project, builtin: str, attribute: str) -> list[ast.Call]:
+def calls_naming(project: Project, builtin: str, attribute: str) -> list[ast.expr]:
     """Each `getattr(x, "attribute")`, or the like of another builtin."""
-    names = (n for m in project.mentioning(attribute) for n in m.index.names.get(builtin, ()))
-    calls = (call for name in names if (call := call_of(name)))
-    return [c for c in calls if len(c.args) > 1 and constant_key(c.args[1]) == attribute]
+    accesses = (each for m in project.mentioning(attribute) for each in accesses_by_name(m))
+    found = (each for each in accesses if constant_key(each.key) == attribute)
+    return [each.node for each in found if dotted(getattr(each.node, "func", each.node)) == builtin]
 
 
-def touches_of(project: Project, made: ast.expr, attributes: Iterable[str] = ()) -> Touches:
-    """`attributes` are the names under which `getattr` may find it."""
-    found: dict[Touch, None] = {}
-    starts: list[ast.AST] = [made]
-    for name in attributes:
-        lookups = calls_naming(project, "getattr", name)
-        starts += [call for call in lookups if _holds(project.flow.values(call), made)]
-    is_complete = True
-    for start in starts:
-        reach = project.uses.of(start)
-        is_complete &= reach.is_complete
-        for use in reach.uses:
-            call = call_taking(use.node)
-            if call and (onward := list(_handed_on(project, use, call, made))):
-                starts += [each for each in onward if each not in starts]
-            elif not use.inside:
-                is_certain = _holds(project.flow.values(use.node), made)
-                found[Touch(use.node, _action(project, use.node), is_certain)] = None
-            elif call and not _only_looks_at_container(project, call):
-                is_complete = False
-    return Touches(list(found), is_complete)
+def touches_of(project: Project, made: ast.expr) -> Touches:
+    def search() -> list[Touch]:
+        return [
+            Touch(node, _action(project, node), _holds(project.flow.values(node), made))
+            for node in project.uses.of_itself(made).everywhere()
+        ]
 
-
-def _handed_on(project: Project, use: Use, call: ast.Call, made: ast.expr) -> Iterator[ast.AST]:
-    """Where it arrives through `partial(f, x)`, `Process(target=f, args=(x,))` or a dataclass."""
-    for callee in project.flow.values(call.func):
-        if isinstance(callee, Class) and use.node in call.args:
-            index = call.args.index(use.node)
-            for name in project.classes.fields(callee.scope)[index : index + 1]:
-                yield from project.references.member_reads(callee.scope, name)
-    for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-        for value in project.flow.values(argument):
-            if isinstance(value, Function | Instance) and (found := project.calls.target_of(value)):
-                for parameter in parameters(found[0].definition):
-                    if _holds(project.flow.bound(parameter), made):
-                        yield parameter
+    return Touches(watched(search))
 
 
 def _holds(flow: Flow, made: ast.expr) -> bool:
     return any(origin(value) is made for value in flow)
-
-
-def _only_looks_at_container(project: Project, call: ast.Call) -> bool:
-    if isinstance(call.func, ast.Attribute) and call.func.attr in _CONTAINER_METHODS:
-        return True
-    names = project.flow.names(call.func)
-    return bool(names) and names <= {"builtins.len", "builtins.bool", "builtins.isinstance"}
 
 
 def _action(project: Project, node: ast.expr) -> str:

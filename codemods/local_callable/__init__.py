@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.analysis.syntax.scopes import Scope
+from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
 from .hoist import Hoister
@@ -15,15 +16,14 @@ from .targets import describe, unpicklable_definitions, unreachable_by_name
 def check(project: Project) -> Iterator[Finding]:
     hoister = Hoister(project)
     for scope, pickled in unpicklable_definitions(project).items():
-        message, evidence = describe(scope, pickled), pickled.steps()
-        try:
-            hoist = hoister.plan(scope)
-        except Unsafe as reason:
-            yield Finding(scope.node, message, evidence, advice=str(reason))
-        else:
-            fix = Fix(hoist.description, partial(rewrite, project, hoist))
-            yield Finding(scope.node, message, evidence, fix)
+        plan = partial(_fix, project, hoister, scope)
+        yield decided(scope.node, describe(scope, pickled), pickled.steps(), plan)
     yield from unreachable_by_name(project)
+
+
+def _fix(project: Project, hoister: Hoister, scope: Scope) -> Fix:
+    hoist = hoister.plan(scope)
+    return Fix(hoist.description, partial(rewrite, project, hoist))
 
 
 RULE = Rule(

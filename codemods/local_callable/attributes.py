@@ -2,7 +2,6 @@
 
 import ast
 
-from fixit_pickle.analysis.flow.values import Instance
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import call_of, end, last_name, member_of, parent, start
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of
@@ -41,33 +40,15 @@ def fixed_attributes(project: Project, closure: Scope, name: str) -> dict[str, l
         return {}
     if any(attribute in each.bindings for each in family for attribute in found):
         return {}
-    if _is_set_dynamically(project, family):
-        return {}
     is_fixed = all(_is_set_once(project, closure, method, attribute) for attribute in found)
     return found if is_fixed else {}
-
-
-def _is_set_dynamically(project: Project, family: list[Scope]) -> bool:
-    holders: list[ast.expr] = []
-    for word in ("setattr", "vars", "__dict__"):
-        for module in project.mentioning(word):
-            calls = filter(None, map(call_of, module.index.names.get(word, ())))
-            holders += [first for call in calls for first in call.args[:1]]
-            holders += [member.value for member in module.index.attributes.get(word, ())]
-    values = (value for holder in holders for value in project.flow.values(holder))
-    return any(isinstance(value, Instance) and value.cls.scope in family for value in values)
 
 
 def _is_set_once(project: Project, closure: Scope, method: Scope, attribute: str) -> bool:
     cls = method.owner_class
     assert cls
-    stores = []
-    for module in project.mentioning(attribute):
-        nodes = module.index.attributes.get(attribute, ())
-        stores += [node for node in nodes if not isinstance(node.ctx, ast.Load)]
-    related = {*project.classes.mro(cls), *project.classes.subclasses(cls)}
-    stores = [s for s in stores if not (m := method_of_self(s.value)) or m.owner_class in related]
-    if len(stores) != 1:
+    stores = [each.node for each in project.mutations.of_attribute(cls, attribute).everywhere()]
+    if len(stores) != 1 or not isinstance(stores[0], ast.Attribute):
         return False
     init = scope_of(stores[0])
     if init.name != "__init__" or init.owner_class is not cls:

@@ -52,12 +52,12 @@ def _problem(project: Project, cls: Scope, captures: list[str]) -> str | None:
     if (init := initializer(cls)) and (init.bindings.keys() & set(captures) or init.decorators):
         return "its __init__ cannot take another argument"
     reach = project.uses.of(cls.node)
-    for use in reach.uses:
+    for use in reach.so_far:
         if not call_of(use.node) and not _is_given_to_super(use.node):
             return f"{where(use.node)} needs the class itself"
         if (call := call_of(use.node)) and any(k.arg in (None, *captures) for k in call.keywords):
             return f"{where(call)} may pass a keyword of that name"
-    return None if reach.is_complete else "the class itself is handed on"
+    return f"the class itself may be needed, as {reach.gap}" if reach.gap else None
 
 
 def inherits_initializer(cls: Scope) -> bool:

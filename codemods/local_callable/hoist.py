@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field
+from functools import partial
 
+from fixit_pickle.analysis.flow.gaps import Gap, inherit, watched
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -18,6 +20,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, owner_of
 from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.decision import if_certain
 
 from .attributes import fixed_attributes
 from .class_captures import check_class_captures
@@ -77,16 +80,18 @@ class Hoister:
     def __init__(self, project: Project) -> None:
         self.project = project
         self._plans: dict[Scope, Hoist | Unsafe] = {}
+        self._gaps: dict[Scope, Gap | None] = {}
 
     def plan(self, scope: Scope) -> Hoist:
         """Raises Unsafe, with advice."""
         if scope not in self._plans:
             hoist = self._plans[scope] = Hoist(scope)
             try:
-                self._fill(hoist)
+                self._gaps[scope] = watched(lambda: self._fill(hoist)).gap
             except Unsafe as reason:
                 self._plans[scope] = reason
         plan = self._plans[scope]
+        inherit(self._gaps.get(scope))
         if isinstance(plan, Unsafe):
             raise plan
         return plan
@@ -114,8 +119,8 @@ class Hoister:
         hoist.bound_after = last_late_store(self.project, scope, list(variables))
         for name, owner in variables.items():
             is_alone = not (hoist.is_recursive or partners)
-            attributes = fixed_attributes(self.project, scope, name) if is_alone else {}
-            if attributes:
+            fixed = partial(fixed_attributes, self.project, scope, name)
+            if attributes := if_certain(fixed) if is_alone else None:
                 hoist.attributes |= attributes
             else:
                 self._capture(hoist, name, owner)
@@ -216,7 +221,7 @@ class Hoister:
             return all(map(under_main_guard, bindings))
         if any(isinstance(b, (ast.alias, *DEFINITIONS)) for b in bindings):
             return False
-        if module not in self.project.startup.by_module:
+        if module not in self.project.startup.by_module.so_far:
             return False
         script = Script(self.project, module)
         return not all(map(script.is_cheap, script.closure(list(script.writers(name, {None})))))

@@ -64,7 +64,7 @@ def check_movable(project: Project, scope: Scope) -> None:
         callee = decorator.func if isinstance(decorator, ast.Call) else decorator
         if last_name(callee) not in ("dataclass", "no_grad", "inference_mode"):
             raise Unsafe(f"Its decorator `{brief(callee)}` would run at import instead. {_BY_HAND}")
-    for use in project.uses.of(scope.node).uses if scope.is_local else ():
+    for use in project.uses.of(scope.node).in_repository() if scope.is_local else ():
         member = parent(use.node)
         if (
             not use.inside
@@ -136,7 +136,9 @@ def _can_be_shared(project: Project, assignment: ast.stmt, value: ast.expr) -> b
     reads = (read for name in names for read in project.references.member_reads(cls, name))
     if "dataclass" in cls.decorators:
         return not project.effects.of(value)
-    return not project.effects.of(value) and not any(map(project.mutations.of_read, reads))
+    return not project.effects.of(value) and not any(
+        project.mutations.of_value(read).everywhere() for read in reads
+    )
 
 
 def _is_immutable(value: ast.expr) -> bool:
@@ -169,7 +171,7 @@ def _is_set_once_above(name: ast.Name) -> bool:
 def check_partial(
     project: Project, function: Scope, captures: list[str], pinned: dict[ast.arg, ast.expr]
 ) -> None:
-    for use in project.uses.of(function.node).uses:
+    for use in project.uses.of(function.node).in_repository():
         member, call = parent(use.node), call_taking(use.node)
         inspected = isinstance(member, ast.Attribute) and member.attr in _FUNCTION_ATTRIBUTES
         if not use.inside and (inspected or (call and _needs_function(call))):
@@ -273,7 +275,7 @@ def _check_copies(project: Project, function: Scope, captures: list[str]) -> Non
     for cls in {method.owner_class for method in methods if method and method.owner_class}:
         for each in (cls, *project.classes.subclasses(cls)):
             for invocation in project.callers.constructions(each):
-                for use in project.uses.of(invocation.node).uses:
+                for use in project.uses.of(invocation.node).in_repository():
                     if (call := call_taking(use.node)) and last_name(call.func) == "deepcopy":
                         raise Unsafe(
                             f"{where(call)} deep-copies its object, and the copy's function "

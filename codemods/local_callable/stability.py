@@ -5,6 +5,8 @@ A closure reads the variable when it is called; a partial takes the value when i
 
 import ast
 
+from fixit_pickle.analysis.behaviour.lifetime import dies_within
+from fixit_pickle.analysis.behaviour.order import runs_after, shared_loops
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
@@ -18,8 +20,6 @@ from fixit_pickle.analysis.syntax.nodes import (
 )
 from fixit_pickle.analysis.syntax.reaching import reaching
 from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
-
-from .lifetime import dies_within
 
 
 def instability(
@@ -37,10 +37,13 @@ def instability(
         return f"is shared state, assigned from another function on line {start(foreign)[0]}"
     stores = [b for b in bindings if not isinstance(b, ast.arg)]
     for store in stores:
-        if _runs_after(store, made) and not _dies_before(project, closure, made, store):
+        if runs_after(store, made) and not _dies_before(project, closure, made, store):
             verb = "assigned again" if len(bindings) > 1 else "only assigned later,"
             return f"is {verb} on line {start(store)[0]}"
-        loop = next((a for a in ancestors(made) if _repeats(a, store, owner)), None)
+        loop = next(
+            (a for a in shared_loops(store, made) if scope_of(a) is owner and isinstance(a, LOOPS)),
+            None,
+        )
         if loop and not dies_within(project, closure.node, loop):
             return "changes on each pass of the loop, and every copy sees its latest value"
     if len(stores) == len(bindings) and reaching(stores, made, owner).from_entry:
@@ -72,29 +75,6 @@ def _creation_in(closure: Scope, owner: Scope) -> ast.AST:
     while closure.outer and closure.outer is not owner:
         closure = closure.outer
     return closure.node
-
-
-def _runs_after(store: ast.AST, made: ast.AST) -> bool:
-    statement = statement_of(made)
-    is_same_assignment = statement_of(store) is statement and not hasattr(statement, "body")
-    if start(store) < start(made) and not is_same_assignment:
-        return False
-    node: ast.AST = statement
-    for owner in ancestors(statement):
-        if isinstance(node, ast.stmt):
-            block = block_of(node)
-            if any(contains(each, store) for each in block):
-                return True
-            if isinstance(block[-1], ast.Return | ast.Raise):
-                return False
-        if isinstance(owner, ast.If) and contains(owner, store):
-            return False
-        node = owner
-    return True
-
-
-def _repeats(node: ast.AST, store: ast.AST, owner: Scope) -> bool:
-    return isinstance(node, LOOPS) and scope_of(node) is owner and contains(node, store)
 
 
 def _shares_condition(store: ast.AST, made: ast.AST) -> bool:

@@ -36,6 +36,8 @@ def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
         if not isinstance(value, Function | Class) or _is_inside_iterator(pickled):
             continue
         scope = value.scope
+        if pickled.held is Held.CLASS and _is_left_out_by_reduce(project, scope):
+            continue
         if isinstance(scope.node, ast.Lambda):
             if not (isinstance(value, Function) and value.receiver):
                 found.setdefault(scope, pickled)
@@ -48,10 +50,21 @@ def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
     return found
 
 
+def _is_left_out_by_reduce(project: Project, cls: Scope) -> bool:
+    """Whether its objects tell pickle how to rebuild them without naming their class."""
+    hook = project.classes.method(cls, "__reduce_ex__") or project.classes.method(cls, "__reduce__")
+    words = set(map(last_name, ast.walk(hook.node))) if hook else None
+    return words is not None and words.isdisjoint(
+        (cls.name, "type", "__class__", "__reduce__", "__reduce_ex__")
+    )
+
+
 def _is_amid_work(project: Project, scope: Scope) -> bool:
     """Under the main guard, or in a block that must go there because it starts processes."""
     block = top_statement(scope.node)
-    starts = project.startup.by_module.get(scope.module, ()) if block is not scope.node else ()
+    starts = (
+        project.startup.by_module.so_far.get(scope.module, ()) if block is not scope.node else ()
+    )
     return under_main_guard(scope.node) or any(top_statement(each) is block for each in starts)
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from fixit_pickle.analysis.flow.values import Step, route
+from fixit_pickle.analysis.flow.values import route
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
-from .faults import find_fault
+from .faults import Fault, find_fault
 from .partition import guarded_statements
 from .rewrite import add_guards
 
@@ -19,18 +19,13 @@ _DESCRIPTION = (
 
 
 def check(project: Project) -> Iterator[Finding]:
-    for module in project.startup.by_module:
-        fault = find_fault(project, module)
-        if not fault:
-            continue
-        evidence: list[Step] = route(fault.step)
-        try:
-            statements = guarded_statements(fault)
-        except Unsafe as reason:
-            yield Finding(fault.node, fault.message, evidence, advice=str(reason))
-        else:
-            fix = Fix(_DESCRIPTION, partial(add_guards, fault.script, statements))
-            yield Finding(fault.node, fault.message, evidence, fix)
+    for module in project.startup.by_module.so_far:
+        if fault := find_fault(project, module):
+            yield decided(fault.node, fault.message, route(fault.step), partial(_fix, fault))
+
+
+def _fix(fault: Fault) -> Fix:
+    return Fix(_DESCRIPTION, partial(add_guards, fault.script, guarded_statements(fault)))
 
 
 RULE = Rule(

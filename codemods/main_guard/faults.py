@@ -35,7 +35,7 @@ def find_fault(project: Project, module: Module) -> Fault | None:
     # Workers import neither a notebook nor the `__main__.py` of a package.
     if module.source.is_notebook or module.path.rpartition("/")[2] == "__main__.py":
         return None
-    starts = project.startup.by_module[module]
+    starts = project.startup.by_module.so_far[module]
     script = Script(project, module)
     exposed = [
         entry for entry in starts if not any(map(runs_only_in_parent, _chain(entry, starts[entry])))
@@ -49,7 +49,8 @@ def find_fault(project: Project, module: Module) -> Fault | None:
     for statement in outside:
         cause = project.effects.of(statement).get(Effect.CLOBBERS)
         if cause and not runs_only_in_parent(cause):
-            message = f"Each worker imports this file, and so runs `{brief(cause.func)}` again."
+            call = brief(getattr(cause, "func", cause))
+            message = f"Each worker imports this file, and so runs `{call}` again."
             return Fault(script, statement, message, step)
         if _writes_again(script, statement):
             message = "Each worker imports this file, and so writes to the disk here again."

@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fixit_pickle.analysis.behaviour.introspection import imports_at_run_time
+from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.values import Class, Function
 from fixit_pickle.analysis.processes.prerequisites import Script, key_read
-from fixit_pickle.analysis.processes.worker_code import Reachable
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     Key,
     bound_name,
     call_of,
-    constant_key,
     dotted,
     last_name,
     member_of,
@@ -36,16 +36,18 @@ class Need(NamedTuple):
 
 def worker_needs(script: Script) -> Iterator[Need]:
     project, module = script.project, script.module
-    yield from _read_by(project.worker_code.reachable, module, "workers read", True)
+    code = project.worker_code.at_most(module)
+    yield from _read_by(code, module, "workers read", True)
+    yield from _taken_from_main(script, code)
     for sent in project.pickling.to_workers():
         if isinstance(sent.value, Function | Class) and sent.value.scope.outer is module.scope:
             if sent.value.scope.name in module.scope.bindings:
                 yield Need(module, sent.value.scope.name, {None}, "workers read", True)
 
 
-def main_module_needs(script: Script) -> Iterator[Need]:
+def _taken_from_main(script: Script, code: Reachable) -> Iterator[Need]:
     """What code in any file takes from `__main__`."""
-    for scope in script.project.worker_code.reachable.functions:
+    for scope in code.functions:
         if not scope.module.finds(_MAIN_IMPORT):
             continue
         names = {last_name(parent(read)) for read in scope.reads if read.id == "__main__"}
@@ -64,6 +66,10 @@ def possible_importer_needs(script: Script) -> Iterator[Need]:
             if not all(map(member_of, project.references.reads(alias))):
                 who = f"{module_of(alias).path} may read"
                 yield from (Need(module, n, {None}, who, False) for n in module.scope.bindings)
+    for each in imports_at_run_time(project, module):
+        if each.is_certain and each.is_handed_on:
+            who = f"{module_of(each.node).path} may read"
+            yield from (Need(module, n, {None}, who, False) for n in module.scope.bindings)
 
 
 def possible_worker_needs(script: Script) -> Iterator[Need]:
@@ -76,17 +82,21 @@ def possible_worker_needs(script: Script) -> Iterator[Need]:
         or (scope.is_function and not all(map(call_of, project.references.of_definition(scope))))
     ]
     yield from _read_by(Reachable(project, handed_on, ()), script.module, "workers may read", True)
-    own = (scope for scope in project.worker_code.reachable.functions if scope.module is top.module)
+    own = (
+        scope
+        for scope in project.worker_code.reachable.so_far.functions
+        if scope.module is top.module
+    )
     if any(dotted(call.func) in ("globals", "eval") for scope in own for call in scope.calls):
         yield from (Need(top.module, n, {None}, "workers may read", True) for n in top.bindings)
 
 
 def importer_needs(script: Script) -> Iterator[Need]:
     project, module = script.project, script.module
-    if not project.imports.importers(module):
-        return
-    for name in module.scope.bindings:
-        reader = next(_importers_of(project, module, name), None)
+    project.unread.check_import(module, script.statements[0])
+    taken = {m.attr: m for each in imports_at_run_time(project, module) for m in each.members}
+    for name in module.scope.bindings if taken or project.imports.importers(module) else ():
+        reader = taken.get(name) or next(_importers_of(project, module, name), None)
         if reader:
             who = f"{module_of(reader).path} imports"
             yield Need(module, name, {None}, who, False)
@@ -129,10 +139,5 @@ def imported_to_run(script: Script) -> ast.AST | None:
         ):
             if not project.references.reads(alias) and scope_of(alias).owner_of(bound_name(alias)):
                 return alias
-    stem = module.path.rpartition("/")[2].removesuffix(".py")
-    for name in ("importlib.import_module", "builtins.__import__", "runpy.run_module"):
-        for invocation in project.callers.of_library(name):
-            given = constant_key(invocation.arguments[0].node) if invocation.arguments else None
-            if str(given).rpartition(".")[2] == stem:
-                return invocation.node
-    return None
+    found = imports_at_run_time(project, module)
+    return next((each.node for each in found if not (each.members or each.is_handed_on)), None)

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from itertools import dropwhile
 
 from fixit_pickle.analysis.flow.values import Class
-from fixit_pickle.analysis.library.effects import Effect
+from fixit_pickle.analysis.library.effects import SETTINGS_OF_RESULTS, Effect
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.processes.reordering import imports_quietly
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
+    brief,
     dotted,
     evaluated_nodes,
     is_docstring,
@@ -21,7 +22,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import module_of
+from fixit_pickle.analysis.syntax.scopes import module_of, where
 from fixit_pickle.editing.text import Unsafe
 
 from .faults import Fault
@@ -29,12 +30,12 @@ from .needs import (
     Need,
     imported_to_run,
     importer_needs,
-    main_module_needs,
     possible_importer_needs,
     possible_worker_needs,
     worker_needs,
 )
 from .prints import separable_prints
+from .seeds import seeds_to_repeat
 
 # A worker inherits the environment, and has no use for the rest.
 _NOT_FOR_WORKERS = ("os.environ", "torch.backends", "cudnn", "sys.std", "plt.", "mpl.")
@@ -63,18 +64,20 @@ class _Partition:
         self.outside: set[ast.stmt] = set()
         # What would leave a worker with a later value of a global than it saw under fork.
         self.too_late: set[ast.stmt] = set()
+        # What sets a global that may be read, but can't be kept whole. Missing, it fails loudly.
+        self.withheld: set[ast.stmt] = set()
         # Prints within a statement that stays outside. Each gets a guard of its own.
         self.nested: list[ast.stmt] = []
         self.last_start = max(map(script.position.__getitem__, script.starts), default=0)
 
     def guarded(self) -> list[ast.stmt]:
         script = self.script
-        for need in (*importer_needs(script), *worker_needs(script), *main_module_needs(script)):
+        for need in (*importer_needs(script), *worker_needs(script)):
             self._require(need)
         for need in possible_importer_needs(script):
-            self._keep_if(self._writers(need), cheap_only=False)
+            self._keep_whole(need, cheap_only=False)
         for need in possible_worker_needs(script):
-            self._keep_if(self._writers(need), cheap_only=True)
+            self._keep_whole(need, cheap_only=True)
         for statement in script.statements:
             if self._is_late_work(statement):
                 continue
@@ -82,6 +85,8 @@ class _Partition:
                 self._keep_if([statement], cheap_only=False)
             elif _is_declaration(statement) or self._configures(statement):
                 self._keep_if([statement], cheap_only=isinstance(statement, DEFINITIONS))
+        self.outside.update(seeds_to_repeat(script, self.outside))
+        self._require_settings_kept()
         if clash := self.outside & self.too_late:
             line = min(statement.lineno for statement in clash)
             raise Unsafe(
@@ -135,6 +140,29 @@ class _Partition:
         self.nested += [each for each in prints if each not in self.nested]
         return bool(prints)
 
+    def _keep_whole(self, need: Need, cheap_only: bool) -> None:
+        writers = self._writers(need)
+        self._keep_if(writers, cheap_only)
+        early = [s for s in writers if self.script.position[s] <= self.last_start]
+        if not self.outside.issuperset(early):
+            self.withheld.update(early)
+
+    def _require_settings_kept(self) -> None:
+        script, flow = self.script, self.script.project.flow
+        for statement in script.statements[: self.last_start + 1]:
+            if statement in self.outside or under_main_guard(statement):
+                continue
+            causes = script.project.effects.causes(statement)
+            calls = (c for e, c in causes if e is Effect.CONFIGURES and isinstance(c, ast.Call))
+            found: list[ast.AST] = [c for c in calls if flow.names(c.func) & SETTINGS_OF_RESULTS]
+            if isinstance(statement, ast.Assign):
+                found += (target for target in statement.targets if _changes_library(target))
+            if found:
+                raise Unsafe(
+                    f"Forked workers inherit `{brief(found[0])}` ({where(found[0])}), which can't "
+                    "stay outside a guard there. Set it by itself at the top of the script."
+                )
+
     def _keep_if(self, statements: Iterable[ast.stmt], cheap_only: bool) -> None:
         """Keep statements outside, unless what they depend on must not be repeated."""
         script, wanted = self.script, list(statements)
@@ -172,18 +200,14 @@ class _Partition:
         if script.position[statement] > self.last_start:
             return False
         effects = script.project.effects.of(statement)
-        if Effect.CONFIGURES in effects and Effect.WORKS not in effects:
-            return True
-        if Effect.SEEDS in effects and self._workers_inherit_seed():
+        if Effect.CONFIGURES in effects and effects.keys().isdisjoint(
+            (Effect.WORKS, Effect.UNKNOWN)
+        ):
             return True
         nodes = evaluated_nodes(statement)
         if any(isinstance(n, ast.Attribute) and dotted(n) == "sys.path" for n in nodes):
             return True
         return any(map(self._changes_import, nodes))
-
-    def _workers_inherit_seed(self) -> bool:
-        # A DataLoader seeds its workers itself.
-        return any("loader" not in step.note for step in self.script.starts.values())
 
     @staticmethod
     def _changes_import(node: ast.AST) -> bool:
@@ -203,13 +227,18 @@ class _Partition:
 
     def _is_harmless(self, statement: ast.stmt) -> bool:
         script = self.script
-        if statement in self.too_late or not script.is_cheap(statement):
+        if statement in self.too_late | self.withheld or not script.is_cheap(statement):
             return False
         for call in (node for node in evaluated_nodes(statement) if isinstance(node, ast.Call)):
             builds = any(isinstance(v, Class) for v in script.project.flow.values(call.func))
             if builds or last_name(call.func) == "set_start_method":
                 return False
         return True
+
+
+def _changes_library(target: ast.expr) -> bool:
+    """As in `ImageFile.LOAD_TRUNCATED_IMAGES = ...`, a constant that a library's own code reads."""
+    return _Partition._changes_import(target) and last_name(target).isupper()
 
 
 def _is_declaration(statement: ast.stmt) -> bool:

@@ -37,7 +37,7 @@ def separable_prints(script: Script, statement: ast.stmt) -> list[ast.stmt]:
                     body = function.definition.body
                     assert isinstance(body, list)
                     bodies.append([node for each in body for node in evaluated_nodes(each)])
-                elif Effect.PRINTS in script.project.effects.of_function(function):
+                elif Effect.PRINTS in script.project.effects.of(function):
                     return []
     return prints
 
@@ -63,6 +63,6 @@ def _may_take_guard(script: Script, function: Scope) -> bool:
     return (
         function.module is script.module
         and not isinstance(function.node, ast.Lambda)
-        and function not in project.worker_code.reachable.functions
+        and function not in project.worker_code.reachable.in_read_code().functions
         and not project.imports.importers(script.module)
     )

@@ -12,7 +12,7 @@ from fixit_pickle.analysis.syntax.nodes import constant_key
 from fixit_pickle.analysis.syntax.scopes import method_of_self, module_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import without_strings_and_comments
-from fixit_pickle.engine.rule import Finding, Fix
+from fixit_pickle.engine.rule import Finding, Fix, Severity
 
 _IS_LITERAL = re.compile(r"""self\.\w+ is (?:not )?['"]""")
 _OPERATOR = re.compile(r"is([\s\\]+not)?")
@@ -30,6 +30,7 @@ def memory_maps(project: Project) -> Iterator[Finding]:
                 pickled.steps(),
                 advice="Keep the path on the object, open the map on first use, and leave it out "
                 "of the state in __getstate__.",
+                severity=Severity.ADVICE,
             )
 
 
@@ -44,7 +45,7 @@ def identity_tests(project: Project) -> Iterator[Finding]:
     """`self.split is "train"` holds for an interned literal, but not for its unpickled copy."""
     if not project.spelling("is", _IS_LITERAL):
         return
-    for function in project.worker_code.reachable.functions:
+    for function in project.worker_code.reachable.so_far.functions:
         if not function.owner_class or not function.module.finds(_IS_LITERAL):
             continue
         for test in filter(_is_identity_test, ast.walk(function.node)):

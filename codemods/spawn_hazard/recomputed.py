@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.flow.values import Step
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.processes.prerequisites import Script, key_read
@@ -11,6 +12,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     brief,
     evaluated_nodes,
     keys_match,
+    parent,
     statement_of,
     under_main_guard,
 )
@@ -23,9 +25,9 @@ _GENERATORS = ("Random", "RandomState", "default_rng")
 
 
 def recomputed_globals(project: Project) -> Iterator[Finding]:
-    code, seen = project.worker_code.reachable, set()
+    code, seen = project.worker_code.reachable.so_far, set()
     for (home, name), reads in code.globals.items():
-        changes = project.mutations.of_global(home, name)
+        changes = certain(project.mutations.of_global(home, name, set(map(key_read, reads))))
         if any(c.is_binding and scope_of(c.node) in code.functions for c in changes):
             continue
         for change in changes:
@@ -33,7 +35,16 @@ def recomputed_globals(project: Project) -> Iterator[Finding]:
                 continue
             read = next((r for r in reads if keys_match(change.key, key_read(r))), None)
             statement = statement_of(change.node)
-            if not read or statement in seen or hasattr(statement, "body"):
+            loop = parent(statement)
+            if isinstance(loop, ast.For) and Effect.VARIES in project.effects.of(loop):
+                statement = (
+                    loop if project.effects.of(loop)[Effect.VARIES] is loop.iter else statement
+                )
+            if (
+                not read
+                or statement in seen
+                or (hasattr(statement, "body") and statement is not loop)
+            ):
                 continue
             if not _is_unguarded(project, module_of(statement)) and (
                 cause := _cause(project, statement)
@@ -51,18 +62,23 @@ def recomputed_globals(project: Project) -> Iterator[Finding]:
 
 def _is_unguarded(project: Project, module: Module) -> bool:
     """Then `main-guard` reports it."""
-    return not all(map(under_main_guard, project.startup.by_module.get(module, ())))
+    return not all(map(under_main_guard, project.startup.by_module.so_far.get(module, ())))
 
 
-def _cause(project: Project, statement: ast.stmt) -> ast.Call | None:
+def _cause(project: Project, statement: ast.stmt) -> ast.expr | None:
     effects = project.effects.of(statement)
     cause = effects.get(Effect.VARIES) or effects.get(Effect.DRAWS)
     if not cause or cause not in evaluated_nodes(statement):
         return None
     if any(
-        n.startswith(_HARMLESS) or n.endswith(_GENERATORS) for n in project.flow.names(cause.func)
+        n.startswith(_HARMLESS) or n.endswith(_GENERATORS)
+        for n in project.flow.names(getattr(cause, "func", cause))
     ):
         return None
     script = Script(project, module_of(statement))
     top = script.statement_at(statement)
-    return cause if top and script.obstacle(top, ignoring=Effect.PRINTS | Effect.WRITES) else None
+    return (
+        cause
+        if top and script.obstacle(top, ignoring=Effect.PRINTS | Effect.WRITES | Effect.UNKNOWN)
+        else None
+    )

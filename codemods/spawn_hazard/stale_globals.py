@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from fixit_pickle.analysis.behaviour.mutations import Mutation
+from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.flow.values import Step
 from fixit_pickle.analysis.processes.prerequisites import Script, key_read
 from fixit_pickle.analysis.project import Project
@@ -20,6 +20,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.scopes import Module, method_of_self, module_of, scope_of
+from fixit_pickle.engine.decision import Declined, decide
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .recomputed import recomputed_globals
@@ -50,36 +51,38 @@ def stale_globals(project: Project) -> Iterator[Finding]:
         by_script.setdefault(stale.script.module, []).append(stale)
     for found in by_script.values():
         script = found[0].script
-        plans = {each: _plan(script, each) for each in found}
-        statements = [statement for plan in plans.values() for statement in plan]
+        plans = {each: decide(partial(_plan, script, each)) for each in found}
+        statements = [s for plan in plans.values() if isinstance(plan, list) for s in plan]
         fix = Fix(_DESCRIPTION, partial(move_above_guard, script, statements))
         for each in found:
-            yield _finding(each, fix if plans.get(each) else None)
+            plan = plans[each]
+            why = f"{plan.advice} " if isinstance(plan, Declined) else ""
+            yield _finding(each, fix if plan and not why else None, why + _ADVICE)
 
 
 def _plan(script: Script, stale: _Stale) -> list[ast.stmt]:
     name, _, attribute = stale.name.partition(".")
     statements = movable_statements(script, name, stale.home, attribute or None)
-    entries = script.project.startup.entries(stale.change.node)
+    entries = script.project.call_graph.entries(stale.change.node)
     return statements if any(script.statement_at(e) in statements for e in entries) else []
 
 
 def _all_starts(project: Project) -> Iterator[ast.AST]:
-    for entries in project.startup.by_module.values():
+    for entries in project.startup.by_module.so_far.values():
         yield from entries
 
 
-def _finding(stale: _Stale, fix: Fix | None) -> Finding:
+def _finding(stale: _Stale, fix: Fix | None, advice: str) -> Finding:
     outcome = "does not exist there" if stale.is_missing else "silently keeps its import-time value"
     message = f"Workers read `{stale.name}`, but only the parent runs this, so it {outcome}."
     evidence = [Step(stale.read, "read in a worker"), *list(stale.script.starts.values())[:1]]
-    return Finding(stale.change.node, message, evidence, fix, None if fix else _ADVICE)
+    return Finding(stale.change.node, message, evidence, fix, None if fix else advice)
 
 
 class _Search:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.code = project.worker_code.reachable
+        self.code = project.worker_code.reachable.so_far
         self.scripts: dict[Module, Script] = {}
 
     def run(self) -> Iterator[_Stale]:
@@ -91,7 +94,9 @@ class _Search:
 
     def _variables(self) -> Iterator[_Stale]:
         for (home, name), reads in self.code.globals.items():
-            changes = self.project.mutations.of_global(home, name)
+            changes = certain(
+                self.project.mutations.of_global(home, name, set(map(key_read, reads)))
+            )
             # A worker that sets it for itself, in an initializer or as a cache, needs no more.
             in_workers = [c for c in changes if scope_of(c.node) in self.code.functions]
             own = [change for change in in_workers if not _builds_on_old_value(change.node)]
@@ -104,6 +109,8 @@ class _Search:
                 if isinstance(change.node, DEFINITIONS) and self._is_sent(change.node):
                     continue
                 read = next((r for r in reads if keys_match(change.key, key_read(r))), None)
+                if _repeats_the_import(change.node, bindings):
+                    continue
                 if not read or self._sets_unread_key(change.node):
                     continue
                 script = self._parent_only(change.node, read)
@@ -175,7 +182,11 @@ class _Search:
                     continue
                 reads = project.references.member_reads(cls, name)
                 read = next((r for r in reads if scope_of(r) in functions), None)
-                changes = [c for r in reads for c in project.mutations.of_read(r)] if read else []
+                changes = (
+                    [c for r in reads for c in certain(project.mutations.of_value(r))]
+                    if read
+                    else []
+                )
                 if not read or any(scope_of(change.node) in functions for change in changes):
                     continue
                 for change in changes:
@@ -185,9 +196,9 @@ class _Search:
 
     def _parent_only(self, change: ast.AST, read: ast.AST) -> Script | None:
         """A script that makes the change under its guard, before it has started its last worker."""
-        for entry in self.project.startup.entries(change):
+        for entry in self.project.call_graph.entries(change):
             module = module_of(entry)
-            if not under_main_guard(entry) or module not in self.project.startup.by_module:
+            if not under_main_guard(entry) or module not in self.project.startup.by_module.so_far:
                 continue
             if module not in self.scripts:
                 self.scripts[module] = Script(self.project, module)
@@ -199,6 +210,23 @@ class _Search:
                 if self.project.imports.is_loaded_by(module_of(read), module):
                     return script
         return None
+
+
+def _repeats_the_import(change: ast.AST, bindings: list[ast.AST]) -> bool:
+    """Whether it only gives a global what importing the file does: that module, or a constant."""
+    top = [b for b in bindings if not scope_of(b).outer and not under_main_guard(b)]
+    if len(top) != 1 or change not in bindings:
+        return False
+    if isinstance(change, ast.alias):
+        first, second = (
+            (getattr(each, "name", None), getattr(parent(each), "module", None))
+            for each in (change, top[0])
+        )
+        return first == second
+    values = [assigned_expression(each) for each in (change, top[0])]
+    if not values[0] or not values[1] or any(isinstance(n, ast.Name) for n in ast.walk(values[0])):
+        return False
+    return ast.dump(values[0]) == ast.dump(values[1])
 
 
 def _builds_on_old_value(change: ast.AST) -> bool:

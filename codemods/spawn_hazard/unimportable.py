@@ -43,7 +43,7 @@ def _loaded_by_path(project: Project, module: Module) -> ast.expr | None:
     for name, slot in PATH_LOADERS.items():
         for invocation in project.callers.of_library(name):
             # A worker runs the script's top level again, and so repeats a load that stands there.
-            entries = project.startup.entries(invocation.node)
+            entries = project.call_graph.entries(invocation.node)
             if entries and not any(map(under_main_guard, entries)):
                 continue
             paths = _file_names(project, invocation, slot.position or 0)
@@ -71,7 +71,7 @@ def _has_members_used(project: Project, module: Module) -> bool:
         member.attr
         for name in ("importlib.util.module_from_spec", "imp.load_source")
         for invocation in project.callers.of_library(name)
-        for use in project.uses.of(invocation.node).uses
+        for use in project.uses.of(invocation.node).so_far
         if isinstance(member := parent(use.node), ast.Attribute)
         and not member.attr.startswith("__")
     }

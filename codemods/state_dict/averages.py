@@ -80,7 +80,7 @@ def parameters_at(project: Project, read: Read) -> str | None:
 
 def _omits_parameters(project: Project, read: Read) -> list[bool]:
     found = []
-    for use in project.uses.of(read.node).uses:
+    for use in project.uses.of(read.node).in_repository():
         member = getattr(use.node, "parent", use.node)
         call, name = call_of(member), last_name(member)
         if call and isinstance(member, ast.Attribute):

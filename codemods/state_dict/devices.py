@@ -59,7 +59,7 @@ def _is_moved_next(project: Project, node: ast.expr) -> bool:
         if method[0] in facts.MOVES:
             return True
         link = method[1]
-    uses = sorted((use.node for use in project.uses.of(node).uses), key=start)
+    uses = sorted((use.node for use in project.uses.of(node).in_repository()), key=start)
     for use in uses if all(scope_of(use) is scope_of(node) for use in uses[:1]) else ():
         method = method_call_on(use)
         if not method or method[0] not in facts.MODES or not _surely_follows(node, use):

@@ -8,7 +8,9 @@ from fixit_pickle.analysis.flow.values import Step, origin, route
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief
-from fixit_pickle.engine.rule import Finding, Fix
+from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.decision import Declined, decide
+from fixit_pickle.engine.rule import Finding, Fix, Severity
 
 from . import trust
 from .contents import classes_of_main, foreign_in, iterators
@@ -37,15 +39,10 @@ def check(project: Project) -> Iterator[Finding]:
     planner = Planner(project, pairing)
     migrated: set[Entry] = set()
     for group in find_groups(project, pairing):
-        try:
-            migration = planner.plan(group)
-        except Decline as refusal:
-            yield from _whole_saves(group, None, refusal)
-        else:
+        plan = decide(partial(_plan, planner, group))
+        if isinstance(plan, Fix):
             migrated.update(group.entries)
-            yield from _whole_saves(
-                group, Fix(_describe(migration), partial(write, migration)), None
-            )
+        yield from _whole_saves(project, group, plan)
     saved_again = _saved_again(project, pairing, migrated)
     for call, source in {save.node: source for save, source in saved_again.items()}.items():
         yield Finding(
@@ -54,6 +51,7 @@ def check(project: Project) -> Iterator[Finding]:
             [Step(source, "loaded here")],
             advice=f"Not rewritten: it comes out of the file that {where(source)} loads, so how to "
             f"build it is unknown. {_BY_HAND}",
+            severity=Severity.ADVICE,
         )
     broken: dict[ast.AST, Finding] = {}
     refused: dict[ast.AST, trust.Refusal] = {}
@@ -91,8 +89,16 @@ def _saved_again(project: Project, pairing: Pairing, migrated: set[Entry]) -> di
     return found
 
 
-def _whole_saves(group: Group, fix: Fix | None, refusal: Decline | None) -> Iterator[Finding]:
-    """One finding for each call of `torch.save`."""
+def _plan(planner: Planner, group: Group) -> Fix:
+    try:
+        migration = planner.plan(group)
+    except Decline as refusal:
+        raise Unsafe(f"Not rewritten: {refusal}. {_BY_HAND}", refusal.node) from refusal
+    return Fix(_describe(migration), partial(write, migration))
+
+
+def _whole_saves(project: Project, group: Group, plan: Fix | Declined) -> Iterator[Finding]:
+    """One finding for each call of `torch.save`. It is an error once something fails by it."""
     for call in dict.fromkeys(entry.save.node for entry in group.entries):
         entries = list({e.node: e for e in group.entries if e.save.node is call}.values())
         names = " and ".join(f"the {e.role.value} `{brief(e.node, 32)}`" for e in entries[:3])
@@ -105,14 +111,18 @@ def _whole_saves(group: Group, fix: Fix | None, refusal: Decline | None) -> Iter
         made = origin(first.value)
         evidence = [*([Step(made, "built here")] if made else []), *route(first.step)]
         evidence += [Step(p.load.node, "loaded here") for p in group.pairs if p.save.node is call]
-        if refusal and refusal.node:
-            evidence.append(Step(refusal.node, "why it stays whole"))
+        if isinstance(plan, Declined) and plan.node:
+            evidence.append(Step(plan.node, "why it stays whole"))
+        loads = (pair.load for pair in group.pairs if pair.save.node is call)
+        # A load that stays as it is gets a finding of its own.
+        fails = isinstance(plan, Fix) and any(trust.is_restricted(project, each) for each in loads)
         yield Finding(
             call,
             f"{names[0].upper()}{names[1:]} {'are' if is_plural else 'is'} saved whole. {fault}",
             evidence,
-            fix,
-            f"Not rewritten: {refusal}. {_BY_HAND}" if refusal else None,
+            plan if isinstance(plan, Fix) else None,
+            None if isinstance(plan, Fix) else plan.advice,
+            Severity.ERROR if fails or entries[0].role is Role.EMA else Severity.ADVICE,
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
-from fixit_pickle.analysis.flow.values import External, Function, Instance, Made, origin
+from fixit_pickle.analysis.flow.values import Function, Instance, Made, origin
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
@@ -23,8 +23,6 @@ from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self
 
 from .objects import cores_of, library_names, role_of, where
 from .shapes import keeps_shape
-
-_MAX_DEPTH = 8
 
 
 class Loss(Enum):
@@ -78,19 +76,21 @@ class History:
     def follow(
         self, start: ast.AST, level: Level, depth: int = 0, must_be_complete: bool = True
     ) -> None:
-        if (start, level) in self._seen or depth > _MAX_DEPTH:
+        if (start, level) in self._seen:
             return
         self._seen.add((start, level))
         reach = self.project.uses.of(start)
-        if must_be_complete and not depth and not reach.is_complete and isinstance(start, ast.expr):
+        if must_be_complete and not depth and reach.gap and isinstance(start, ast.expr):
             self._lose(start, Loss.LOST)
-        for use in reach.uses:
+        for use in reach.in_repository():
             if not use.inside:
                 self._use(use.node, level, depth + 1)
             elif (call := call_taking(use.node)) and self._is_model_maker(call):
                 self.follow(call, Level.OWNER, depth + 1)
         if level is Level.WHOLE:
-            self._follow_owners([use.node for use in reach.uses if not use.inside], depth + 1)
+            self._follow_owners(
+                [use.node for use in reach.in_repository() if not use.inside], depth + 1
+            )
 
     def _follow_owners(self, nodes: list[ast.expr], depth: int) -> None:
         """`gan.half()` also reaches `gan.generator`."""
@@ -223,12 +223,12 @@ class History:
 
     def _applied(self, function: ast.expr, depth: int) -> None:
         for callee in self.project.flow.values(function):
-            if isinstance(callee, Function):
-                given = positional_parameters(callee.scope.definition)[bool(callee.receiver) :]
-                for parameter in given[:1]:
+            for target in self.project.calls.targets(callee):
+                if not target:
+                    self._lose(function, Loss.LAYERS)
+                    continue
+                for parameter in positional_parameters(target[0].definition)[target[1] :][:1]:
                     self.follow(parameter, Level.PART, depth)
-            elif isinstance(callee, External) and callee.name.startswith(facts.SURGERY):
-                self._lose(function, Loss.LAYERS)
 
     def _casts(self, call: ast.Call) -> bool:
         name = last_name(call.func)

@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass, field
 from functools import partial
 
+from fixit_pickle.analysis.flow.strings import Patterns, patterns
 from fixit_pickle.analysis.flow.values import Frame, Invocation
 from fixit_pickle.analysis.library.checkpoints import (
     DATA_MEMBERS,
@@ -28,7 +29,6 @@ from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .contexts import contexts
 from .objects import is_loaded, is_of_module, library_names, role_of
-from .paths import Patterns, patterns
 
 # An object is soon used as one; a dict of tensors may wander through a whole library.
 _LOOK_STEPS = 600
@@ -100,7 +100,7 @@ def _may_be_object(project: Project, node: ast.expr, depth: int = 2) -> bool:
         return False
     if _is_in_safe_loader(node):
         return False
-    for use in project.uses.of(node).uses:
+    for use in project.uses.of(node).in_repository():
         owner = parent(use.node)
         if call_of(use.node) or (isinstance(owner, ast.Attribute) and owner.attr in OBJECT_MEMBERS):
             return True
@@ -142,8 +142,8 @@ def usage_of(project: Project, nodes: list[ast.expr]) -> Usage:
     usage = Usage()
     for node in nodes:
         reach = project.uses.of(node)
-        usage.is_complete &= reach.is_complete
-        for use in reach.uses:
+        usage.is_complete &= not reach.gap
+        for use in reach.in_repository():
             if call_taking(use.node) is node:
                 # `checkpoint = torch.load(checkpoint)`, on a global.
                 continue

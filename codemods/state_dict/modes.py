@@ -143,7 +143,7 @@ def _is_set_before_use(project: Project, read: ast.expr) -> bool:
         return Verdict.STOP if len(loads) == 1 else Verdict.PASS
 
     met = Timeline(project, [*setters, *runners], judge).after(read)
-    is_followed = project.uses.of(read).is_complete or not met.is_open
+    is_followed = not project.uses.of(read).gap or not met.is_open
     return is_followed and not any(node in runners for node in met.nodes)
 
 
@@ -157,7 +157,7 @@ def _unless_built(found: Iterable[Value]) -> Verdict:
 def _uses_through_wrappers(project: Project, start: ast.expr) -> list[ast.expr]:
     starts, nodes = [start], []
     for each in starts:
-        for use in project.uses.of(each).uses:
+        for use in project.uses.of(each).in_repository():
             owner, call = parent(use.node), call_taking(use.node)
             inner: ast.expr | None = None
             if isinstance(owner, ast.Attribute) and owner.attr in facts.MODEL_WRAPPERS.values():

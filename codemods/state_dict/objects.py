@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.gaps import lose
 from fixit_pickle.analysis.flow.values import (
     Built,
     Flow,
@@ -22,16 +23,13 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import is_none
 from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import Scope, module_of
+from fixit_pickle.editing.text import Unsafe
 
 _MAX_WRAPPERS = 3
 
 
-class Decline(Exception):
+class Decline(Unsafe):
     """A checkpoint must stay as it is. The message says what would be lost."""
-
-    def __init__(self, reason: str, node: ast.AST | None = None) -> None:
-        super().__init__(reason)
-        self.node = node
 
 
 class Core(NamedTuple):
@@ -50,7 +48,9 @@ class Core(NamedTuple):
 def cores(project: Project, flow: Flow, around: tuple[Made, ...] = ()) -> Iterator[Core]:
     for value, step in flow.items():
         if isinstance(value, Made) and value.name in MODEL_WRAPPERS:
-            if value not in around and len(around) < _MAX_WRAPPERS:
+            if len(around) == _MAX_WRAPPERS and value not in around:
+                lose(value.node, f"a model is wrapped more than {_MAX_WRAPPERS} times")
+            elif value not in around:
                 inner = project.calls.argument(value.invocation, Slot(0, "module")).flow
                 yield from cores(project, inner, (*around, value))
         elif not _is_phantom(project, value):

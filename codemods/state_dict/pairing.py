@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.containers import is_container, is_mapping
+from fixit_pickle.analysis.flow.strings import ANY
 from fixit_pickle.analysis.flow.values import Instance, Value, is_unknown
 from fixit_pickle.analysis.library.checkpoints import (
+    DATA_MEMBERS,
     LOAD_PATH,
     MEMBERS,
     MODEL_WRAPPERS,
@@ -23,7 +25,7 @@ from fixit_pickle.source.file import Skipped
 
 from .loads import Load, Usage, nodes_at, usage_of
 from .objects import class_of, is_state_dict
-from .paths import ANY, Match, best_match, is_literal, spellings
+from .paths import Match, best_match, is_literal, spellings
 from .reuse import is_same_run
 from .saves import Entry, Save, items_of
 
@@ -119,7 +121,10 @@ class Pairing:
 
     def _reads_whole(self, save: Save, load: Load) -> bool:
         places = (nodes_at(self.project, load, entry.keys) for entry in save.entries)
-        return any(usage_of(self.project, nodes).needs_object for nodes in places)
+        usages = [usage_of(self.project, nodes) for nodes in places]
+        return any(
+            usage.needs_object or usage.members.keys() - DATA_MEMBERS - {"keys"} for usage in usages
+        )
 
     def _spelt_alike(self, save: Save, load: Load) -> bool:
         if not {module_of(n) for n in save.callers} & {module_of(n) for n in load.nodes}:
@@ -227,9 +232,11 @@ class Pairing:
 
     def unreadable_reader(self, save: Save) -> Skipped | None:
         """A file that could not be parsed, and whose text may load this save."""
-        for skipped in self.project.skipped:
+        for skipped in self.project.tree.unread:
             if not self._may_reach(skipped.path, save):
                 continue
+            if skipped.text is None:
+                return skipped
             for into_state, rest in _LOAD_IN_TEXT.findall(skipped.text):
                 literal = _LAST_LITERAL.search(rest)
                 name = re.sub(r"\{[^}]*\}|%\w+", ANY, literal[2]) if literal else ""

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.containers import is_container, is_mapping
+from fixit_pickle.analysis.flow.strings import Patterns, patterns
 from fixit_pickle.analysis.flow.values import (
     UNKNOWN,
     Built,
@@ -33,9 +34,11 @@ from fixit_pickle.analysis.library.checkpoints import (
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     Key,
+    ancestors,
     assigned_expression,
     call_taking,
     constant_key,
+    dotted,
     last_name,
     method_call_on,
     parent,
@@ -45,7 +48,7 @@ from fixit_pickle.analysis.syntax.scopes import module_of
 
 from .contexts import argument_for, contexts
 from .objects import Core, cores, cores_of, is_loaded, is_nothing, is_state_dict, role_of, where
-from .paths import Match, Patterns, best_match, patterns
+from .paths import Match, best_match
 from .unwrapped import is_unwrapped
 
 Keys = tuple[Key, ...]
@@ -166,10 +169,10 @@ def _entries(
     around: tuple[ast.expr, ...],
 ) -> Iterator[Entry]:
     # Most saves end here, without the cost of finding out whose state it is.
-    if _gives_plain_data(project, node):
+    if _gives_plain_data(project, node) or _is_tested_for_state(node):
         return
     # A checkpoint's other items, such as a metric, may take long to trace and come to nothing.
-    if keys and all(map(_is_plain, project.flow.glance(node))):
+    if keys and all(map(_is_plain, project.flow.quick_values(node).so_far)):
         return
     found = cores_of(project, node, frame)
     if any(core.wrappers for core in found) and is_unwrapped(project, node):
@@ -216,13 +219,28 @@ def _gives_plain_data(project: Project, node: ast.expr | None, depth: int = 2) -
     if last_name(node.func) in PLAIN_RESULTS:
         return True
     is_function = depth and isinstance(node.func, ast.Name)
-    callees = project.flow.glance(node.func) if is_function else {}
+    callees = project.flow.quick_values(node.func).so_far if is_function else {}
     return bool(callees) and all(
         isinstance(callee, Function)
         and callee.scope.returns
         and all(_gives_plain_data(project, each.value, depth - 1) for each in callee.scope.returns)
         for callee in callees
     )
+
+
+def _is_tested_for_state(node: ast.expr) -> bool:
+    """Whether it stands in the `else` of `if hasattr(node, "state_dict")`."""
+    inner: ast.AST = node
+    for owner in ancestors(node):
+        match getattr(owner, "test", None):
+            case ast.Call(ast.Name("hasattr"), [subject, ast.Constant("state_dict")]):
+                otherwise = getattr(owner, "orelse", [])
+                if dotted(subject) == (dotted(node) or "") and (
+                    inner is otherwise or (isinstance(otherwise, list) and inner in otherwise)
+                ):
+                    return True
+        inner = owner
+    return False
 
 
 def _is_plain(value: Value) -> bool:
@@ -282,7 +300,7 @@ def _sole_source(
     bindings = bindings_of(node) if isinstance(node, ast.Name) else []
     if len(bindings) != 1 or not isinstance(bindings[0], ast.arg):
         return None
-    uses = project.uses.of(bindings[0]).uses
+    uses = project.uses.of(bindings[0]).in_repository()
     if all(_is_saved(project, use.node) for use in uses):
         return argument_for(project, bindings[0], frame)
     return None
@@ -307,7 +325,7 @@ def items_of(project: Project, container: Value) -> Iterator[tuple[Key, ast.expr
         case ast.Call(args=given, keywords=keywords):
             yield from ((None, each) for each in given)
             yield from ((each.arg, each.value) for each in keywords)
-    for use in project.uses.of(node).uses if node else ():
+    for use in project.uses.of(node).in_repository() if node else ():
         owner = parent(use.node)
         if use.inside:
             continue
@@ -329,9 +347,9 @@ def _other_use(project: Project, containers: tuple[ast.expr, ...], keys: Keys) -
     """A container that is more than a checkpoint must go on holding the object itself."""
     for container, key in zip(containers, keys, strict=True):
         reach = project.uses.of(container)
-        if not reach.is_complete:
+        if reach.gap:
             return f"the container at {where(container)} goes where it can't be followed"
-        for use in reach.uses:
+        for use in reach.in_repository():
             owner = parent(use.node)
             if isinstance(owner, ast.Subscript):
                 other = constant_key(owner.slice) not in (key, None)

@@ -36,15 +36,18 @@ def silent_use(project: Project, nodes: list[ast.expr], depth: int = 0) -> ast.e
     others = []
     for node in nodes:
         reach = project.uses.of(node)
-        others += [] if reach.is_complete else [node]
-        for use in reach.uses:
+        others += [] if not reach.gap else [node]
+        for use in reach.in_repository():
             owner = parent(use.node)
             if _is_size(project, use.node):
                 return None
             if use.inside:
                 others.append(use.node)
             elif derived := _derived(use.node):
-                if silent_use(project, [derived], depth + 1) or not project.uses.of(derived).uses:
+                if (
+                    silent_use(project, [derived], depth + 1)
+                    or not project.uses.of(derived).in_repository()
+                ):
                     others.append(use.node)
                 elif _determines(project, derived, use.node):
                     return None

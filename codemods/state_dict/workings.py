@@ -85,7 +85,7 @@ def _is_changed(project: Project, binding: ast.AST) -> bool:
     """Changes to a model are `History`'s business."""
     if any(role_of(project, value) for value in project.flow.bound(binding)):
         return False
-    for use in project.uses.of(binding).uses:
+    for use in project.uses.of(binding).in_repository():
         node: ast.AST = use.node
         while not use.inside:
             method, owner = method_call_on(node), parent(node)

@@ -6,16 +6,16 @@ from functools import partial
 
 from fixit_pickle.analysis.flow.values import Instance, Made, Step, origin
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.library.values import ADAPTERS
+from fixit_pickle.analysis.library.values import ADAPTERS, CONSUME_ARGUMENT
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief
+from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
 from .delegation import failing_hook, fix_hook
 from .iterators import fix_iterator, kind_of_iterator
 from .modules import is_module, is_module_dict
-from .outcome import Declined
 from .stored_modules import module_findings
 from .views import fix_view, is_view
 
@@ -56,13 +56,15 @@ def _lazy_value(project: Project, pickled: Pickled, node: ast.expr) -> Finding |
     if isinstance(holder, Made) and holder.name in ADAPTERS:
         # `map` holds only an iterator over its argument, and is judged as a whole.
         return None
+    if isinstance(holder, Made) and holder.name in CONSUME_ARGUMENT:
+        return None
     if is_module_dict(project, pickled.value):
         message = f"`{brief(node)}` holds a module's imports, which can't be pickled."
         advice = "Copy only the settings: leave out modules, and names that start with `__`."
         return Finding(node, message, pickled.steps(), advice=advice)
     fixer: Callable[[], Fix]
     if isinstance(node, ast.Call) and is_view(project, pickled.value):
-        kind, fixer = "a dict view", partial(fix_view, project, node, pickled.value)
+        kind, fixer = "a dict view", partial(fix_view, project, node)
     elif pickled.shipment.kind is not Kind.CHECKPOINT and (
         iterator := kind_of_iterator(project, pickled.value)
     ):
@@ -70,10 +72,7 @@ def _lazy_value(project: Project, pickled: Pickled, node: ast.expr) -> Finding |
     else:
         return None
     message = f"`{brief(node)}` is {kind}, which can't be pickled."
-    try:
-        return Finding(node, message, pickled.steps(), fixer())
-    except Declined as reason:
-        return Finding(node, message, pickled.steps(), advice=str(reason))
+    return decided(node, message, pickled.steps(), fixer)
 
 
 RULE = Rule(

@@ -28,7 +28,7 @@ def carriers(project: Project, pickled: Pickled) -> list[ast.expr] | None:
 def _item_stores(project: Project, pickled: Pickled) -> Iterator[ast.AST]:
     """Each `container[key] = ...`."""
     if pickled.held is Held.ITEM and pickled.place:
-        for use in project.uses.of(pickled.place).uses:
+        for use in project.uses.of(pickled.place).in_repository():
             if not use.inside and isinstance(owner := parent(use.node), ast.Subscript):
                 yield from [owner] if isinstance(owner.ctx, ast.Store) else []
 

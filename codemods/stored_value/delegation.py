@@ -78,6 +78,8 @@ class _EmptyRun:
         self.project, self.cls, self.hook, self.asked = project, cls, hook, asked
         self.parameter = positional_parameters(hook.definition)[1].arg
         self.entered: set[Scope] = set()
+        # The variables that hold the outcome of a test.
+        self.flags: dict[str, bool] = {}
 
     def first_failure(self) -> ast.expr | None:
         assert isinstance(self.hook.node, ast.FunctionDef)
@@ -127,6 +129,8 @@ class _EmptyRun:
         return None, self._holds(test)
 
     def _holds(self, test: ast.expr) -> bool:
+        if isinstance(test, ast.Name) and test.id in self.flags:
+            return self.flags[test.id]
         if isinstance(test, ast.Compare) and len(test.ops) == 1:
             operator, right = test.ops[0], test.comparators[0]
             is_negated = isinstance(operator, ast.NotIn | ast.NotEq)
@@ -150,6 +154,12 @@ class _EmptyRun:
         return tuple(map(str, keys))
 
     def _failure_in(self, code: ast.AST) -> ast.expr | None:
+        if isinstance(value := getattr(code, "value", None), ast.BoolOp) and isinstance(
+            code, ast.stmt
+        ):
+            failure, holds = self._test(value)
+            self.flags |= dict.fromkeys(map(last_name, getattr(code, "targets", ())), holds)
+            return failure
         for node in ast.walk(code):
             if isinstance(node, ast.IfExp) and not self._failure_in(node.test):
                 return self._failure_in(node.body if self._test(node.test)[1] else node.orelse)

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.behaviour.order import shared_loops
 from fixit_pickle.analysis.flow.values import (
     External,
     Function,
@@ -13,6 +14,12 @@ from fixit_pickle.analysis.flow.values import (
     constants,
     origin,
 )
+from fixit_pickle.analysis.library.effects import (
+    MUTATING_FUNCTIONS,
+    MUTATING_METHODS,
+    Effect,
+    effect_of,
+)
 from fixit_pickle.analysis.library.values import (
     ADAPTERS,
     ENDLESS,
@@ -20,12 +27,6 @@ from fixit_pickle.analysis.library.values import (
     LISTING_FUNCTIONS,
     LISTING_METHODS,
     MAPPERS,
-    MUTATING_METHODS,
-    PLAIN_OBJECTS,
-    PURE_FUNCTIONS,
-    PURE_METHODS,
-    PURE_PACKAGES,
-    UNREPEATABLE,
 )
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -51,13 +52,12 @@ from fixit_pickle.analysis.syntax.scopes import (
     module_of,
     owner_of,
     scope_of,
+    where,
 )
-
-from .changes import later_change, leading_to, may_follow, mutates
-from .outcome import where
 
 _MAX_LENGTH = 10_000_000
 _MAX_PARTS = 24
+_READ_AT_ONCE = ("builtins.open", "json.load")
 
 
 def obstacle(project: Project, node: ast.expr) -> str | None:
@@ -81,7 +81,7 @@ class _Inspection:
                     yield from self._of_call(node, part)
                 elif isinstance(node, ast.Name | ast.Attribute):
                     yield from self._of_variable(node, part)
-                elif isinstance(node, ast.Yield) and _is_reused(node):
+                elif isinstance(node, ast.Yield) and _is_reused(self.project, node):
                     yield f"what it yields at {where(node)} is changed for the next item"
                 elif isinstance(node, ast.While):
                     yield f"the loop at {where(node)} may never end"
@@ -111,19 +111,23 @@ class _Inspection:
     def _of_callee(self, callee: ast.expr, part: ast.AST) -> Iterator[str]:
         for value in self.project.flow.values(callee):
             name = value.name if isinstance(value, External) else ""
-            method = name.rpartition(".")[2]
+            method, effect = name.rpartition(".")[2], effect_of(name)
             if isinstance(value, Function):
                 self._include(value.scope.node)
             elif name in ENDLESS:
                 yield f"`{brief(callee)}` never ends"
-            elif name.startswith(UNREPEATABLE):
+            elif effect & (Effect.VARIES | Effect.DRAWS):
                 yield f"`{brief(callee)}` gives something else at another time"
-            elif method in MUTATING_METHODS and _is_local(callee, part):
+            elif (
+                (method in MUTATING_METHODS and _is_local(callee, part))
+                or name in _READ_AT_ONCE
+                or (method == "readlines" and "open()" in name)
+            ):
                 continue
-            elif not (
-                name in PURE_FUNCTIONS
-                or name.startswith(PURE_PACKAGES)
-                or (method in PURE_METHODS and name.startswith(PLAIN_OBJECTS))
+            elif (
+                effect & ~Effect.OBSERVES
+                or method in MUTATING_METHODS
+                or name in MUTATING_FUNCTIONS
             ):
                 yield f"`{brief(callee)}` would run early, and for every item at once"
 
@@ -143,7 +147,7 @@ class _Inspection:
 
     def _of_listing(self, listing: ast.Call) -> Iterator[str]:
         """A folder is read only when the iterator is advanced."""
-        for calls in leading_to(self.project, self.point).values():
+        for calls in self.project.call_graph.leading_to(self.point).values():
             for call in calls:
                 folder = _variables(listing if call is self.point else call)
                 for other in scope_of(call).calls:
@@ -165,7 +169,7 @@ class _Inspection:
             return
         if store := self._later_store(node, part):
             yield f"`{brief(node)}` is set again at {where(store)}, and it would see that"
-        elif change := later_change(self.project, node, self.point, deep=True):
+        elif change := self.project.mutations.later_change(node, self.point):
             yield f"`{brief(node)}` changes at {where(change)}, and it would see that"
 
     def _of_source(self, value: Value, node: ast.expr) -> Iterator[str]:
@@ -175,7 +179,7 @@ class _Inspection:
             yield f"it reads `{brief(node)}`, whose items may be costly or endless"
         elif made and (is_lazy(value) or isinstance(made, ast.GeneratorExp)):
             if not any(contains(part, made) for part in self.parts):
-                if len(self.project.uses.of(made).uses) > 1:
+                if len(self.project.uses.of(made).in_repository()) > 1:
                     yield f"other code reads `{brief(node)}` too"
                 self._include(made)
         elif isinstance(value, Made) and not any(contains(p, value.node) for p in self.parts):
@@ -193,12 +197,15 @@ class _Inspection:
             references = self.project.references
             every = references.attribute_stores(node.attr)
             stores += [store for store in every if node in references.reads_of_store(store)]
+            if (method := method_of_self(node.value)) and method.owner_class:
+                changes = self.project.mutations.of_attribute(method.owner_class, node.attr)
+                stores += [change.node for change in changes.in_repository()]
         elif (owner := owner_of(node)) and not contains(part, owner.node):
             stores += [b for b in owner.bindings[node.id] if not isinstance(b, ast.arg | ast.alias)]
         for store in stores:
-            if _shares_a_loop(store, self.point):
+            if shared_loops(store, self.point):
                 return store
-            if may_follow(self.project, store, self.point, _life_of(node, store)):
+            if self.project.order.may_follow(store, self.point, _life_of(node, store)):
                 return store
         return None
 
@@ -218,7 +225,7 @@ def _runs_for_each_item(node: ast.AST, part: ast.AST) -> bool:
     return any(not contains(loop.iter, node) for loop in loops)
 
 
-def _is_reused(yielded: ast.Yield) -> bool:
+def _is_reused(project: Project, yielded: ast.Yield) -> bool:
     """Whether a generator refills the object that it has just yielded."""
     statement, scope = statement_of(yielded), scope_of(yielded)
     loop = next((each for each in ancestors(yielded) if isinstance(each, LOOPS)), None)
@@ -227,7 +234,9 @@ def _is_reused(yielded: ast.Yield) -> bool:
     for name in ast.walk(yielded):
         if not isinstance(name, ast.Name) or call_taking(name) or name.id not in scope.bindings:
             continue
-        edits = [read for read in scope.reads if read.id == name.id and mutates(read)]
+        edits = [
+            read for read in scope.reads if read.id == name.id and any(project.mutations.at(read))
+        ]
         is_edited = any(start(e) > start(name) or (loop and contains(loop, e)) for e in edits)
         renewals = [statement_of(binding) for binding in scope.bindings[name.id]]
         is_renewed = any(
@@ -268,11 +277,6 @@ def _is_local(node: ast.expr, part: ast.AST) -> bool:
 def _is_parameter(node: ast.expr) -> bool:
     owner = owner_of(node) if isinstance(node, ast.Name) else None
     return bool(owner and isinstance(owner.bindings[last_name(node)][0], ast.arg))
-
-
-def _shares_a_loop(store: ast.AST, point: ast.AST) -> bool:
-    loops = (*LOOPS, ast.ListComp, ast.DictComp)
-    return any(isinstance(each, loops) and contains(each, store) for each in ancestors(point))
 
 
 def _variables(node: ast.AST) -> set[object]:

@@ -24,20 +24,18 @@ from fixit_pickle.analysis.syntax.nodes import (
     method_call_on,
     parent,
 )
-from fixit_pickle.analysis.syntax.scopes import scope_of
+from fixit_pickle.analysis.syntax.scopes import scope_of, where
 from fixit_pickle.editing.editor import Editor
+from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.rule import Fix
 
 from .eager import obstacle
-from .following import reach_of
-from .outcome import Declined, where
 from .views import require_builtin
 
-_MAX_DEPTH = 4
 _ALTERNATIVE = "Keep what it is made from, and build it where it is used, such as in `__iter__`."
 
 
-def kind_of_iterator(project: Project, value: Value, depth: int = 0) -> str | None:
+def kind_of_iterator(project: Project, value: Value, seen: tuple[Value, ...] = ()) -> str | None:
     """What a message calls it, if it is an iterator that can't be pickled."""
     if isinstance(value, Generator):
         return "a generator"
@@ -52,13 +50,13 @@ def kind_of_iterator(project: Project, value: Value, depth: int = 0) -> str | No
         return "a generator"
     if value.name in READERS:
         return "an iterator"
-    if value.name not in ADAPTERS or depth > _MAX_DEPTH:
+    if value.name not in ADAPTERS or value in seen:
         return None
     for index, (_, flow) in enumerate(project.calls.all_arguments(value.invocation)):
         for each in flow:
             if index == 0 and value.name in MAPPERS and _is_local_function(each):
                 return f"a `{method}` object over a local function"
-            if kind_of_iterator(project, each, depth + 1):
+            if kind_of_iterator(project, each, (*seen, value)):
                 return f"a lazy `{method}` over a generator"
     return None
 
@@ -70,22 +68,22 @@ def _is_local_function(value: Value) -> bool:
 
 
 def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
-    reach = reach_of(project, node, pickled.value)
-    uses = [use.node for use in reach.uses]
+    reach = project.uses.of_itself(node)
+    uses = reach.in_repository()
     for use in uses:
         owner = parent(use)
         if isinstance(owner, ast.Attribute) and owner.attr not in ("__iter__", "__next__"):
-            raise Declined(f"Its `.{owner.attr}` is used ({where(use)}). {_ALTERNATIVE}")
+            raise Unsafe(f"Its `.{owner.attr}` is used ({where(use)}). {_ALTERNATIVE}")
     if isinstance(pickled.value, Made) and pickled.value.name in UNPICKLABLE_ITEMS:
-        raise Declined(f"Its items can't be pickled either. {_ALTERNATIVE}")
+        raise Unsafe(f"Its items can't be pickled either. {_ALTERNATIVE}")
     if reason := obstacle(project, node):
-        raise Declined(f"It can't become a list: {reason}. {_ALTERNATIVE}")
+        raise Unsafe(f"It can't become a list: {reason}. {_ALTERNATIVE}")
     persists = any(
         isinstance(each, ast.keyword) and each.arg == "persistent_workers"
         for each in ast.walk(pickled.shipment.node)
     )
     is_one_pass = len(uses) == 1 and _is_one_pass(project, uses[0]) and not persists
-    if reach.is_complete and (is_one_pass or not uses):
+    if not reach.gap and (is_one_pass or not uses):
         description = "Its items are worked out at once and kept in a list, which can be pickled."
         return Fix(description, partial(_materialise, node, False))
     description = (

@@ -36,7 +36,8 @@ def can_move_to_class(project: Project, store: ast.Attribute) -> bool:
         and not any(scope_of(binding).outer for binding in imports)
         and root.id not in cls.bindings
         and not source.lines[statement.lineno - 2].lstrip().startswith("#")
-        and project.references.attribute_stores(store.attr) == [store]
+        and [c.node for c in project.mutations.of_attribute(cls, store.attr).everywhere()]
+        == [store]
         and not any(
             {store.attr, "__slots__", "__setattr__"} & each.bindings.keys()
             for each in project.classes.family(cls)

@@ -15,33 +15,33 @@ from fixit_pickle.analysis.flow.values import (
     Instance,
     Made,
     RepoModule,
+    StepKind,
     Value,
     is_unknown,
     route,
 )
+from fixit_pickle.analysis.library.effects import Effect, effect_of
 from fixit_pickle.analysis.library.names import WELL_KNOWN
 from fixit_pickle.analysis.library.values import (
     IMPORTERS,
     MODULE_MAKERS,
     PLAIN_RESULTS,
-    PURE_METHODS,
     SUBMODULES,
-    UNREPEATABLE,
 )
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
+    assigned_expression,
     call_of,
     call_taking,
     last_name,
     method_call_on,
     parent,
 )
-from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of, where
+from fixit_pickle.editing.text import Unsafe
 
-from .changes import deep_mutations, mutations
-from .outcome import Declined, where
 from .views import is_view
 
 
@@ -59,7 +59,7 @@ def is_module(project: Project, pickled: Pickled) -> bool:
     if isinstance(value, Made):
         return value.name in IMPORTERS or value.name in MODULE_MAKERS
     if isinstance(value, External):
-        is_imported = any(step.note == "imported" for step in route(pickled.step))
+        is_imported = any(step.kind is StepKind.IMPORTED for step in route(pickled.step))
         return is_imported or _is_library_module(project, value.name)
     return isinstance(value, RepoModule)
 
@@ -116,7 +116,7 @@ def travel_for(project: Project, modules: list[Pickled], uses: list[ast.expr]) -
     if Travel.COPY_DATA in found or any(
         isinstance(value, External) and way is Travel.IMPORT for value, way in ways.items()
     ):
-        raise Declined(
+        raise Unsafe(
             "It may be a module that a worker must import, or one whose settings must be copied. "
             "Keep the two in separate attributes."
         )
@@ -129,7 +129,7 @@ def _travel(project: Project, pickled: Pickled, members: list[ast.Attribute]) ->
         for member in members:
             _require_unchanged_namespace(project, member)
             if any(is_view(project, each) for each in project.flow.values(member)):
-                raise Declined(f"Its `{member.attr}` is a dict view. Make that a list first.")
+                raise Unsafe(f"Its `{member.attr}` is a dict view. Make that a list first.")
         if not value.module:
             return Travel.IMPORT
         return _Settings(project, value.module, pickled, members).travel()
@@ -141,10 +141,13 @@ def _travel(project: Project, pickled: Pickled, members: list[ast.Attribute]) ->
         return Travel.IMPORT_AND_COPY if is_set else Travel.IMPORT
     assert isinstance(value, Made)
     if value.name in IMPORTERS:
-        is_code = all(map(call_of, members)) and not mutations(project, value.node)
+        is_code = (
+            all(map(call_of, members))
+            and not project.mutations.of_value(value.node, ()).in_repository()
+        )
         return Travel.IMPORT if members and is_code else Travel.IMPORT_AND_COPY
     if called := next(filter(call_of, members), None):
-        raise Declined(
+        raise Unsafe(
             f"A worker can't import a module that was loaded by path, and `{called.attr}` is "
             f"called at {where(called)}. Keep the path, and load the module on first use."
         )
@@ -166,11 +169,11 @@ def _require_unchanged_namespace(project: Project, member: ast.Attribute | ast.N
         if not isinstance(value, Class | RepoModule):
             continue
         home = value.scope.module if isinstance(value, Class) else None
-        owners = (parent(use.node) for use in project.uses.of(member).uses)
+        owners = (parent(use.node) for use in project.uses.of(member).in_repository())
         names = {owner.attr for owner in owners if isinstance(owner, ast.Attribute)}
         for store in _stores_on(project, value, names):
             if module_of(store) is not home or scope_of(store).function:
-                raise Declined(
+                raise Unsafe(
                     f"`{last_name(member)}.{store.attr}` is set at {where(store)}, which a worker "
                     "would not see. Keep the values that the worker needs, not the module."
                 )
@@ -185,8 +188,8 @@ class _Settings:
         self.project, self.module, self.members = project, module, members
         self.uses = uses_of_module(project, module)
         for step in route(pickled.step):
-            if step.note == "imported":
-                self.uses += [use.node for use in project.uses.of(step.node).uses]
+            if step.kind is StepKind.IMPORTED:
+                self.uses += [use.node for use in project.uses.of(step.node).in_repository()]
         self.stores = [
             owner
             for use in self.uses
@@ -204,7 +207,7 @@ class _Settings:
             return Travel.COPY
         for use in self.uses:
             if isinstance(getattr(parent(use), "ctx", None), ast.Del):
-                raise Declined(
+                raise Unsafe(
                     f"A new import would bring back what is deleted at {where(use)}. Set it to "
                     "None instead."
                 )
@@ -215,14 +218,14 @@ class _Settings:
         for store in self.stores:
             is_read = any(m.attr == store.attr and m is not store for m in self.members)
             if is_read and any(map(_is_local, self.project.flow.bound(store))):
-                raise Declined(
+                raise Unsafe(
                     f"`{store.attr}` is given a local function or class at {where(store)}, which "
                     "can't be pickled. Define that at module level."
                 )
         for variable in self.variables:
             made = self.project.flow.bound(variable)
             if any(isinstance(each, Made) and each.name == "builtins.object" for each in made):
-                raise Declined(
+                raise Unsafe(
                     f"Its values must be copied, but a copy of the marker at {where(variable)} "
                     "would be another object. Keep the values that the worker needs."
                 )
@@ -254,7 +257,7 @@ class _Settings:
                 return False
         inherited = [b for star in self._starred() for b in _globals_of(star)]
         return all(
-            self._is_data(flow.bound(each), 0)
+            self._is_data(flow.bound(each), set())
             for each in bindings + inherited + [*self.stores]
             if not _is_star(each)
         )
@@ -265,7 +268,7 @@ class _Settings:
             if isinstance(source, RepoModule) and source.module:
                 yield source.module
 
-    def _is_data(self, values: Iterable[Value], depth: int) -> bool:
+    def _is_data(self, values: Iterable[Value], seen: set[Value]) -> bool:
         for value in values:
             if isinstance(value, Instance) or _is_local(value):
                 return False
@@ -274,11 +277,10 @@ class _Settings:
             if isinstance(value, Made) and not is_unknown(value):
                 if not value.name.startswith(PLAIN_RESULTS) and "parse_args()" not in value.name:
                     return False
-            elif isinstance(value, Built):
+            elif isinstance(value, Built) and value not in seen:
+                seen.add(value)
                 items = self.project.containers.item({value: None}, None)
-                if isinstance(value.node, ast.GeneratorExp) or (
-                    depth < 3 and not self._is_data(items, depth + 1)
-                ):
+                if isinstance(value.node, ast.GeneratorExp) or not self._is_data(items, seen):
                     return False
         return True
 
@@ -293,14 +295,19 @@ class _Settings:
         yield any(map(self.module.mentions, ("globals", ".modules", ".environ", ".getenv")))
         for variable in self.variables:
             yield scope_of(variable).function
-            yield any(map(self._runs_later, deep_mutations(project, variable)))
+            changes = project.mutations.of_value(variable)
+            yield changes.gap or any(self._runs_later(each.node) for each in changes.so_far)
+            effects = project.effects.of(assigned_expression(variable) or variable)
+            yield effects.keys() & {Effect.VARIES, Effect.DRAWS, Effect.UNKNOWN}
             for value in project.flow.bound(variable):
                 if isinstance(value, Instance | Made) and "logging" not in getattr(
                     value, "name", ""
                 ):
-                    yield any(map(self._is_stateful_call, project.uses.of(variable).uses))
+                    yield any(
+                        map(self._is_stateful_call, project.uses.of(variable).in_repository())
+                    )
         for call in self.module.scope.calls:
-            yield any(name.startswith(UNREPEATABLE) for name in project.flow.names(call.func))
+            yield project.effects.of_library_call(call) & (Effect.VARIES | Effect.DRAWS)
         for star in self._starred():
             yield any(isinstance(each, ast.Name) for each in _globals_of(star))
 
@@ -310,7 +317,9 @@ class _Settings:
     def _is_stateful_call(self, use: Use) -> bool:
         owner = parent(use.node)
         called = method_call_on(use.node)
-        is_read = called[0] in PURE_METHODS if called else not isinstance(owner, ast.Attribute)
+        is_read = (
+            not effect_of(f"?.{called[0]}") if called else not isinstance(owner, ast.Attribute)
+        )
         return self._runs_later(use.node) and not is_read
 
 

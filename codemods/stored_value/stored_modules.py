@@ -10,14 +10,14 @@ from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, is_none, parent
-from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, module_of
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, module_of, where
+from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.decision import Declined, decide, if_certain
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .carriers import carriers
-from .following import uses_of
 from .module_edits import can_define_state, can_move_to_class, define_state, move_to_class, wrap
 from .modules import Travel, name_of, travel_for
-from .outcome import Declined, where
 
 
 @dataclass(eq=False)
@@ -52,10 +52,11 @@ class _Place:
 def module_findings(project: Project, modules: list[Pickled]) -> Iterator[Finding]:
     places = _places(project, modules)
     for place in places:
-        try:
-            place.travel = _travel(project, place)
-        except Declined as reason:
-            place.advice = str(reason)
+        travel = decide(partial(_travel, project, place))
+        if isinstance(travel, Declined):
+            place.advice = travel.advice
+        else:
+            place.travel = travel
     # A module has one class, so all its places must agree on what a worker gets.
     synced = {m.value for p in places if p.travel is Travel.IMPORT_AND_COPY for m in p.modules}
     for place in places:
@@ -84,8 +85,7 @@ def _places(project: Project, modules: list[Pickled]) -> list[_Place]:
 
 def _uses(project: Project, place: _Place) -> list[ast.expr]:
     starts = [place.store] if place.store else place.carriers
-    modules = dict.fromkeys(each.value for each in place.modules)
-    return [use for each in starts for module in modules for use in uses_of(project, each, module)]
+    return [use for each in starts for use in project.uses.of_itself(each).in_repository()]
 
 
 def _travel(project: Project, place: _Place) -> Travel:
@@ -93,7 +93,7 @@ def _travel(project: Project, place: _Place) -> Travel:
     travel = travel_for(project, place.modules, uses)
     kinds = {each.shipment.kind for each in place.modules}
     if travel is Travel.IMPORT_AND_COPY and kinds & {Kind.PICKLE, Kind.CHECKPOINT}:
-        raise Declined(
+        raise Unsafe(
             "It has both code and settings, and loading the pickle would have to overwrite the "
             "settings. Keep the values that the object needs, not the module."
         )
@@ -105,10 +105,18 @@ def _choose_fixes(project: Project, places: list[_Place]) -> None:
     wrapped = []
     for place in places:
         store, cls = place.store, place.owner
-        if store and place.travel is Travel.IMPORT and can_move_to_class(project, store):
+        if (
+            store
+            and place.travel is Travel.IMPORT
+            and if_certain(partial(can_move_to_class, project, store))
+        ):
             description = "The module becomes a class attribute, which is not pickled."
             place.fix = Fix(description, partial(move_to_class, store))
-        elif store and cls and can_define_state(project, cls, store.attr, place.travel):
+        elif (
+            store
+            and cls
+            and if_certain(partial(can_define_state, project, cls, store.attr, place.travel))
+        ):
             by_class.setdefault(cls, []).append(place)
         else:
             wrapped.append(place)

@@ -7,14 +7,10 @@ from fixit_pickle.analysis.flow.values import Made, Value
 from fixit_pickle.analysis.library.values import NOT_DICTS, VIEW_METHODS
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, call_taking, dotted, method_call_on, parent
-from fixit_pickle.analysis.syntax.scopes import owner_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import owner_of, scope_of, where
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.rule import Fix
-
-from .changes import later_change
-from .following import uses_of
-from .outcome import Declined, where
 
 
 def is_view(project: Project, value: Value) -> bool:
@@ -29,31 +25,31 @@ def is_view(project: Project, value: Value) -> bool:
     if value.name.startswith(("builtins.dict", "collections.", "json.")):
         return True
     # Of an unknown object: no dict's view is indexed, or has attributes.
-    owners = (parent(use.node) for use in project.uses.of(call).uses if not use.inside)
+    owners = (parent(use.node) for use in project.uses.of(call).so_far if not use.inside)
     return not any(
         isinstance(owner, ast.Subscript) or getattr(owner, "attr", "isdisjoint") != "isdisjoint"
         for owner in owners
     )
 
 
-def fix_view(project: Project, call: ast.Call, view: Value) -> Fix:
+def fix_view(project: Project, call: ast.Call) -> Fix:
     assert isinstance(call.func, ast.Attribute)
     mapping, method = call.func.value, call.func.attr
-    uses = uses_of(project, call, view)
+    uses = project.uses.of_itself(call).in_repository()
     as_set = next(filter(_is_set_operand, uses), None)
-    if change := later_change(project, mapping, call):
+    if change := project.mutations.later_change(mapping, call, keys=()):
         if method == "keys" and not as_set and all(_suits_a_dict(project, use) for use in uses):
             description = (
                 "The dict itself is kept in place of the view, which saw later changes as it does."
             )
             return Fix(description, partial(_keep_the_dict, call))
-        raise Declined(
+        raise Unsafe(
             f"The view follows later changes to the dict ({where(change)}), and a copy would not. "
             f"Keep `{brief(mapping)}` itself, and call `.{method}()` where it is used."
         )
     others = [use for use in uses if not _is_order_free(use)]
     if as_set and (method != "keys" or others):
-        raise Declined(
+        raise Unsafe(
             f"It is used as a set ({where(as_set)}), which a list can't be. "
             f"Keep `{brief(mapping)}` itself, and call `.{method}()` where it is used."
         )

@@ -10,7 +10,8 @@ from fixit_pickle.analysis.syntax.nodes import brief, start
 from fixit_pickle.analysis.syntax.scopes import Module, module_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.text import Unsafe
-from fixit_pickle.engine.rule import Finding, Fix, Rule
+from fixit_pickle.engine.decision import Declined, decide
+from fixit_pickle.engine.rule import Finding, Fix, Rule, Severity
 
 from .counts import is_number
 from .limits import Limit
@@ -26,39 +27,43 @@ class _Overrides:
         placement = Placement(project)
         self.counts = placement.counts
         self.loaders = [loader for loader in placement.loaders if loader.sites or loader.stuck]
-        self.refused = {each: why for each in self.loaders if (why := self._refusal(each))}
-        self.options = {
-            loader: list(options_of(loader, self.counts))
-            for loader in self.loaders
-            if loader.sites and loader not in self.refused
-        }
+        self.refused: dict[Loader, str] = {}
+        self.options: dict[Loader, list[Option]] = {}
+        for loader in (each for each in self.loaders if each.sites):
+            options = decide(partial(self._options, loader))
+            if isinstance(options, Declined):
+                self.refused[loader] = options.advice
+            else:
+                self.options[loader] = options
         repeated = {o.beside for options in self.options.values() for o in options if o.beside}
         by_module: dict[Module, dict[ast.expr, Limit]] = {}
         for loader in self.options:
+            assert isinstance(loader.limit, Limit)
             for site in loader.sites:
                 by_module.setdefault(module_of(site), {})[site] = loader.limit
         self.files = {m: FileOverrides(project, sites, repeated) for m, sites in by_module.items()}
 
-    def _refusal(self, loader: Loader) -> str | None:
-        if loader.limit is Limit.EXACT:
-            return (
-                f"{loader.limit.value} Another count would lose or repeat samples: split the "
-                "data by `get_worker_info().num_workers`, then run this again."
-            )
+    def _options(self, loader: Loader) -> list[Option]:
+        """Raises Unsafe if the count must stay as it is."""
+        if isinstance(loader.limit, Declined):
+            raise Unsafe(loader.limit.advice)
         numbers = [source for site in loader.sites for source in self.counts.sources_of(site)]
         if loader.limit is Limit.AT_MOST_ONE and not all(
             isinstance(number, ast.Constant) and number.value in (0, 1) for number in numbers
         ):
-            return (
+            raise Unsafe(
                 "Each worker yields the whole IterableDataset, so the count decides how often a "
                 "sample is seen. Split the data by `get_worker_info()`, then run this again."
             )
-        return None
+        return list(options_of(loader, self.counts))
 
     def findings(self) -> Iterator[Finding]:
         fixes: dict[Loader, Fix] = {}
         for group in _sharing_sites(list(self.options)):
-            description = f"The count keeps its default, and {self.variable} overrides it."
+            description = (
+                f"The count keeps its default, and {self.variable} overrides it. "
+                "With another count, random augmentation draws other numbers."
+            )
             if any(self.options[loader] for loader in group):
                 description += " Options that need workers give way when it is 0."
             fixes |= dict.fromkeys(group, Fix(description, partial(self._edit, group)))
@@ -156,4 +161,5 @@ def make_loader(dataset):
     return DataLoader(dataset, num_workers=num_workers, persistent_workers=num_workers > 0)
 """,
     one_commit=True,
+    severity=Severity.ADVICE,
 )

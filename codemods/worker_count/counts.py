@@ -4,12 +4,14 @@ import ast
 import re
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.flow.values import Built, Flow, Made, Step
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.values import MACHINE_FACTS
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
+    call_taking,
     defaults,
     dotted,
     is_main_guard,
@@ -18,12 +20,11 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
     positional_parameters,
 )
-from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of
-
-from .settable import is_set_by_name
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, module_of, scope_of
 
 _PLATFORM = re.compile(r"os\.name|platform|windows|win32|darwin|macos", re.IGNORECASE)
 _COMMAND_DECORATORS = frozenset({"command", "callback", "option", "argument"})
+# Past it, a count is taken to be one that can be set already.
 _MAX_DEPTH = 8
 
 # Where a value is written, with the last step of its route. None stands for a flag, a
@@ -65,9 +66,28 @@ class Counts:
                 found |= self.sources(self.project.flow.values(inner), depth + 1)
             elif not is_none(node):
                 found[node] = step
-                if is_set_by_name(self.project, node):
+                if self._is_set_by_name(node):
                     found[None] = None
         return found
+
+    def _is_set_by_name(self, value: ast.expr) -> bool:
+        """Whether `setattr(config, key, ...)` or the like replaces what this is assigned to."""
+        project, statement = self.project, parent(value)
+        if not isinstance(statement, ast.Assign | ast.AnnAssign):
+            return False
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+        scope = scope_of(statement)
+        if isinstance(target, ast.Name) and not scope.outer:
+            return project.mutations.sets_any_global(scope.module)
+        method = method_of_self(target.value) if isinstance(target, ast.Attribute) else None
+        if not (cls := method.owner_class if method else scope if scope.is_class else None):
+            return False
+        # A dataclass's fields are what Hydra, tyro and their like turn into flags.
+        if cls is scope and project.classes.fields(cls):
+            if any(map(call_taking, project.references.of_definition(cls))):
+                return True
+        changes = certain(project.mutations.of_attribute(cls, last_name(target)))
+        return any(last_name(change.node) != last_name(target) for change in changes)
 
     def sources_of(self, node: ast.expr) -> Sources:
         return self.sources(self.project.flow.values(node))

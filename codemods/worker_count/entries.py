@@ -78,7 +78,7 @@ class _Search:
         yield from self.in_call(invocation)
 
     def _added(self, made: ast.AST) -> Iterator[ast.expr]:
-        for use in self.project.uses.of(made).uses:
+        for use in self.project.uses.of(made).in_repository():
             if use.inside:
                 continue
             owner = parent(use.node)

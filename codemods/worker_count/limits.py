@@ -4,107 +4,188 @@ import ast
 from collections.abc import Iterator
 from enum import Enum
 
-from fixit_pickle.analysis.flow.values import Flow, Function, Instance
-from fixit_pickle.analysis.library.boundaries import DATASET
+from fixit_pickle.analysis.behaviour.reachable import Reachable
+from fixit_pickle.analysis.flow.gaps import inherit
+from fixit_pickle.analysis.flow.values import (
+    UNKNOWN,
+    Flow,
+    Function,
+    Instance,
+    Made,
+    Value,
+    is_unknown,
+    origin,
+)
+from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.library.effects import Effect, effect_of
+from fixit_pickle.analysis.library.objects import WORKER_METHODS, is_dataset
 from fixit_pickle.analysis.processes.crossings import Crossing
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import assigned_expression, is_none, last_name, parent
-from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
+from fixit_pickle.analysis.syntax.nodes import (
+    brief,
+    constant_key,
+    is_none,
+    last_name,
+    parent,
+)
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, scope_of, where
+from fixit_pickle.editing.text import Unsafe
+
+from .state import changed_while_loading, kept_state
 
 _ITERABLE = "torch.utils.data.IterableDataset"
-_MAX_FUNCTIONS = 12
-_MAX_VALUES = 40
+_MAP_STYLE_OPTIONS = ("shuffle", "sampler", "batch_sampler")
+_KEPT = (
+    "Each worker has a copy of what `{}` ({}) changes, so another count would give other samples. "
+    "Make each sample depend on its index alone, then run this again."
+)
 
 
 class Limit(Enum):
     NONE = ""
     AT_MOST_ONE = "Each worker would yield the whole dataset, so use one at most."
-    AT_LEAST_ONE = "This data can only be loaded inside a worker, so use at least one."
-    EXACT = "The dataset picks its share by worker id without asking how many workers there are."
-    NESTED = "The loader runs inside another loader's workers, which can't start their own."
+    AT_LEAST_ONE = "The samples would differ without a worker, so use at least one."
 
 
-def limit_of(project: Project, loader: Crossing) -> Limit:
-    if not any(map(project.mentioning, ("IterableDataset", "get_worker_info", "worker_init_fn"))):
-        return Limit.NONE
-    flows = {
-        slot.keyword: project.calls.argument(loader.invocation, slot).flow
-        for slot in loader.boundary.sends
-    }
-    datasets = _datasets(project, flows[DATASET.keyword])
-    initializers = [v.scope for v in flows["worker_init_fn"] if isinstance(v, Function)]
-    collators = [v.scope for v in flows["collate_fn"] if isinstance(v, Function)]
-    streams = [cls for cls in datasets if _ITERABLE in project.classes.library_bases(cls)]
-    if streams:
-        iterating = [m for cls in streams for m in _methods(project, cls, "__iter__", "__next__")]
-        if limit := _limit_of_stream(_with_callees(project, iterating + initializers)):
-            return limit
-    entered = [m for cls in datasets for m in _methods(project, cls, "__getitem__", "__iter__")]
-    if any(_assumes_a_worker(project, f) for f in _with_callees(project, entered + collators)):
-        return Limit.AT_LEAST_ONE
-    if any(_sets_up_state(project, function, datasets) for function in initializers):
-        return Limit.AT_LEAST_ONE
-    return Limit.NONE
+class Limits:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+
+    def of(self, loader: Crossing, is_zero: bool) -> Limit:
+        """Raises Unsafe if no other count is known to give the same samples.
+
+        A 0 is often deliberate, so there every doubt counts.
+        """
+        project = self.project
+        sent = self._sent_by(loader)
+        held = [each.value.cls.scope for each in sent if isinstance(each.value, Instance)]
+        datasets = _datasets(project, sent)
+        self._require_known(loader, datasets, is_zero)
+        if is_zero and any(map(self._is_in_dataset, project.call_graph.leading_to(loader.node))):
+            raise Unsafe("It may run inside another loader's workers, which can't start their own.")
+        flow = project.calls.argument(loader.invocation, Slot(None, "worker_init_fn")).flow
+        targets = (target for value in flow for target in project.calls.targets(value))
+        initializers = self._with_callees([target[0] for target in targets if target])
+        code = project.worker_code.run_by(e for e in sent if not _is_initializer(e, initializers))
+        limits = set(self._limits(code, held, datasets, initializers))
+        if change := changed_while_loading(project, loader, datasets):
+            raise Unsafe(
+                f"`{brief(change)}` ({where(change)}) changes the dataset while it is being read, "
+                "which only a loader without workers sees. Change it between two passes."
+            )
+        if len(limits) > 1 or (is_zero and (Limit.AT_LEAST_ONE in limits or _uses_gpu(code))):
+            raise Unsafe("Only this count is known to give these samples.")
+        return limits.pop() if limits else Limit.NONE
+
+    def _sent_by(self, loader: Crossing) -> list[Pickled]:
+        """A dataset that can't be traced may be any of the repository's."""
+        shipments = self.project.crossings.sent_by(loader)
+        if any(each.is_dataset and _is_untraced(each.flow) for each in shipments):
+            shipments += self.project.crossings.all_datasets()
+        found, gaps = self.project.pickling.held_by(shipments)
+        for _, gap in gaps:
+            inherit(gap)
+        return found
+
+    def _require_known(self, loader: Crossing, datasets: list[Value], is_zero: bool) -> None:
+        """A dataset that is shuffled or sampled is indexed, and so is no stream."""
+        project = self.project
+        options = (
+            project.calls.argument(loader.invocation, Slot(None, o)) for o in _MAP_STYLE_OPTIONS
+        )
+        if any(
+            not is_none(n) and getattr(n, "value", True)
+            for o in options
+            for n in map(origin, o.flow)
+        ):
+            return
+        if is_zero and all(map(is_unknown, datasets)):
+            raise Unsafe("Its dataset is out of sight.")
+        for value in datasets:
+            names = [value.name] if isinstance(value, Made) and not is_unknown(value) else []
+            if isinstance(value, Instance):
+                names = project.classes.library_bases(value.cls.scope)
+            for name in (name for name in names if name != UNKNOWN.name):
+                if not is_dataset(name) and effect_of(name) is Effect.UNKNOWN:
+                    raise Unsafe(
+                        f"Its dataset comes from `{name}`, and may be a stream that each worker "
+                        "would repeat. If it is not, read the count from a flag or the environment."
+                    )
+
+    def _is_in_dataset(self, code: Scope | Module) -> bool:
+        cls = code.owner_class if isinstance(code, Scope) else None
+        if not cls or WORKER_METHODS.isdisjoint(cls.bindings):
+            return False
+        return "__getitem__" in cls.bindings or cls in self.project.classes.datasets
+
+    def _limits(
+        self, code: Reachable, held: list[Scope], datasets: list[Value], initializers: list[Scope]
+    ) -> Iterator[Limit]:
+        project = self.project
+        classes = [value.cls.scope for value in datasets if isinstance(value, Instance)]
+        for cls in (cls for cls in classes if _is_stream(project, cls)):
+            methods = (project.classes.method(cls, name) for name in ("__iter__", "__next__"))
+            yield from _limit_of_stream(self._with_callees([*filter(None, methods)]) + initializers)
+        if any(_assumes_a_worker(project, function) for function in code.functions):
+            yield Limit.AT_LEAST_ONE
+        if any(_sets_up_state(project, function) for function in initializers):
+            yield Limit.AT_LEAST_ONE
+        for kept in kept_state(project, code, held):
+            if not kept.is_of_sample:
+                raise Unsafe(_KEPT.format(brief(kept.node), where(kept.node)))
+            yield Limit.AT_LEAST_ONE
+
+    def _with_callees(self, functions: list[Scope]) -> list[Scope]:
+        return self.project.call_graph.functions_run_by(functions).in_read_code()
 
 
-def is_nested(project: Project, loader: Crossing, others: list[Crossing]) -> bool:
-    """Whether it is made by the dataset of another loader."""
-    method = scope_of(loader.node).function
-    cls = method.owner_class if method else None
-    if cls is None or not {"__getitem__", "__iter__"} & cls.bindings.keys():
-        return False
-    return any(
-        cls in project.classes.mro(dataset)
-        for other in others
-        if other is not loader
-        for dataset in _datasets(project, project.calls.argument(other.invocation, DATASET).flow)
+def _is_untraced(flow: Flow) -> bool:
+    return not flow or any(map(is_unknown, flow))
+
+
+def _is_initializer(sent: Pickled, initializers: list[Scope]) -> bool:
+    return isinstance(sent.value, Function) and sent.value.scope in initializers[:1]
+
+
+def _datasets(project: Project, sent: list[Pickled]) -> list[Value]:
+    """A loader's dataset, and the datasets inside it."""
+    found = []
+    for each in (each for each in sent if each.shipment.is_dataset):
+        value = each.value
+        is_inner = isinstance(value, Instance) and value.cls.scope in project.classes.datasets
+        found += [value] * (each.held is Held.SENT or is_inner)
+    return list(dict.fromkeys(found))
+
+
+def _is_stream(project: Project, cls: Scope) -> bool:
+    return _ITERABLE in project.classes.library_bases(cls)
+
+
+def _uses_gpu(code: Reachable) -> bool:
+    """A forked worker can't use the parent's CUDA."""
+    return not code.attribute_names.isdisjoint(("cuda", "device")) or any(
+        last_name(node) == "device" or constant_key(node) == "cuda"
+        for function in code.functions
+        if function.name != "__init__"
+        for node in ast.walk(function.node)
     )
 
 
-def _datasets(project: Project, given: Flow) -> list[Scope]:
-    """The classes of a loader's dataset, and of the datasets inside it."""
-    found: dict[Scope, None] = {}
-    pending = list(given)
-    for value in pending:
-        if isinstance(value, Instance):
-            cls = value.cls.scope
-            if cls in found or not (value in given or cls in project.classes.datasets):
-                continue
-            found[cls] = None
-            if _ITERABLE not in project.classes.library_bases(cls):
-                continue
-        for part in project.pickling.parts(value, True) if len(pending) < _MAX_VALUES else ():
-            pending += [each for each in part.flow if each not in pending]
-    return list(found)
-
-
-def _methods(project: Project, cls: Scope, *names: str) -> list[Scope]:
-    return [method for name in names if (method := project.classes.method(cls, name))]
-
-
-def _with_callees(project: Project, functions: list[Scope]) -> list[Scope]:
-    found = list(dict.fromkeys(functions))
-    if not project.mentioning("get_worker_info"):
-        return found
-    for function in found:
-        for call in (call for scope in function.walk() for call in scope.calls):
-            for callee in project.flow.values(call.func) if len(found) < _MAX_FUNCTIONS else ():
-                if isinstance(callee, Function) and callee.scope not in found:
-                    found.append(callee.scope)
-    return found
-
-
-def _limit_of_stream(code: list[Scope]) -> Limit | None:
+def _limit_of_stream(code: list[Scope]) -> Iterator[Limit]:
     nodes = [node for function in code for node in ast.walk(function.node)]
     words = {last_name(node) for node in nodes}
-    if "get_worker_info" not in words:
-        return Limit.AT_MOST_ONE
-    if words & {"num_workers", "seed", "manual_seed", "default_rng", "RandomState", "Random"}:
-        return None
-    # Yielding the id along with each sample splits nothing.
-    if any(isinstance(n, ast.Attribute) and n.attr == "id" and not _is_yielded(n) for n in nodes):
-        return Limit.EXACT
-    return Limit.AT_MOST_ONE
+    if "get_worker_info" in words:
+        if words & {"num_workers", "seed", "manual_seed", "default_rng", "RandomState", "Random"}:
+            return
+        # Yielding the id along with each sample splits nothing.
+        if any(last_name(n) == "id" and not _is_yielded(n) for n in nodes):
+            raise Unsafe(
+                "The dataset picks its share by worker id without asking how many workers there "
+                "are. Another count would lose or repeat samples: split the data by "
+                "`get_worker_info().num_workers`, then run this again."
+            )
+    yield Limit.AT_MOST_ONE
 
 
 def _is_yielded(node: ast.AST) -> bool:
@@ -116,7 +197,7 @@ def _is_yielded(node: ast.AST) -> bool:
 def _assumes_a_worker(project: Project, function: Scope) -> bool:
     """Whether it uses `get_worker_info()` without a thought for None."""
     asked = [call for call in function.calls if last_name(call.func) == "get_worker_info"]
-    owners = [parent(use.node) for call in asked for use in project.uses.of(call).uses]
+    owners = [parent(use.node) for call in asked for use in project.uses.of(call).in_repository()]
     return (
         bool(owners)
         and all(isinstance(owner, ast.Attribute) for owner in owners)
@@ -124,42 +205,15 @@ def _assumes_a_worker(project: Project, function: Scope) -> bool:
     )
 
 
-def _sets_up_state(project: Project, initializer: Scope, datasets: list[Scope]) -> bool:
-    """Whether a `worker_init_fn` gives a value to something that has none without it."""
-    functions = [initializer]
-    for cls in datasets:
-        called = _methods(project, cls, *(last_name(call.func) for call in initializer.calls))
-        functions += [method for method in called if not _is_called_within(method, cls)]
-    return any(
-        not any(
-            _gives_a_value(project, store) for store in stores if scope_of(store) not in functions
-        )
-        for stores in _rival_stores(project, functions, datasets)
+def _sets_up_state(project: Project, function: Scope) -> bool:
+    """Whether what a `worker_init_fn` runs sets more than a seed. Without workers it never runs."""
+    stores: list[ast.AST] = [*function.attribute_stores]
+    stores += (
+        b for name in function.declared for b in function.module.scope.bindings.get(name, ())
     )
-
-
-def _gives_a_value(project: Project, store: ast.AST) -> bool:
-    function = scope_of(store).function
-    runs = not function or function.name.endswith("__") or project.callers.of(function)
-    return bool(runs) and not is_none(assigned_expression(store))
-
-
-def _is_called_within(method: Scope, cls: Scope) -> bool:
-    return any(last_name(c.func) == method.name for scope in cls.walk() for c in scope.calls)
-
-
-def _rival_stores(
-    project: Project, functions: list[Scope], datasets: list[Scope]
-) -> Iterator[list[ast.AST]]:
-    """For each global or dataset attribute that the functions set, all that set it."""
-    classes = [each for cls in datasets for each in project.classes.mro(cls)]
-    for function in functions:
-        for name in function.declared:
-            if bindings := function.module.scope.bindings.get(name):
-                yield bindings
-        for store in function.attribute_stores if classes else ():
-            if any(store.attr in cls.module.index.attributes for cls in classes):
-                own = [
-                    s for c in classes for s in project.classes.self_stores(c).get(store.attr, ())
-                ]
-                yield [*own, *(b for cls in classes for b in cls.bindings.get(store.attr, ()))]
+    asked = [call for call in function.calls if last_name(call.func) == "get_worker_info"]
+    if asked and any(last_name(node) == "dataset" for node in ast.walk(function.node)):
+        return True
+    for node in function.free_reads():
+        stores += (c.node for c in project.mutations.at(node) if "seed" not in brief(c.node, 200))
+    return function.name != "__init__" and any(scope_of(store) is function for store in stores)

@@ -3,10 +3,11 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from fixit_pickle.analysis.behaviour.introspection import is_listed
 from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.uses import Use
 from fixit_pickle.analysis.flow.values import Passing, is_unknown
 from fixit_pickle.analysis.library.boundaries import Kind, Slot
@@ -20,11 +21,12 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
 )
 from fixit_pickle.analysis.syntax.scopes import method_of_self, module_of
+from fixit_pickle.engine.decision import Declined, decide
 
-from .counts import Counts, Sources
+from .counts import Counts, Sources, is_zero
 from .entries import entries
 from .harmless import is_harmless
-from .limits import Limit, is_nested, limit_of
+from .limits import Limit, Limits
 
 
 @dataclass(eq=False)
@@ -39,12 +41,16 @@ class Loader:
     stuck: dict[ast.expr, ast.AST] = field(default_factory=dict)
 
     @cached_property
-    def limit(self) -> Limit:
-        if all(isinstance(each, ast.Constant) and each.value == 0 for each in self.sources):
-            loaders = [each for each in self.project.crossings.all if each.kind is Kind.LOADER]
-            if is_nested(self.project, self.crossing, loaders):
-                return Limit.NESTED
-        return limit_of(self.project, self.crossing)
+    def limit(self) -> Limit | Declined:
+        return decide(partial(Limits(self.project).of, self.crossing, self.is_zero))
+
+    @property
+    def is_zero(self) -> bool:
+        return all(map(is_zero, self.sources))
+
+    @property
+    def is_at_most_one(self) -> bool:
+        return all(getattr(source, "value", None) in (0, 1) for source in self.sources)
 
     @cached_property
     def entries(self) -> list[ast.expr]:
@@ -76,7 +82,8 @@ class Placement:
 
     def _place(self, loader: Loader) -> None:
         for count in filter(None, self.counts.hard_coded(loader.sources)):
-            if loader.limit is Limit.NESTED:
+            # Such a count is never too high, and is likely there for this very reason.
+            if loader.is_at_most_one and isinstance(loader.limit, Declined):
                 return
             obstacle = self._obstacle(count, loader)
             if obstacle is None:
@@ -118,6 +125,10 @@ class Placement:
 
     def _obstacle(self, node: ast.expr, loader: Loader) -> ast.AST | None:
         """What else an override of this expression would change."""
+        found = watched(partial(self._other_use, node, loader))
+        return found.so_far or (found.gap and (found.gap.node or node))
+
+    def _other_use(self, node: ast.expr, loader: Loader) -> ast.AST | None:
         if node in self._taking:
             return None
         if is_listed(self.project, module_of(node)) and "os" not in module_of(node).scope.bindings:
@@ -128,7 +139,7 @@ class Placement:
                 if node not in loader.entries:
                     return node
             elif use.node in self._taking:
-                if any(other.limit is not loader.limit for other in self._taking[use.node]):
+                if any(other.limit != loader.limit for other in self._taking[use.node]):
                     return use.node
             elif not is_harmless(use) and not self._stays_an_option(use, loader):
                 return use.node
@@ -148,9 +159,9 @@ class Placement:
         starts = [node, *self._untraced_reads(node)]
         for start in starts:
             reach = self.project.uses.of(start)
-            if not reach.is_complete:
+            if reach.gap:
                 yield None
-            for use in reach.uses:
+            for use in reach.so_far:
                 owner = parent(use.node)
                 if isinstance(owner, ast.Call) and self.counts.converted(owner):
                     starts += [] if owner in starts else [owner]

@@ -62,8 +62,8 @@ class Match:
 def match(reading: Reading, root: Path) -> Match:
     settings = load_settings(root)
     report = plan.check(root, settings)
-    tree = read_tree(root, settings)
-    project = Project(map(Module, tree.files), tree.skipped, settings, root.resolve().name)
+    tree = read_tree(root.resolve(), settings)
+    project = Project.of(tree, settings)
     matcher = _Matcher(reading, project)
     findings = list(filter(matcher.fits, report.findings))
     findings = findings or list(filter(matcher.is_the_failing_save, report.findings))

@@ -22,6 +22,11 @@ _STRING_OR_COMMENT = re.compile(
 class Unsafe(Exception):
     """An edit cannot be made here. The fix is withdrawn, and the message becomes its advice."""
 
+    def __init__(self, reason: str, node: ast.AST | None = None) -> None:
+        """`node` is the code that stands in the way."""
+        super().__init__(reason)
+        self.node = node
+
 
 def span(source: SourceFile, node: ast.AST) -> tuple[int, int]:
     """Character offsets. A def or class starts at its keyword, after any decorators."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..analysis.syntax.nodes import start
 from ..analysis.syntax.scopes import module_of
 from ..source.file import SourceFile
-from .rule import Finding
+from .rule import Finding, Rule, Severity
 
 _MAX_EVIDENCE = 12
 
@@ -33,10 +33,19 @@ class Diagnostic:
     fixable: bool
     advice: str | None
     evidence: tuple[Place, ...]
+    severity: Severity
 
-    def sort_key(self) -> tuple[str, int, int, int, str]:
+    def sort_key(self) -> tuple[bool, str, int, int, int, str]:
+        """Errors first."""
         place = self.place
-        return place.path, place.cell or 0, place.line, place.column, self.rule
+        return (
+            self.severity is not Severity.ERROR,
+            place.path,
+            place.cell or 0,
+            place.line,
+            place.column,
+            self.rule,
+        )
 
 
 def place_of(node: ast.AST, note: str = "") -> Place:
@@ -52,13 +61,12 @@ def place_at(source: SourceFile, line: int, characters_before: int, note: str = 
     return Place(source.path, shown, characters_before + 1, text, note, cell)
 
 
-def describe(rule: str, finding: Finding, withdrawn: str | None = None) -> Diagnostic:
+def describe(rule: Rule, finding: Finding, withdrawn: str | None = None) -> Diagnostic:
     places = (place_of(step.node, step.note) for step in finding.evidence)
     evidence = list({(str(place), place.note): place for place in places}.values())
     if len(evidence) > _MAX_EVIDENCE:
         evidence = evidence[: _MAX_EVIDENCE // 2] + evidence[-_MAX_EVIDENCE // 2 :]
     fixable = finding.fix is not None and withdrawn is None
     advice = withdrawn or finding.advice
-    return Diagnostic(
-        rule, place_of(finding.node), finding.message, fixable, advice, tuple(evidence)
-    )
+    place, severity = place_of(finding.node), Severity(finding.severity or rule.severity)
+    return Diagnostic(rule.name, place, finding.message, fixable, advice, tuple(evidence), severity)

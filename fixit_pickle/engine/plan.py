@@ -4,7 +4,7 @@ import contextlib
 import gc
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..analysis.project import Project
@@ -22,6 +22,7 @@ from .rule import Rule
 # A fix can uncover another, as a lambda inside a lambda does, but not without end.
 _MAX_ROUNDS = 12
 _MAX_PASSES = 4
+_UNFINISHED = "Fixes kept uncovering others, and this run stopped. Run it again to go on."
 _RECURSION_LIMIT = 6000
 
 Approve = Callable[[Commit], bool]
@@ -54,8 +55,8 @@ class Plan:
 def check(root: Path, settings: Settings) -> Report:
     rules = selected_rules(settings)
     with _analysing(root, settings) as project:
-        found = [each for rule in rules for each in run_round(rule, project).diagnostics()]
-        return Report(_in_order(found), tuple(project.skipped))
+        found = [each for rule in rules for each in run_round(rule, project, {}).diagnostics()]
+        return Report(_in_order(found), tuple(project.tree.skipped))
 
 
 def make_plan(
@@ -71,7 +72,7 @@ def make_plan(
         }
         planner = _Planner(project, approve, outside)
         left = [each for each in planner.run(rules) if _within(each.place.path, only)]
-        return Plan(root, tuple(planner.commits), _in_order(left), tuple(project.skipped))
+        return Plan(root, tuple(planner.commits), _in_order(left), tuple(project.tree.skipped))
 
 
 @contextlib.contextmanager
@@ -80,9 +81,9 @@ def _analysing(root: Path, settings: Settings) -> Iterator[Project]:
     was_collecting, limit = gc.isenabled(), sys.getrecursionlimit()
     gc.disable()
     try:
-        tree = read_tree(root, settings)
+        tree = read_tree(root.resolve(), settings)
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-        yield Project(map(Module, tree.files), tree.skipped, settings, root.resolve().name)
+        yield Project.of(tree, settings)
     finally:
         announce("")
         sys.setrecursionlimit(limit)
@@ -114,7 +115,12 @@ class _Planner:
                 if rule.name not in settled or settled[rule.name][0] is not self.project:
                     left = self._exhaust(rule)
                     settled[rule.name] = (self.project, left)
-        return [diagnostic for _, left in settled.values() for diagnostic in left]
+        left = []
+        for rule in rules:
+            project, found = settled[rule.name]
+            is_current = project is self.project
+            left += found if is_current else self._round(rule, self.project).diagnostics()
+        return [replace(each, advice=_UNFINISHED) if each.fixable else each for each in left]
 
     def _exhaust(self, rule: Rule) -> list[Diagnostic]:
         current = self._round(rule, self.project)

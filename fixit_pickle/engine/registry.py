@@ -44,4 +44,5 @@ def selected_rules(settings: Settings) -> list[Rule]:
     for name in (*settings.select, *settings.ignore):
         rule_named(name, settings.named_in.get(name))
     rules = [rule for rule in installed_rules() if rule.name not in settings.ignore]
-    return [rule for rule in rules if not settings.select or rule.name in settings.select]
+    wanted = settings.select or [rule.name for rule in rules]
+    return [rule for rule in rules if rule.name in wanted or rule.runs_with_others]

@@ -1,17 +1,20 @@
 """One pass of one rule over one snapshot: its findings, and the fixes that get through the gate."""
 
+import ast
 from dataclasses import dataclass, field
 
+from ..analysis.flow.gaps import watched
 from ..analysis.project import Project
 from ..analysis.syntax.nodes import start
 from ..analysis.syntax.scopes import Module, module_of
 from ..editing.editor import Editor, Overlap
 from ..editing.text import Unsafe
-from ..errors import Refusal, summary_of
+from ..errors import Refusal
 from ..progress import announce
+from .decision import crash_text, gap_text
 from .diagnostic import Diagnostic, Place, describe
 from .gate import checked_result
-from .rule import Finding, Fix, Rule
+from .rule import Finding, Fix, Rule, Severity
 from .suppression import Suppressions
 
 # The files that no fix may edit, each with the reason.
@@ -29,40 +32,66 @@ class Round:
 
     def diagnostics(self, only: Fix | None = None) -> list[Diagnostic]:
         return [
-            describe(
-                self.rule.name, finding, self.withdrawn.get(finding.fix) if finding.fix else None
-            )
+            describe(self.rule, finding, self.withdrawn.get(finding.fix) if finding.fix else None)
             for finding in self.findings
             if only is None or finding.fix is only
         ]
 
 
-def run_round(rule: Rule, project: Project, frozen: Frozen | None = None) -> Round:
+def run_round(rule: Rule, project: Project, frozen: Frozen) -> Round:
     """Takes the fixes of the earliest stage that has any. No fix may edit a frozen file."""
     announce(f"Checking {rule.name}")
     suppressions = Suppressions(rule.name, project)
-    try:
-        return _run(rule, project, suppressions, frozen or {})
-    except Refusal:
-        raise
-    except Exception as error:
-        raise Refusal(
-            f"the rule {rule.name} failed: {summary_of(error)}. Nothing was changed; "
-            f"run the others with `--ignore {rule.name}`"
-        ) from error
-
-
-def _run(rule: Rule, project: Project, suppressions: Suppressions, frozen: Frozen) -> Round:
-    findings = sorted(rule.check(project), key=lambda f: (module_of(f.node).path, start(f.node)))
-    result = Round(rule, findings)
+    read_only = {
+        source.path: f"it must also edit {source.path}, which is {source.read_only}"
+        for source in project.tree.readers
+    }
+    findings = [f for f in _findings(rule, project) if module_of(f.node).path not in read_only]
+    result = Round(rule, sorted(findings, key=lambda f: (module_of(f.node).path, start(f.node))))
     if suppressions:
         _suppress(result, suppressions)
     fixes = [fix for fix in _fixes_of(result) if fix not in result.withdrawn]
     for stage in sorted({fix.stage for fix in fixes}):
-        _take(result, [fix for fix in fixes if fix.stage == stage], frozen, project)
+        _take(result, [fix for fix in fixes if fix.stage == stage], frozen | read_only, project)
         if result.taken:
             break
     return result
+
+
+def _findings(rule: Rule, project: Project) -> list[Finding]:
+    """If the rule crashes, those up to there, and one that says so."""
+    found: list[Finding] = []
+    try:
+        watched(lambda: found.extend(map(_checked, rule.check(project))))
+    except Refusal:
+        raise
+    except Exception as error:
+        message = f"The check stopped here, and may have missed more: {crash_text(error)}"
+        advice = f"`--ignore {rule.name}` runs only the other rules."
+        node = _node_at_fault(error, project)
+        return [*found, Finding(node, message, advice=advice, severity=Severity.ERROR)]
+    return found
+
+
+def _checked(finding: Finding) -> Finding:
+    if not isinstance(finding, Finding):
+        raise TypeError(f"check() must give Findings, not {type(finding).__name__}")
+    return finding
+
+
+def _node_at_fault(error: Exception, project: Project) -> ast.AST:
+    """The code that the rule was looking at, as far as its variables tell."""
+    import traceback
+
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)][1:]
+    held = (getattr(v, "node", v) for frame in reversed(frames) for v in frame.f_locals.values())
+    own = [project.modules[source.path] for source in project.tree.files]
+    nodes = (
+        n for n in held if isinstance(n, ast.AST) and hasattr(n, "scope") and module_of(n) in own
+    )
+    if node := next(nodes, None) or (own and own[0].scope.node):
+        return node
+    raise error
 
 
 def _fixes_of(result: Round) -> list[Fix]:
@@ -87,7 +116,7 @@ def _comment_against(fix: Fix, suppressions: Suppressions) -> Place | None:
     try:
         fix.edit(editor)
         return next(filter(None, map(suppressions.forbidding, editor.files())), None)
-    except (Overlap, Unsafe):
+    except Exception:
         # It fails again when it is tried, and is reported for that reason.
         return None
 
@@ -103,7 +132,9 @@ def _take(result: Round, fixes: list[Fix], frozen: Frozen, project: Project) -> 
         assert all(project.modules[f.module.path] is f.module for f in editor.files())
         try:
             modules = [checked_result(file) for file in editor.files()]
-        except Unsafe:
+        except Exception:
+            if gate_each:
+                raise
             continue
         old = {file.module.path: file.source.data for file in editor.files()}
         result.changed = {m.path: m for m in modules if m.source.data != old[m.path]}
@@ -112,7 +143,8 @@ def _take(result: Round, fixes: list[Fix], frozen: Frozen, project: Project) -> 
 
 def _try(result: Round, fix: Fix, editor: Editor, frozen: Frozen, gate: bool) -> None:
     try:
-        fix.edit(editor)
+        if gap := watched(lambda: fix.edit(editor)).gap:
+            raise Unsafe(gap_text(gap).removesuffix("."))
         paths = {file.module.path for file in editor.touched()}
         if barred := paths & frozen.keys():
             raise Unsafe(frozen[min(barred)])
@@ -123,6 +155,11 @@ def _try(result: Round, fix: Fix, editor: Editor, frozen: Frozen, gate: bool) ->
     except Unsafe as reason:
         editor.roll_back()
         result.withdrawn[fix] = f"Not rewritten: {reason}."
+    except Refusal:
+        raise
+    except Exception as error:
+        editor.roll_back()
+        result.withdrawn[fix] = f"Not rewritten: {crash_text(error)}"
     else:
         editor.keep()
         result.taken[fix] = paths

@@ -3,10 +3,17 @@
 import ast
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from ..analysis.flow.values import Step
 from ..analysis.project import Project
 from ..editing.editor import Editor
+
+
+class Severity(StrEnum):
+    # The program fails, or its results change.
+    ERROR = "error"
+    ADVICE = "advice"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +38,8 @@ class Finding:
     fix: Fix | None = None
     # Why there is no fix, and what a person can do.
     advice: str | None = None
+    # If not the rule's.
+    severity: Severity | None = None
 
 
 @dataclass(frozen=True)
@@ -50,3 +59,6 @@ class Rule:
     before: str = ""
     after: str = ""
     one_commit: bool = False
+    severity: Severity = Severity.ERROR
+    # It runs with any selection of rules, unless it is ignored.
+    runs_with_others: bool = False

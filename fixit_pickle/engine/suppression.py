@@ -45,7 +45,7 @@ class Suppressions:
     def __init__(self, rule: str, project: Project) -> None:
         self._comments: dict[Module, list[_Comment]] = {}
         for module in project.modules.values():
-            if module.finds(_MARK):
+            if module.finds(_MARK) and not module.source.read_only:
                 if module.source not in _READ:
                     _READ[module.source] = list(_read_comments(module.source))
                 if ours := [c for c in _READ[module.source] if not c.rules or rule in c.rules]:

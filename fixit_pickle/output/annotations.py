@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..engine.rule import Severity
 from ..engine.targets import Report
 from ..errors import printable
 from .text import remedy
@@ -22,7 +23,7 @@ def annotations(report: Report) -> Iterator[str]:
         position = {} if place.cell else {"line": place.line, "col": place.column}
         title = f"fixit-pickle ({finding.rule})"
         yield _command(
-            "error",
+            "error" if finding.severity is Severity.ERROR else "notice",
             "\n".join(map(printable, lines)).rstrip(),
             title=title,
             file=place.path,

@@ -19,6 +19,7 @@ def finding_data(finding: Diagnostic) -> dict[str, object]:
         "rule": finding.rule,
         **_place_data(finding.place),
         "column": finding.place.column,
+        "severity": finding.severity.value,
         "message": finding.message,
         "fixable": finding.fixable,
         "advice": finding.advice,

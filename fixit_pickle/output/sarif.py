@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from ..engine.diagnostic import Diagnostic, Place
-from ..engine.rule import Rule
+from ..engine.rule import Rule, Severity
 from ..engine.targets import Report
 from .text import remedy
 
@@ -53,7 +53,7 @@ def _result(finding: Diagnostic, rule_index: int) -> Json:
     return {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
-        "level": "error",
+        "level": "error" if finding.severity is Severity.ERROR else "note",
         "message": _message(f"{where}{finding.message}\n{remedy(finding)}".rstrip()),
         "locations": [_location(place)],
         "relatedLocations": [

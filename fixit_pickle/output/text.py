@@ -7,7 +7,7 @@ import typer
 
 from ..engine.diagnostic import Diagnostic, Place
 from ..engine.plan import Plan
-from ..engine.rule import Rule
+from ..engine.rule import Rule, Severity
 from ..engine.targets import Report
 from ..errors import counted, printable
 
@@ -26,7 +26,7 @@ def finding_text(finding: Diagnostic) -> str:
     source, caret = _excerpt(place)
     lines = [
         f"{typer.style(printable(f'{place}:{place.column}'), bold=True)}: "
-        f"{typer.style(finding.rule, fg='red', bold=True)} {printable(finding.message)}",
+        f"{_label(finding)} {printable(finding.message)}",
         f"  {typer.style(f'{place.line} |', fg='blue')} {source}",
         f"  {typer.style(f'{gutter} |', fg='blue')} {' ' * caret}"
         f"{typer.style('^', fg='red', bold=True)}",
@@ -40,6 +40,12 @@ def finding_text(finding: Diagnostic) -> str:
     if finding.advice:
         lines.append(f"  {typer.style('advice:', fg='yellow')} {printable(finding.advice)}")
     return "\n".join(lines) + "\n"
+
+
+def _label(finding: Diagnostic) -> str:
+    if finding.severity is Severity.ERROR:
+        return typer.style(finding.rule, fg="red", bold=True)
+    return typer.style(f"{finding.rule} (advice)", fg="yellow", bold=True)
 
 
 def _excerpt(place: Place) -> tuple[str, int]:
@@ -90,7 +96,7 @@ def _summary_lines(plan: Plan, verb: str) -> Iterator[str]:
         yield typer.style(f"\nLeft for you, {counted(len(plan.left), 'finding')}:", bold=True)
         for finding in plan.left:
             place, message = printable(str(finding.place)), printable(finding.message)
-            yield f"  {place}: {typer.style(finding.rule, fg='red')} {message}"
+            yield f"  {place}: {_label(finding)} {message}"
             if finding.advice:
                 yield f"      {printable(finding.advice)}"
     if plan.skipped:

@@ -19,7 +19,8 @@ class Skipped(NamedTuple):
     path: str
     reason: str
     # What could be decoded, so that a rule can tell whether the file concerns it.
-    text: str = ""
+    # None if it could not be had, as for a folder.
+    text: str | None = None
 
 
 def parse(code: str | bytes, path: str) -> ast.Module:
@@ -53,6 +54,10 @@ class SourceFile:
         self.encoding = encoding
         # For a notebook: the cell, and the line in that cell, of each line of `text`.
         self.cells = cells
+        # Why it is never edited or reported. It completes "PATH is ...".
+        self.read_only: str | None = None
+        # For a notebook: the cells with a cell magic or a shell command, as they are written.
+        self.magic_cells: list[str] = []
         # For a notebook: the cells that do not parse.
         self.left_out: Skipped | None = None
         check_size(text)

@@ -15,6 +15,16 @@ MAX_SETTINGS_BYTES = 1_000_000
 # tomllib's memory grows with the square of a dotted key's length.
 MAX_SETTINGS_DOTS = 10_000
 MAX_PATTERNS = 10_000
+# For code that is only read: entries listed in one left-out folder and in all, then bytes read,
+# and files and characters parsed.
+MAX_FOLDER_ENTRIES = 20_000
+MAX_ENTRIES = 200_000
+MAX_READER_BYTES = 200_000_000
+MAX_READERS = 5_000
+MAX_READER_CODE = 10_000_000
+# The text that is kept of all the code that was not parsed.
+MAX_UNREAD_BYTES = 50_000_000
+MAX_LINKS = 20_000
 # Python's parser needs up to two kilobytes for a token and the comma after it.
 MAX_TOKENS = 500_000
 MAX_JSON_ITEMS = 5_000_000

@@ -8,11 +8,22 @@ from .decoding import split_lines
 from .file import Skipped, SourceFile, parse
 from .limits import MAX_JSON_ITEMS, MAX_SOURCE_BYTES, check_size
 
-_ESCAPE = re.compile(r"(\s*+)(?:([\w, ]++)=\s*)?[%!?]|\s*+[\w.]++\?{1,2}\s*$")
+_ESCAPE = re.compile(r"(\s*+)((?:[\w., ]|\[[^\]]*+\])++=\s*+)?[%!?]|\s*+[\w.]++\?{1,2}\s*$")
 _MAX_TOLD_APART = 100
-_TIMED_LINE = re.compile(r"^(\s*)%time\s+")
-_PYTHON_CELL_MAGICS = ("%%time", "%%timeit", "%%capture", "%%prun")
+# These run the rest of their line, or of their cell, as Python.
+_RUNS_CODE = re.compile(
+    r"%%?(?:time|timeit|prun|lprun|mprun|memit|debug)\b"
+    r"(?:[ \t]+(?:-[nrplsfTD][ \t]+\S+|--?[a-zA-Z][\w-]*))*+[ \t]*"
+)
+_CAPTURE = re.compile(r"%%capture\b(?:\s+--\S+)*+[ \t]*(\w*)")
+_RUNS_FILE = re.compile(r"%(?:run|load)\s+(?:-\w+\s+)*+['\"]?([^\s'\"]+)")
+_INTERPOLATED = re.compile(r"\{([^{}]+)\}|\$([^\W\d][\w.]*)")
+_LEAVES_PYTHON = re.compile(r"\A\s*%%|^[^\n!]*!(?!=)", re.M)
 _BARE_MAGIC = re.compile(r"(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv)\b")
+
+
+def read_file(path: str, data: bytes) -> SourceFile:
+    return read_notebook(path, data) if path.endswith(".ipynb") else SourceFile.decode(path, data)
 
 
 def read_notebook(path: str, data: bytes) -> SourceFile:
@@ -36,11 +47,18 @@ def read_notebook(path: str, data: bytes) -> SourceFile:
     if faults and not lines:
         raise Unreadable(faults[0][0])
     notebook = SourceFile(path, data, "".join(lines), "utf-8", cells)
+    notebook.magic_cells = [source for _, source in sources if _LEAVES_PYTHON.search(source)]
     if faults:
         which = "that cell" if len(faults) == 1 else f"{len(faults)} such cells"
         text = "\n".join(source for _, source in faults)
         notebook.left_out = Skipped(path, f"{faults[0][0]} (only {which} left out)", text)
     return notebook
+
+
+def is_python_cell(source: str) -> bool:
+    """Whether the notebook's own process runs it as Python."""
+    start = source.lstrip()
+    return not start.startswith("%%") or bool(_RUNS_CODE.match(start) or _CAPTURE.match(start))
 
 
 def _code_cells(data: bytes) -> list[tuple[int, str]]:
@@ -66,7 +84,7 @@ def _code_cells(data: bytes) -> list[tuple[int, str]]:
 def _as_python(source: str, number: int) -> list[str]:
     lines = [line.rstrip("\r\n") + "\n" for line in split_lines(source)]
     first = next((line for line in lines if line.strip()), "")
-    if first.startswith("%%") and not first.startswith(_PYTHON_CELL_MAGICS):
+    if not is_python_cell(first):
         return []
     # IPython removes the first line's indent from the whole cell.
     indent = first[: len(first) - len(first.lstrip())]
@@ -85,18 +103,33 @@ def _as_python(source: str, number: int) -> list[str]:
 
 def _replace_magic(lines: list[str], index: int) -> bool:
     line = lines[index]
-    if _TIMED_LINE.match(line):
-        lines[index] = _TIMED_LINE.sub(r"\1", line)
-        return True
     match = _ESCAPE.match(line)
     if not match and not _BARE_MAGIC.match(line):
         return False
     indent = line[: len(line) - len(line.lstrip())]
-    lines[index] = f"{indent}{match[2]}= ...\n" if match and match[2] else f"{indent}pass\n"
+    target = (match and match[2]) or ""
+    magic = line[len(indent + target) :]
+    if (runs := _RUNS_CODE.match(magic)) and magic[runs.end() :].split("#")[0].strip():
+        lines[index] = indent + target + magic[runs.end() :]
+        return True
+    lines[index] = f"{indent}{_stand_in(target, magic)}\n"
     while line.rstrip().endswith("\\") and index + 1 < len(lines):
         index += 1
         line, lines[index] = lines[index], "\n"
     return True
+
+
+def _stand_in(target: str, magic: str) -> str:
+    """A statement that uses and binds the names that a magic or a shell command does."""
+    if not target and (file := _RUNS_FILE.match(magic)):
+        module = re.sub(r"^[./]+|\.(py|ipynb)$", "", file[1]).replace("/", ".")
+        imports = f"from {module} import *"
+        return f"exec(open({file[1]!r}).read())" if _syntax_error(imports) else imports
+    if (capture := _CAPTURE.match(magic)) and capture[1]:
+        target = f"{capture[1]} = "
+    texts = dict.fromkeys(f"str({a or b})" for a, b in _INTERPOLATED.findall(magic))
+    used = ", ".join(text for text in texts if not _syntax_error(text))
+    return f"{target}get_ipython().getoutput({used})" if target or used else "pass"
 
 
 def _syntax_error(text: str) -> SyntaxError | None:

@@ -31,6 +31,13 @@ def project_root(folder: Path) -> Path:
     return root
 
 
+def folders_around(root: Path) -> list[Path]:
+    """For a folder that is analysed by itself: its parents, to the top of what it is part of."""
+    parents = list(takewhile(_may_be_project, list(up_to_repository(root))[1:]))
+    top = parents[-1] if parents and os.path.exists(parents[-1] / ".git") else project_root(root)
+    return [each for each in parents if each.is_relative_to(top)]
+
+
 def _imports(folder: Path, name: str) -> bool:
     """Whether a script in the folder imports a subfolder, or puts it on its path."""
     word = re.escape(os.fsencode(name))

@@ -9,18 +9,27 @@ from typing import NamedTuple
 from ..errors import Refusal
 from ..progress import announce
 from .causes import Unreadable
-from .decoding import decode_text
 from .file import Skipped, SourceFile
+from .left_out import LeftOut
 from .limits import max_bytes, read_bytes
-from .notebook import read_notebook
+from .notebook import read_file
+from .readers import Readers
 from .settings import Settings
 from .walk import find_sources
 
 
 class SourceTree(NamedTuple):
     root: Path
+    # Analysed, reported and edited.
     files: list[SourceFile]
+    # Named to the user as not analysed.
     skipped: list[Skipped]
+    # Analysed as possible readers or callers, but never edited or reported.
+    readers: list[SourceFile]
+    # All the code that could not be parsed or reached, whether or not it is in `skipped`.
+    unread: list[Skipped]
+    # A Python file's path through a link -> its real path.
+    links: dict[str, str]
 
 
 def read_tree(root: Path, settings: Settings) -> SourceTree:
@@ -29,24 +38,23 @@ def read_tree(root: Path, settings: Settings) -> SourceTree:
     if not os.access(root, os.R_OK | os.X_OK):
         raise Refusal(f"{root} cannot be read: Permission denied")
     listing = find_sources(root, settings)
-    files, skipped = [], listing.skipped
+    readers = Readers(root.resolve())
+    files = []
     for number, path in enumerate(listing.paths):
         announce(f"Reading files: {100 * number // len(listing.paths)}%")
-        data = b""
         try:
-            data = read_bytes(root / path, max_bytes(path))
-            files.append(read_file(path, data))
-        except MemoryError:
-            skipped.append(Skipped(path, "there is not enough memory to read it"))
-        except Unreadable as error:
-            skipped.append(Skipped(path, str(error), decode_text(data)))
-    skipped += [file.left_out for file in files if file.left_out]
+            files.append(read_file(path, read_bytes(root / path, max_bytes(path))))
+        except (Unreadable, MemoryError) as error:
+            readers.give_up(path, error)
+    readers.unread += [file.left_out for file in files if file.left_out]
+    skipped = listing.skipped + readers.unread
     skipped += _ignored_yet_imported(root, listing.presumed_ignored, files)
-    return SourceTree(root, files, sorted(skipped))
-
-
-def read_file(path: str, data: bytes) -> SourceFile:
-    return read_notebook(path, data) if path.endswith(".ipynb") else SourceFile.decode(path, data)
+    left_out = LeftOut(readers.root, listing)
+    readers.read(left_out, files)
+    links = left_out.links_to(readers.paths)
+    unread = readers.unread + left_out.unread
+    skipped.sort(key=lambda each: (each.path, each.reason))
+    return SourceTree(root, files, skipped, readers.files, unread, links)
 
 
 def _ignored_yet_imported(

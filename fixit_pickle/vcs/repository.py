@@ -145,6 +145,11 @@ class Repository:
             suspects -= {p for p, b in zip(batch, blobs, strict=True) if b == entries[p].blob}
         return sorted(missing | suspects)
 
+    def checks_out_as(self, commit: str, path: str, lines: bytes) -> bool:
+        """Whether a checkout writes these bytes, line ends apart."""
+        written = os.fsencode(self.run("cat-file", "--filters", f"{commit}:{path}"))
+        return written.rstrip().splitlines() == lines.rstrip().splitlines()
+
     def name_now(self, branch: str, commit: str) -> str:
         """The name of a branch that was once at the commit, after any `git branch -m`."""
         if self.resolve(HEADS + branch):

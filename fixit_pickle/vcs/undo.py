@@ -218,10 +218,11 @@ def _way_out_of_checkout(
     edited = set(repo.differing(tip, unknown))
     edited.update(p for p, data in unknown.items() if content_of(repo.top, p) != data)
     # git would not see an edit that a filter strips, or any once the commits are collected.
-    for path in unknown.keys() & absent.keys():
+    for path in unknown.keys() - edited:
         lines = unknown[path].replace(b"\r\n", b"\n")
         if record.files[path].after not in map(digest, (lines, lines.replace(b"\n", b"\r\n"))):
-            edited.add(path)
+            if path in absent or not repo.checks_out_as(tip, path, lines):
+                edited.add(path)
     rewritten |= {path: data for path, data in unknown.items() if path not in edited}
     restaged = {path for path in old if staged.get(path) not in (old[path], new[path])}
     if (edited or restaged) and not keep_edits:

@@ -15,7 +15,12 @@ def test_a_long_run_says_what_it_does_and_leaves_the_line_blank(monkeypatch, cap
     monkeypatch.setattr(status_line, "_PATIENCE_S", 0)
     heard_during_a_check(status_line.StatusLine())
     shown = [text for text in capsys.readouterr().err.split("\r") if text]
-    assert [text.strip() for text in shown] == ["Reading files: 0%", "Checking main-guard", ""]
+    assert [text.strip() for text in shown] == [
+        "Reading files: 0%",
+        "Checking main-guard",
+        "Checking lost-trail",
+        "",
+    ]
     assert len(shown[-1]) == len("Checking main-guard")
 
 

@@ -79,7 +79,7 @@ def test_a_home_under_git_is_no_project(repo, monkeypatch):
 def test_what_the_project_leaves_out(repo, leaving_out):
     write_files(repo, leaving_out)
     assert seen(repo) == [["train.py"]]
-    assert seen(repo / "data") == [["a.py"], ["b.py"]]
+    assert [each[0] for each in seen(repo / "data")] == ["a.py", "b.py"]
     report = fixit_pickle.check(repo / "data/b.py")
     assert report.findings == ()
     assert [each.path for each in report.skipped] == ["data/b.py"]

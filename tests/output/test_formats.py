@@ -75,6 +75,7 @@ def test_json(report):
     assert data["version"] == 1
     assert data["findings"][0] == {
         "rule": "toy",
+        "severity": "error",
         "path": "50%, é.py",
         "line": 1,
         "column": 10,

@@ -96,13 +96,16 @@ def test_no_permission(tmp_path):
     def apply():
         return subprocess.run([*bound, COMMAND, "apply", tmp_path], capture_output=True, text=True)
 
+    unsure = apply()
+    assert unsure.returncode == 1 and "secret.py could not be read, and may" in unsure.stdout
+    assert "secret.py: cannot be read: Permission denied" in unsure.stderr
+    (tmp_path / "secret.py").unlink()
     refused = apply()
     assert refused.returncode == 2 and "a.py is read-only" in refused.stderr
     (tmp_path / "a.py").chmod(0o644)
     done = apply()
     (tmp_path / "closed").chmod(0o755)
     assert done.returncode == 0 and is_rewritten(tmp_path / "a.py")
-    assert "secret.py: cannot be read: Permission denied" in done.stderr
     assert "closed: cannot be listed: Permission denied" in done.stderr
 
 

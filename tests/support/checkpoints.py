@@ -1,29 +1,12 @@
 """Prove a checkpoint migration by running it, on new files and on files of the original code."""
 
-import atexit
-import functools
-import json
-import subprocess
-import sys
-from pathlib import Path
-
-from .programs import ProgramFailed
+from .programs import run_python
 from .trees import as_files, findings, rewrite, temporary_tree, write_files
 
 RULE = "state-dict"
 # How torch behaved before 2.6, and how it does by default since.
 ANY_PICKLE, WEIGHTS_ONLY = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "TORCH_FORCE_WEIGHTS_ONLY_LOAD"
 AS_WRITTEN = "TORCH_LOADS_AS_WRITTEN"
-
-
-@functools.cache
-def _server():
-    script = Path(__file__).with_name("torch_server.py")
-    process = subprocess.Popen(
-        [sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    )
-    atexit.register(process.communicate)
-    return process
 
 
 def printed_by(*steps):
@@ -33,12 +16,9 @@ def printed_by(*steps):
         # A seed for each step: an unseeded run must not repeat the one before it.
         for seed, (files, command, variable) in enumerate(steps, 100):
             write_files(root, files)
-            job = {"folder": str(root), "argv": command.split(), "variable": variable, "seed": seed}
-            print(json.dumps(job), file=_server().stdin, flush=True)
-            answer = json.loads(_server().stdout.readline())
-            if "error" in answer:
-                raise ProgramFailed(f"{command}\n{answer['error']}")
-            outputs.append(answer["printed"])
+            outputs.append(
+                run_python(f"{variable}=1 {command}", root, "fork", warm=True, seed=seed)
+            )
     return outputs
 
 

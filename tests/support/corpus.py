@@ -16,6 +16,8 @@ class Case:
     stdout: str
     before: list = field(default_factory=list)
     report: str = ""
+    fork_run: list = field(default_factory=list)
+    fork_error: str = ""
 
     @property
     def repo(self):

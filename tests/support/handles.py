@@ -7,7 +7,7 @@ import textwrap
 import zipfile
 from pathlib import Path
 
-from .programs import assert_repaired, output_of
+from .programs import assert_repaired
 
 RULE = "lazy-handle"
 _DRIVER = """
@@ -77,8 +77,5 @@ def data_files():
 
 
 def repaired(files):
-    """The new train.py, which prints under spawn and fork what the old one did under fork."""
-    files = files | data_files()
-    after = assert_repaired(files, RULE)
-    assert output_of(after, "fork") == output_of(files, "fork")
-    return after["train.py"]
+    """The new train.py, which prints under each start method what the old one did under fork."""
+    return assert_repaired(files | data_files(), RULE)["train.py"]

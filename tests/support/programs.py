@@ -1,6 +1,9 @@
 """Run a training program for real, under a chosen start method."""
 
+import atexit
 import contextlib
+import functools
+import json
 import os
 import shlex
 import signal
@@ -9,18 +12,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .trees import findings, rewrite, temporary_tree, write_files
+from .trees import as_files, findings, rewrite, temporary_tree, write_files
 
 TIMEOUT_S = 240
 START_METHOD_HOOK = Path(__file__).parent / "startmethod"
+START_METHODS = ("spawn", "forkserver", "fork")
 
 
 class ProgramFailed(AssertionError):
     pass
 
 
-def run_python(command, cwd, method):
-    """`command` is what follows `python`, after any NAME=value settings. Returns stdout."""
+def run_python(command, cwd, method, warm=False, seed=None):
+    """`command` is what follows `python`, after any NAME=value settings. Returns stdout.
+
+    A `warm` run is forked from a process that has imported torch, which saves seconds. Only such
+    a run takes a `seed`, for the generators of torch, numpy and random.
+    """
     words = shlex.split(command)
     env = dict(
         os.environ,
@@ -32,22 +40,11 @@ def run_python(command, cwd, method):
     while "=" in words[0]:
         key, value = words.pop(0).split("=", 1)
         env[key] = value
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        # A group of its own, so that a hung pool dies with its parent.
-        process = subprocess.Popen(
-            [sys.executable, *words],
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=out,
-            stderr=err,
-            start_new_session=True,
-        )
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(TIMEOUT_S)
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        code = process.wait()
+        # Only a new interpreter reads these.
+        warm = warm and not key.startswith("PYTHON")
+    with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as err:
+        run = functools.partial(_run_warm, seed=seed) if warm else _run_cold
+        code = run(words, cwd, env, out, err)
         out.seek(0)
         err.seek(0)
         if code:
@@ -55,20 +52,61 @@ def run_python(command, cwd, method):
         return out.read().decode()
 
 
+def _run_cold(words, cwd, env, out, err):
+    # A group of its own, so that a hung pool dies with its parent.
+    process = subprocess.Popen(
+        [sys.executable, *words],
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=out,
+        stderr=err,
+        start_new_session=True,
+    )
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(TIMEOUT_S)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    return process.wait()
+
+
+def _run_warm(words, cwd, env, out, err, seed):
+    job = {"argv": words, "cwd": str(cwd), "env": env, "stdout": out.name, "stderr": err.name}
+    print(json.dumps(job | {"timeout": TIMEOUT_S, "seed": seed}), file=_server().stdin, flush=True)
+    return int(_server().stdout.readline())
+
+
+@functools.cache
+def _server():
+    process = subprocess.Popen(
+        [sys.executable, Path(__file__).with_name("torch_server.py")],
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    atexit.register(process.communicate)
+    return process
+
+
 def output_of(files, method, run=("train.py",), setup=(), original=None):
     """`setup` runs first, under fork and on the `original` files if those are given."""
+    uses_torch = any(isinstance(text, str) and "torch" in text for text in as_files(files).values())
     with temporary_tree(original or files) as root:
         for command in setup:
-            run_python(command, root, "fork")
+            run_python(command, root, "fork", warm=uses_torch)
         write_files(root, files)
-        return "".join(run_python(command, root, method) for command in run)
+        # Spawn is what users run, so nothing about it is simulated.
+        warm = uses_torch and method != "spawn"
+        return "".join(run_python(command, root, method, warm) for command in run)
 
 
 def assert_repaired(files, *rules, run=("train.py",), setup=(), **settings):
-    """The rewritten program prints under spawn what the original did under fork."""
+    """The rewritten program prints, under each start method, what the original did under fork."""
     expected = output_of(files, "fork", run, setup)
     assert expected.strip(), "the program prints nothing"
     after = rewrite(files, *rules, **settings)
     assert findings(after, *rules, **settings) == []
-    assert output_of(after, "spawn", run, setup, original=files) == expected
+    for method in START_METHODS:
+        assert output_of(after, method, run, setup, original=files) == expected, method
     return after

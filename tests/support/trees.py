@@ -6,10 +6,9 @@ import textwrap
 from pathlib import Path
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.scopes import Module
 from fixit_pickle.engine import plan
 from fixit_pickle.source.settings import Settings
-from fixit_pickle.source.tree import read_file
+from fixit_pickle.source.tree import SourceTree, read_file
 
 
 def as_files(files):
@@ -37,7 +36,7 @@ def temporary_tree(files):
 
 def project_of(files, **settings):
     sources = [read_file(name, text.encode()) for name, text in as_files(files).items()]
-    return Project(map(Module, sources), [], Settings(**settings))
+    return Project.of(SourceTree(Path("repo"), sources, [], [], [], {}), Settings(**settings))
 
 
 def findings(files, *rules, **settings):

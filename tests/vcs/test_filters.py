@@ -97,3 +97,11 @@ def test_required_filter_that_fails_is_refused(tmp_path):
     git(tmp_path, "config", "filter.key.clean", "false")
     git(tmp_path, "config", "filter.key.required", "true")
     assert_refused(tmp_path, "apply", tmp_path, saying=["filter", "failed"])
+
+
+def test_undo_keeps_an_edit_that_a_filter_hides_from_git(tmp_path):
+    settings = {"filter.key.clean": "sed '/^TOKEN/d'"}
+    file = committed(tmp_path, SOURCE, "*.py filter=key\n", settings) / "lib/data.py"
+    succeeds("apply", tmp_path)
+    file.write_text(file.read_text() + 'TOKEN = "mine"\n')
+    assert_refused(tmp_path, "undo", tmp_path, saying=["lib/data.py"])

@@ -1,16 +1,24 @@
-"""Code that treats a module's globals as a table, and so notices one that is added or changed."""
+"""Code that gets at a module by other means than an import and a dot."""
 
 import ast
+import posixpath
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
+from ..flow.gaps import watched
+from ..flow.imports import stem_of
+from ..flow.layer import FlowLayer
+from ..flow.strings import ANY, overlap, patterns
 from ..flow.values import RepoModule
-from ..project import Project
-from ..syntax.nodes import call_of, call_taking, last_name, parent
-from ..syntax.scopes import Module, scope_of
+from ..library.boundaries import NAME_LOADERS, PATH_LOADERS
+from ..syntax.nodes import call_of, call_taking, constant_key, last_name, member_of, parent
+from ..syntax.scopes import Module, module_of, scope_of
 
 _LISTING = ("vars", "dir", "getmembers")
 
 
-def is_listed(project: Project, module: Module) -> bool:
+def is_listed(project: FlowLayer, module: Module) -> bool:
     """Whether its globals are gone through, as in `vars(config)` or `globals().items()`."""
     for word in ("globals", "vars", "locals", "dir"):
         for name in module.index.names.get(word, ()):
@@ -26,7 +34,7 @@ def _lists(node: ast.expr) -> bool:
     return last_name(parent(node)) == "__dict__" or bool(call and last_name(call.func) in _LISTING)
 
 
-def uses_of_module(project: Project, module: Module) -> list[ast.expr]:
+def uses_of_module(project: FlowLayer, module: Module) -> list[ast.expr]:
     """The expressions in other files that hold the module object and do something with it."""
     found: dict[ast.expr, None] = {}
     for alias in project.imports.importers(module):
@@ -37,9 +45,62 @@ def uses_of_module(project: Project, module: Module) -> list[ast.expr]:
             ):
                 read = owner
             if _holds(project, read, module):
-                found |= {use.node: None for use in project.uses.of(read).uses if not use.inside}
+                found |= dict.fromkeys(project.uses.of_itself(read).in_read_code())
     return list(found)
 
 
-def _holds(project: Project, node: ast.expr, module: Module) -> bool:
+def _holds(project: FlowLayer, node: ast.expr, module: Module) -> bool:
     return any(isinstance(v, RepoModule) and v.module is module for v in project.flow.values(node))
+
+
+class RunTimeImport(NamedTuple):
+    node: ast.expr
+    # False if its name or path is only known to fit.
+    is_certain: bool
+    # What is taken from the result, and whether that is also used as a whole.
+    members: list[ast.Attribute]
+    is_handed_on: bool
+
+
+def imports_at_run_time(project: FlowLayer, module: Module) -> Iterator[RunTimeImport]:
+    """The calls in other files that may import a module by a name or a path in a string."""
+    parts = stem_of(module).split("/")
+    names = [".".join(parts[index:]) for index in range(len(parts))]
+    for loader, slot in (NAME_LOADERS | PATH_LOADERS).items():
+        for call in project.callers.of_library(loader):
+            given = watched(partial(project.calls.argument, call, slot)).so_far.flow
+            texts = watched(partial(patterns, project, given)).so_far
+            if loader in PATH_LOADERS:
+                fits = [t for t in texts if overlap(t.rpartition("/")[2], f"{parts[-1]}.py")]
+            else:
+                fits = [t for t in texts if any(overlap(t.lstrip("."), name) for name in names)]
+            if fits == [ANY] and not _is_near(module_of(call.node), module):
+                continue
+            is_script = any(constant_key(each.node) == "__main__" for each in call.arguments)
+            if not fits or is_script or module_of(call.node) is module:
+                continue
+            found = _taken_from(
+                project, call.node, any(ANY not in t.rpartition("/")[2] for t in fits)
+            )
+            own = module.scope.bindings
+            if found.is_certain or all(each.attr in own for each in found.members):
+                yield found
+
+
+def _is_near(importer: Module, module: Module) -> bool:
+    """A name that may be anything is taken to mean a file in or beside the importer's folder."""
+    return module.path.startswith(posixpath.dirname(posixpath.dirname(importer.path)))
+
+
+def _taken_from(project: FlowLayer, call: ast.expr, is_certain: bool) -> RunTimeImport:
+    results = [call]
+    if last_name(getattr(call, "func", call)) in ("spec_from_file_location", "SourceFileLoader"):
+        makers = ("module_from_spec", "load_module")
+        results = [each for each in scope_of(call).calls if last_name(each.func) in makers]
+    uses = [node for each in results for node in project.uses.of_itself(each).in_read_code()]
+    members = [m for m in map(member_of, uses) if m and not m.attr.startswith("__")]
+    others = [n for n in uses if not member_of(n) and not isinstance(parent(n), ast.Expr)]
+    is_handed_on = any(
+        last_name(getattr(call_taking(n), "func", n)) != "exec_module" for n in others
+    )
+    return RunTimeImport(call, is_certain, members, is_handed_on)

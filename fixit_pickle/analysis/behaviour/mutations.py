@@ -1,18 +1,44 @@
-"""Where a global is rebound, or the object in it is changed."""
+"""What may change an object, a global or an attribute."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
+from ..flow.containers import is_container
+from ..flow.gaps import Answer, watched
 from ..flow.memo import Part, query
-from ..flow.values import Function, RepoModule
-from ..library.effects import MUTATING_FUNCTIONS, MUTATING_METHODS, MUTATING_VERBS, SEEDABLE
-from ..syntax.nodes import Key, call_of, call_taking, constant_key, last_name, parent
-from ..syntax.scopes import Module, Scope, method_of_self, scope_of
+from ..flow.values import Built, Class, External, Function, Made, RepoModule, Value, origin
+from ..library.effects import (
+    ALIASING,
+    MUTATING_FUNCTIONS,
+    MUTATING_METHODS,
+    MUTATING_VERBS,
+    SEEDABLE,
+    Effect,
+    is_immutable_result,
+)
+from ..syntax.by_name import accesses_by_name, writes
+from ..syntax.nodes import (
+    Key,
+    call_of,
+    call_taking,
+    constant_key,
+    dotted,
+    keys_match,
+    last_name,
+    parent,
+)
+from ..syntax.reaching import bindings_of
+from ..syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
+from .introspection import uses_of_module
 
-_MAX_NESTING = 3
+if TYPE_CHECKING:
+    from .layer import BehaviourLayer
+
+_IMMUTABLE = (ast.Constant, ast.JoinedStr, ast.Compare, ast.UnaryOp)
+_ANY_PART = frozenset({None})
 
 
 class Mutation(NamedTuple):
@@ -20,24 +46,92 @@ class Mutation(NamedTuple):
     # The attribute or key that changes; None for the whole.
     key: Key = None
     is_binding: bool = False
+    # False if it only may be one: an unknown call, or a store on an object of unknown type.
+    is_certain: bool = True
+    # Whether what changes is an item or an attribute of the object.
+    is_of_part: bool = False
+
+
+def certain(changes: Answer[list[Mutation]]) -> list[Mutation]:
+    """For a finding. An edit that rests on there being no change needs them all."""
+    return [change for change in changes.so_far if change.is_certain]
 
 
 class Mutations(Part):
-    @query([])
-    def of_global(self, module: Module, name: str) -> list[Mutation]:
+    project: BehaviourLayer
+
+    def of_value(
+        self, source: ast.AST, keys: Collection[Key] = _ANY_PART
+    ) -> Answer[list[Mutation]]:
+        """Of what an expression gives or a binding receives, and of its parts with those keys."""
+        return watched(lambda: self._of_value(source, frozenset(keys)))
+
+    def later_change(
+        self, node: ast.expr, point: ast.AST, keys: Collection[Key] = _ANY_PART
+    ) -> ast.AST | None:
+        """What may change the object that an expression gives, under any name, after a point."""
+        for made in dict.fromkeys(self._sources(node)):
+            for change in self._of_value(made, frozenset(keys)):
+                if self.project.order.may_follow(change.node, point, made):
+                    return change.node
+        return None
+
+    def _sources(self, node: ast.expr) -> Iterator[ast.AST]:
+        references = self.project.references
+        for value in self.project.flow.values(node):
+            if made := origin(value):
+                yield from [made] * (not isinstance(made, ast.Constant))
+            elif isinstance(node, ast.Name):
+                yield from bindings_of(node)
+            elif isinstance(node, ast.Attribute):
+                stores = references.attribute_stores(node.attr)
+                yield from (store for store in stores if node in references.reads_of_store(store))
+                yield from (
+                    n for n in references.attribute_loads(node.attr) if dotted(n) == dotted(node)
+                )
+
+    def of_attribute(self, cls: Scope, name: str) -> Answer[list[Mutation]]:
+        """What sets or deletes that attribute of a class or of its objects."""
+        return watched(lambda: self._of_attribute(cls, name))
+
+    @query([], is_table=True)
+    def _of_attribute(self, cls: Scope, name: str) -> list[Mutation]:
+        project, references = self.project, self.project.references
+        family = project.classes.family(cls)
+        project.unread.check_member(cls, name, cls.node)
+        stores: list[tuple[ast.AST, ast.expr]] = [
+            (node, node.value)
+            for module in project.mentioning(f".{name}")
+            for node in module.index.attributes.get(name, ())
+            if not isinstance(node.ctx, ast.Load)
+        ]
+        stores += ((a.node, a.holder) for a in references.writes_by_name(family, name))
+        return [
+            Mutation(node, name, True, references.may_be_of(holder, family, False))
+            for node, holder in self.memo.each(stores)
+            if references.may_be_of(holder, family, True)
+        ]
+
+    def of_global(
+        self, module: Module, name: str, keys: Collection[Key] = _ANY_PART
+    ) -> Answer[list[Mutation]]:
         """In any file. For a name that is imported, those of the global that it stands for."""
+        return watched(lambda: self._of_global(module, name, frozenset(keys)))
+
+    @query([], is_table=True)
+    def _of_global(self, module: Module, name: str, keys: frozenset[Key]) -> list[Mutation]:
         project = self.project
         found = []
-        for binding in module.scope.bindings.get(name, ()):
+        for binding in self.memo.each(module.scope.bindings.get(name, ())):
             found.append(Mutation(binding, is_binding=True))
             if isinstance(binding, ast.alias):
-                found += self._of_imported(binding, binding.name)
+                found += self._of_imported(binding, binding.name, keys)
             elif not isinstance(binding, ast.FunctionDef):
-                found += self._of_value(binding, 0)
+                found += self._of_value(binding, keys)
         if any(isinstance(change.node, ast.Name) and change.is_binding for change in found):
             found += self._wholesale(module)
         if not found:
-            found += [m for alias in module.star_imports for m in self._of_imported(alias, name)]
+            found += [m for a in module.star_imports for m in self._of_imported(a, name, keys)]
         for store in project.attributes.stores_named(project.imports.value_of(module), name):
             found.append(Mutation(store.node, is_binding=True))
         return list(dict.fromkeys(found))
@@ -46,81 +140,166 @@ class Mutations(Part):
     def _wholesale(self, module: Module) -> list[Mutation]:
         """What may set any variable: `globals().update(...)`, or `exec` of a file of settings."""
         found = []
-        for name in ("globals", "exec"):
-            for call in filter(None, map(call_of, module.index.names.get(name, ()))):
-                if name == "globals":
-                    found += [
-                        Mutation(change.node)
-                        for change in self._through(call, 0)
-                        if change.key is None
-                    ]
-                elif len(call.args) == 1 and not scope_of(call).outer:
-                    found.append(Mutation(call))
+        for call in filter(None, map(call_of, module.index.names.get("globals", ()))):
+            changes = self._of_value(call, frozenset())
+            found += [Mutation(c.node) for c in changes if c.key is None and c.is_certain]
+        for call in filter(None, map(call_of, module.index.names.get("exec", ()))):
+            found += [Mutation(call)] * (len(call.args) == 1 and not scope_of(call).outer)
         return found
 
-    def of_read(self, read: ast.expr) -> list[Mutation]:
-        """The changes to the object that an expression gives, wherever that goes."""
-        return list(self._of_value(read, 0))
+    def sets_any_global(self, module: Module) -> bool:
+        """Whether code replaces a module's variables by their names, as from flags or a file."""
+        holders = uses_of_module(self.project, module)
+        accesses = (a for m in map(module_of, holders) for a in accesses_by_name(m))
+        return bool(self._wholesale(module)) or any(
+            writes(each) and each.holder in holders and constant_key(each.key) is None
+            for each in accesses
+        )
 
-    def is_made_by(self, call: ast.Call) -> bool:
-        """Whether a call changes its receiver or its first argument."""
-        subjects = [call.func.value] if isinstance(call.func, ast.Attribute) else []
-        changes = (m for node in (*subjects, *call.args[:1]) for m in self._through(node, 0))
-        return any(change.node is call for change in changes)
-
-    def _of_imported(self, alias: ast.alias, name: str) -> list[Mutation]:
+    def _of_imported(self, alias: ast.alias, name: str, keys: frozenset[Key]) -> list[Mutation]:
         """Rebinding the original does not reach a copy that a from-import has made."""
         source = self.project.imports.source_of(alias)
         if isinstance(parent(alias), ast.Import) or not isinstance(source, RepoModule):
             return []
-        changes = self.of_global(source.module, name) if source.module else []
+        changes = self._of_global(source.module, name, keys) if source.module else []
         return [change for change in changes if not change.is_binding]
 
-    def _of_value(self, source: ast.AST, depth: int) -> Iterator[Mutation]:
-        for use in self.project.uses.of(source).uses:
-            if not use.inside:
-                yield from self._through(use.node, depth)
+    @query([])
+    def _of_value(self, source: ast.AST, keys: frozenset[Key]) -> list[Mutation]:
+        if self._is_mutable(source) is False:
+            return list(self.at(source, keys)) if isinstance(source, ast.expr) else []
+        uses = self.project.uses.of(source).in_repository()
+        found = [c for use in uses if not use.inside for c in self.at(use.node, keys)]
+        return list(dict.fromkeys(found))
 
-    def _through(self, node: ast.expr, depth: int) -> Iterator[Mutation]:
-        owner = parent(node)
+    def at(self, node: ast.expr, keys: frozenset[Key] = _ANY_PART) -> Iterator[Mutation]:
+        """The changes that the code around an expression makes to what it gives."""
+        owner, flow = parent(node), self.project.flow
         if isinstance(owner, ast.Attribute) and (call := call_of(owner)):
-            if self._changes_receiver(owner):
-                yield Mutation(call)
-                if owner.attr.startswith("add_") and depth < _MAX_NESTING:
-                    yield from self._of_value(call, depth + 1)
+            yield from self._by_method(owner, call)
+            if owner.attr in ALIASING or owner.attr.startswith("add_"):
+                yield from self._of_part(call, None, keys)
         elif isinstance(owner, ast.Attribute | ast.Subscript) and owner.value is node:
             key = owner.attr if isinstance(owner, ast.Attribute) else constant_key(owner.slice)
+            made = (getattr(each, "name", "") for each in flow.quick_values(node).so_far)
             if not isinstance(owner.ctx, ast.Load):
                 yield Mutation(owner, key)
-            elif depth < _MAX_NESTING:
-                yield from (m._replace(key=key) for m in self._through(owner, depth + 1))
-        elif (call := call_taking(node)) and call.args and call.args[0] is node:
-            names = self.project.flow.names(call.func)
-            if names & MUTATING_FUNCTIONS or any(map(_works_in_place, names)):
-                yield Mutation(call)
-            elif last_name(call.func) == "vars" and depth < _MAX_NESTING:
-                yield from self._of_value(call, depth + 1)
+                return
+            if isinstance(owner, ast.Subscript) and "collections.defaultdict" in made:
+                yield Mutation(owner, key, is_certain=False)
+            yield from self._of_part(owner, key, keys)
+        elif isinstance(owner, ast.AugAssign) and owner.target is node:
+            if (is_mutable := self._is_mutable(node)) is not False:
+                yield Mutation(node, is_certain=bool(is_mutable))
+        elif isinstance(owner, ast.For | ast.comprehension) and owner.iter is node:
+            for name in (each for each in ast.walk(owner.target) if isinstance(each, ast.Name)):
+                yield from self._of_part(name, None, keys)
+        elif call := call_of(node):
+            yield from self._by_method(node, call)
+        elif call := call_taking(node):
+            yield from self._by_function(node, call, keys)
 
-    def _changes_receiver(self, method: ast.Attribute) -> bool:
-        own = [v.scope for v in self.project.flow.values(method) if isinstance(v, Function)]
+    def _of_part(self, part: ast.expr, key: Key, keys: frozenset[Key]) -> Iterator[Mutation]:
+        """Most parts are numbers or strings, so only a mutable one may be changed by a library."""
+        if any(keys_match(key, each) for each in keys):
+            for change in self._of_value(part, _ANY_PART):
+                is_handed_on = isinstance(change.node, ast.Call) and not change.is_certain
+                if not is_handed_on or self._is_mutable(part):
+                    yield change._replace(key=key, is_of_part=key != "__dict__")
+
+    def _by_function(
+        self, node: ast.expr, call: ast.Call, keys: frozenset[Key]
+    ) -> Iterator[Mutation]:
+        names, owner = self.project.flow.names(call.func), parent(node)
+        is_first = call.args[:1] == [node]
+        if is_first and (names & MUTATING_FUNCTIONS or any(map(_works_in_place, names))):
+            yield Mutation(
+                call, constant_key(call.args[1]) if "builtins.setattr" in names else None
+            )
+        elif isinstance(owner, ast.keyword) and owner.arg in ("out", "dst", "namespace"):
+            yield Mutation(call)
+        elif last_name(call.func) == "vars":
+            yield from self._of_value(call, keys)
+        elif last_name(call.func) == "iter" and self._starts_anew(node):
+            yield from (
+                c for c in self._of_part(call, None, keys) if call_taking(call) is not c.node
+            )
+        elif last_name(call.func) in ALIASING:
+            yield from self._of_part(call, None, keys)
+        elif Effect.UNKNOWN in self.project.effects.of_library_call(call):
+            yield Mutation(call, is_certain=False)
+
+    def _starts_anew(self, iterable: ast.expr) -> bool:
+        """Whether each pass over it has a position of its own, unlike one over an iterator."""
+        values = self.project.flow.quick_values(iterable).so_far
+        return bool(values) and all(
+            getattr(each, "name", "").endswith("DataLoader")
+            or isinstance(origin(each), ast.List | ast.Dict | ast.Set | ast.Tuple)
+            for each in values
+        )
+
+    def _by_method(self, method: ast.expr, call: ast.Call) -> Iterator[Mutation]:
+        """`method` may also be the object itself, which is called."""
+        project, name = self.project, getattr(method, "attr", "")
+        values = project.flow.values(method)
+        if any(isinstance(value, Class) for value in values):
+            return
+        own = [target[0] for target in map(project.calls.target_of, values) if target]
+        inner = [change for each in own for change in self.of_self(each)]
+        in_place = name.endswith("_") and not name.endswith("__")
+        is_command = isinstance(parent(call), ast.Expr) and name.partition("_")[0] in MUTATING_VERBS
+        draws = any(each.partition("()")[0] in SEEDABLE for each in project.flow.names(method))
         if own:
-            return any(map(self._changes_self, own))
-        in_place = method.attr.endswith("_") and not method.attr.endswith("__")
-        if in_place or method.attr in MUTATING_METHODS:
-            return True
-        if isinstance(parent(parent(method)), ast.Expr):
-            if method.attr.partition("_")[0] in MUTATING_VERBS:
-                return True
-        return any(name.partition("()")[0] in SEEDABLE for name in self.project.flow.names(method))
+            if inner:
+                yield Mutation(call, is_certain=any(change.is_certain for change in inner))
+        elif in_place or name in MUTATING_METHODS or is_command or draws:
+            yield Mutation(call)
+        elif Effect.UNKNOWN in project.effects.of_library_call(call):
+            yield Mutation(call, is_certain=False)
 
-    @query(False)
-    def _changes_self(self, method: Scope) -> bool:
-        reads = [read for scope in method.walk() for read in scope.reads]
-        selves = [read for read in reads if method_of_self(read) is method]
-        return any(next(self._through(read, 0), None) for read in selves)
+    @query([])
+    def of_self(self, method: Scope) -> list[Mutation]:
+        """What a method does to its own object."""
+        reads = (read for scope in method.walk() for read in scope.reads)
+        return [c for read in reads if method_of_self(read) is method for c in self.at(read)]
+
+    def is_made_by(self, call: ast.Call) -> bool:
+        """Whether a call may change its receiver or an argument."""
+        subjects = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+        return any(c.node is call for node in (*subjects, *call.args) for c in self.at(node))
+
+    def _is_mutable(self, node: ast.AST) -> bool | None:
+        """None if that is not known."""
+        flow = self.project.flow
+        if (
+            isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store)
+        ) or (isinstance(node, ast.Name) and isinstance(parent(node), ast.AugAssign)):
+            values = flow.quick_values(node).so_far
+        else:
+            values = watched(lambda: flow.bound(node)).so_far
+        kinds = {_mutability(value) for value in values}
+        return True if True in kinds else False if kinds == {False} else None
+
+
+def _mutability(value: Value) -> bool | None:
+    if isinstance(value, Built):
+        if isinstance(value.node, ast.BinOp):
+            leaves = [n for n in ast.walk(value.node) if isinstance(n, ast.expr)]
+            texts = (isinstance(constant_key(n), str) for n in (value.node.left, value.node.right))
+            is_plain = all(isinstance(n, (*_IMMUTABLE, ast.BinOp)) for n in leaves) or any(texts)
+            return False if is_plain else None
+        if isinstance(value.node, ast.Tuple):
+            return False if all(isinstance(n, _IMMUTABLE) for n in value.node.elts) else None
+        return False if isinstance(value.node, _IMMUTABLE) else is_container(value) or None
+    if isinstance(value, Made | External):
+        if is_immutable_result(value.name):
+            return False
+        is_object = value.name.startswith(("torch.", "numpy.")) and "(" not in value.name
+        return (isinstance(value, Made) and (is_container(value) or is_object)) or None
+    return not isinstance(value, Function)
 
 
 def _works_in_place(function: str) -> bool:
-    if function.startswith("torch.nn.init."):
-        return function.endswith("_")
-    return function.endswith(".shuffle") and "random" in function
+    if function.startswith("torch."):
+        return function.endswith("_") and not function.endswith("__")
+    return function.endswith(".shuffle") and ("random" in function or function[0] == "?")

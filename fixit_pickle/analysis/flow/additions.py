@@ -11,13 +11,13 @@ from ..syntax.scopes import method_of_self
 from .values import Instance, Invocation, Value, frame_of, invocation_of, origin
 
 if TYPE_CHECKING:
-    from ..project import Project
+    from .layer import FlowLayer
 
 _ADDING = ("append", "insert", "extend", "update")
 _HOLD_A_DATASET = ("DataLoader", "Subset", "random_split")
 
 
-def adding_calls(project: Project, holder: Value) -> Iterator[Invocation]:
+def adding_calls(project: FlowLayer, holder: Value) -> Iterator[Invocation]:
     """Calls such as `compose.transforms.append(f)` and `self.__dict__.update(options)`."""
     site, frame = origin(holder), frame_of(holder)
     members = ("__dict__",) if isinstance(holder, Instance) else ("__dict__", "transforms")
@@ -39,7 +39,7 @@ def _adds_to_member(node: ast.expr, members: tuple[str, ...]) -> ast.Call | None
     return called[1] if called and called[0] in _ADDING else None
 
 
-def through_wrappers(project: Project, nodes: list[ast.expr]) -> list[ast.expr]:
+def through_wrappers(project: FlowLayer, nodes: list[ast.expr]) -> list[ast.expr]:
     """The `loader.dataset` and `subset.dataset` that lead back to the same object."""
     found = []
     for call in filter(None, map(call_taking, nodes)):
@@ -53,7 +53,7 @@ def through_wrappers(project: Project, nodes: list[ast.expr]) -> list[ast.expr]:
     return found
 
 
-def _parts_of_split(project: Project, split: ast.Call) -> list[ast.expr]:
+def _parts_of_split(project: FlowLayer, split: ast.Call) -> list[ast.expr]:
     targets = getattr(parent(split), "targets", ())
     parts = [part for target in targets for part in getattr(target, "elts", ())]
     return [node for part in parts for node in project.uses.of_object(part, None)]

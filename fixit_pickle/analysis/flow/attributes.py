@@ -98,8 +98,11 @@ class Attributes(Part):
         return own + [
             Store(name, node, frame_of(holder))
             for node in self.project.references.attribute_stores(name, True)
-            if any(may_be_same(holder, other) for other in self.project.flow.glance(node.value))
+            if any(may_be_same(holder, other) for other in self._receivers(node))
         ]
+
+    def _receivers(self, store: ast.Attribute) -> Flow:
+        return self.project.flow.quick_values(store.value).in_read_code()
 
     @query([])
     def all_stores(self, holder: Value) -> list[Store]:
@@ -253,9 +256,8 @@ def _store_through(node: ast.expr, frame: Frame | None) -> Store | None:
     if isinstance(owner, ast.Attribute) and isinstance(owner.ctx, ast.Store):
         return Store(owner.attr, owner, frame)
     if isinstance(owner, ast.Call) and call_of(node) is None and dotted(owner.func) == "setattr":
-        name = constant_key(owner.args[1]) if len(owner.args) == 3 else None
-        if isinstance(name, str) and owner.args[0] is node:
-            return Store(name, owner, frame)
+        if len(owner.args) == 3 and owner.args[0] is node:
+            return Store(str(constant_key(owner.args[1]) or "<computed>"), owner, frame)
     return None
 
 

@@ -40,7 +40,7 @@ _ITERATING = SEQUENCES | ITERATORS | {f"builtins.{n}" for n in ("enumerate", "zi
 _IMPLICIT = ("__call__", "forward", "__getitem__", "__iter__", "__next__", "__len__", "__enter__")
 
 
-class Site(NamedTuple):
+class CallSite(NamedTuple):
     invocation: Invocation
     # Whether `self` is supplied without being among the arguments.
     is_bound: bool = False
@@ -56,13 +56,13 @@ class Site(NamedTuple):
 
 class Callers(Part):
     @query([])
-    def of(self, function: Scope) -> list[Site]:
+    def of(self, function: Scope) -> list[CallSite]:
         cls = function.owner_class
         if cls and function.name == "__init__":
             return self._of_initializer(function, cls)
         references = self.project.references.of_definition(function)
         if function.is_property:
-            return [Site(Invocation(node, ()), True) for node in references]
+            return [CallSite(Invocation(node, ()), True) for node in references]
         sites = [
             site._replace(is_bound=self._binds(node, function))
             for node in references
@@ -70,10 +70,15 @@ class Callers(Part):
         ]
         if cls and function.name in _IMPLICIT:
             sites += self._implicit(function, cls)
-        return sites
+        # Of several overrides, a call reaches only those that can take its arguments.
+        return [
+            s
+            for s in sites
+            if not cls or s.is_indirect or _fits(s.invocation, function, s.is_bound)
+        ]
 
     @query([])
-    def on(self, method: Scope, instance: Instance) -> list[Site]:
+    def on(self, method: Scope, instance: Instance) -> list[CallSite]:
         """The calls of a method that may have this object as their receiver."""
         project, sites = self.project, []
         lineage = project.classes.mro(instance.cls.scope)
@@ -105,7 +110,13 @@ class Callers(Part):
             for method in base.children:
                 if "classmethod" in method.decorators and method.receiver_parameter:
                     nodes += self.project.references.reads(method.receiver_parameter)
-        found = [site.invocation for node in nodes for site in self._calls_through(node)]
+        guesses = () if cls.is_local else self.project.lookups.of(cls)
+        found = [
+            site.invocation
+            for node in nodes
+            for site in self._calls_through(node)
+            if not (node in guesses and self.project.calls.would_recurse(Class(cls), site.node))
+        ]
         return found or self._blind_constructions(cls)
 
     def _blind_constructions(self, cls: Scope) -> list[Invocation]:
@@ -118,21 +129,21 @@ class Callers(Part):
         if not initializer or project.classes.subclasses(cls):
             return []
         sites = (s for node in project.lookups.blind() for s in self._calls_through(node))
-        return [site.invocation for site in sites if _fits(site.invocation, initializer)]
+        return [site.invocation for site in sites if _fits(site.invocation, initializer, True)]
 
-    def _of_initializer(self, initializer: Scope, cls: Scope) -> list[Site]:
+    def _of_initializer(self, initializer: Scope, cls: Scope) -> list[CallSite]:
         classes, sites = self.project.classes, []
         for each in (cls, *classes.subclasses(cls)):
             if classes.method(each, "__init__") is initializer:
-                sites += [Site(invocation, True) for invocation in self.constructions(each)]
+                sites += [CallSite(invocation, True) for invocation in self.constructions(each)]
             for call in _initializer_calls(each) if each is not cls else ():
                 for callee in self.project.flow.values(call.func):
                     if isinstance(callee, Function) and callee.scope is initializer:
-                        sites.append(Site(invocation_of(call), callee.receiver is not None))
+                        sites.append(CallSite(invocation_of(call), callee.receiver is not None))
                         break
         return sites
 
-    def _implicit(self, method: Scope, cls: Scope) -> Iterator[Site]:
+    def _implicit(self, method: Scope, cls: Scope) -> Iterator[CallSite]:
         """`obj(...)`, `obj[i]`, `len(obj)`, `with obj` and `for x in obj`."""
         classes = self.project.classes
         nodes = [
@@ -140,7 +151,7 @@ class Callers(Part):
             for each in (cls, *classes.subclasses(cls))
             if classes.method(each, method.name) is method
             for invocation in self.constructions(each)
-            for use in self.project.uses.of(invocation.node).uses
+            for use in self.project.uses.of(invocation.node).in_read_code()
             if not use.inside
         ]
         for base in classes.mro(cls):
@@ -149,7 +160,7 @@ class Callers(Part):
                     nodes += self.project.references.reads(other.receiver_parameter)
         for node in dict.fromkeys(nodes):
             if invocation := self._implicit_call(node, method.name):
-                yield Site(invocation, True, is_indirect=invocation.node is node)
+                yield CallSite(invocation, True, is_indirect=invocation.node is node)
 
     def _implicit_call(self, node: ast.expr, method: str) -> Invocation | None:
         owner = parent(node)
@@ -184,26 +195,26 @@ class Callers(Part):
         return "classmethod" in function.decorators or not through_class
 
     @query([])
-    def _calls_through(self, reference: ast.expr) -> list[Site]:
+    def _calls_through(self, reference: ast.expr) -> list[CallSite]:
         if call := call_of(reference):
-            return [Site(invocation_of(call))]
+            return [CallSite(invocation_of(call))]
         if site := _decoration(reference):
             return [site]
         sites = []
-        for use in self.project.uses.of(reference).uses:
+        for use in self.project.uses.of(reference).in_read_code():
             if use.inside:
                 continue
             if call := call_of(use.node):
-                sites.append(Site(invocation_of(call)))
+                sites.append(CallSite(invocation_of(call)))
             elif site := _decoration(use.node):
                 sites.append(site)
             elif call := call_taking(use.node):
                 sites += self._called_back(use.node, call)
         return sites
 
-    def _called_back(self, function: ast.expr, call: ast.Call) -> Iterator[Site]:
+    def _called_back(self, function: ast.expr, call: ast.Call) -> Iterator[CallSite]:
         invocation = invocation_of(call)
-        for name, callback, is_remote in self._callbacks(call):
+        for name, callback, is_remote in self.callbacks(call):
             given = direct_argument(invocation, callback.function)
             if not given or given.node is not function:
                 continue
@@ -212,9 +223,10 @@ class Callers(Part):
             for site in later:
                 yield site._replace(invocation=site.invocation.after(arguments))
             if not later:
-                yield Site(Invocation(call, arguments), is_indirect=True, is_remote=is_remote)
+                yield CallSite(Invocation(call, arguments), is_indirect=True, is_remote=is_remote)
 
-    def _callbacks(self, call: ast.Call) -> Iterator[tuple[str, Callback, bool]]:
+    def callbacks(self, call: ast.Call) -> Iterator[tuple[str, Callback, bool]]:
+        """The library's name, how it calls a function back, and whether in another process."""
         for name in sorted(self.project.flow.names(call.func)):
             if name in LOCAL_CALLBACKS:
                 yield name, LOCAL_CALLBACKS[name], False
@@ -231,9 +243,9 @@ class Callers(Part):
         maker, is_method, method = name.rpartition("().")
         if is_method:
             return list(self._method_calls(self.of_library(maker), method))
-        references = self.project.references.of_library(name)
+        references = self.memo.each(self.project.references.of_library(name))
         found = [site.invocation for node in references for site in self._calls_through(node)]
-        for cls in self.project.classes.derived_from(name):
+        for cls in self.memo.each(self.project.classes.derived_from(name)):
             if not self.project.classes.method(cls, "__init__"):
                 found += self.constructions(cls)
             for call in _initializer_calls(cls):
@@ -245,32 +257,39 @@ class Callers(Part):
         return list(dict.fromkeys(found))
 
     def _method_calls(self, makers: Iterable[Invocation], method: str) -> Iterator[Invocation]:
-        uses = {use: None for maker in makers for use in self.project.uses.of(maker.node).uses}
-        for use in uses:
+        found = (
+            self.project.uses.of(maker.node).in_read_code() for maker in self.memo.each(makers)
+        )
+        for use in {use: None for uses in found for use in uses}:
             called = method_call_on(use.node)
             if called and called[0] == method and not use.inside:
                 yield invocation_of(called[1])
 
 
-def _decoration(node: ast.expr) -> Site | None:
+def _decoration(node: ast.expr) -> CallSite | None:
     """`@register` calls its function with the definition, which a registry may then hand out."""
     definition = parent(node)
     if not isinstance(definition, DEFINITIONS) or node not in definition.decorator_list:
         return None
-    return Site(Invocation(node, (Argument(reference_to(definition)),)), is_indirect=True)
+    return CallSite(Invocation(node, (Argument(reference_to(definition)),)), is_indirect=True)
 
 
-def _fits(invocation: Invocation, initializer: Scope) -> bool:
-    """Whether a call's arguments suit a constructor's parameters."""
-    function = initializer.definition
-    positional = [parameter.arg for parameter in positional_parameters(function)[1:]]
+def _fits(invocation: Invocation, method: Scope, is_bound: bool) -> bool:
+    """Whether a call's arguments may suit a method's parameters."""
+    function, signature = method.definition, method.definition.args
+    if method.decorators - {"staticmethod", "classmethod"}:
+        return True
+    positional = [parameter.arg for parameter in positional_parameters(function)[is_bound:]]
     plain = [a for a in invocation.arguments if a.passing is Passing.PLAIN]
     count = sum(not argument.keyword for argument in plain)
     given = {*positional[:count], *(argument.keyword for argument in plain if argument.keyword)}
     known = {parameter.arg for parameter in parameters(function)}
     required = set(positional) - {parameter.arg for parameter in defaults(function)}
-    is_open = len(plain) < len(invocation.arguments)
-    return count <= len(positional) and given <= known and (is_open or required <= given)
+    return (
+        bool(count <= len(positional) or signature.vararg)
+        and bool(given <= known or signature.kwarg)
+        and (len(plain) < len(invocation.arguments) or required <= given)
+    )
 
 
 def _initializer_calls(cls: Scope) -> list[ast.Call]:
@@ -279,7 +298,7 @@ def _initializer_calls(cls: Scope) -> list[ast.Call]:
     return [call for call in calls if last_name(call.func) == "__init__"]
 
 
-def _delegating_method(site: Site) -> Scope | None:
+def _delegating_method(site: CallSite) -> Scope | None:
     """If the call is `self.m()`, `super().m()` or `Base.m(self)`: the method that makes it."""
     call = site.node
     if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):

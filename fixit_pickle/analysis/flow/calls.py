@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..library.boundaries import Slot
 from ..library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT
-from ..syntax.nodes import defaults, positional_parameters
+from ..syntax.nodes import defaults, last_name, positional_parameters
 from ..syntax.scopes import Scope, module_of, scope_of
+from .gaps import lose
 from .memo import Part, query
 from .values import (
     LOST,
@@ -29,18 +30,23 @@ from .values import (
     Passing,
     RepoModule,
     Step,
+    StepKind,
     Super,
     Value,
     frame_of,
     invocation_of,
+    is_partial,
     merge,
+    route,
     via,
+    without_context,
 )
 
 if TYPE_CHECKING:
-    from ..project import Project
+    from .layer import FlowLayer
 
 _MAX_FRAME_DEPTH = 6
+_MAX_ARGUMENTS = 64
 _FIRST = Slot(0, None)
 
 
@@ -51,7 +57,7 @@ class Passed(NamedTuple):
 
 
 class Calls(Part):
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: FlowLayer) -> None:
         super().__init__(project)
         self.frames: dict[object, Frame] = {}
 
@@ -66,8 +72,7 @@ class Calls(Part):
         if invocation and _depth(invocation.frame) >= _MAX_FRAME_DEPTH:
             invocation = invocation._replace(frame=None)
         if isinstance(receiver, Instance) and _depth(frame_of(receiver)) >= _MAX_FRAME_DEPTH:
-            made = receiver.invocation and receiver.invocation._replace(frame=None)
-            receiver = Instance(Class(receiver.cls.scope), made)
+            receiver = without_context(receiver)
         if _depth(closure) > _MAX_FRAME_DEPTH:
             closure = None
         key = (scope, invocation, receiver, closure)
@@ -101,7 +106,18 @@ class Calls(Part):
             if same:
                 others = (self.project.attributes.of(v, method) for v in receivers if v not in same)
                 return merge([same, *(self.apply(f, invocation) for f in merge(others))])
-        return merge(self.apply(callee, invocation) for callee in flow.values(call.func, frame))
+        return merge(
+            self.apply(callee, invocation)
+            for callee, step in flow.values(call.func, frame).items()
+            if not (step and _is_guessed(step) and self.would_recurse(callee, call))
+        )
+
+    def would_recurse(self, callee: Value, call: ast.AST) -> bool:
+        """A call by a computed name is taken not to mean the very code that leads to it."""
+        target, here = self.target_of(callee), scope_of(call).function
+        if not target or not here or isinstance(callee, Instance):
+            return False
+        return target[0] is here or any(last_name(c.func) == here.name for c in target[0].calls)
 
     @query(NOTHING, LOST)
     def apply(self, callee: Value, invocation: Invocation) -> Flow:
@@ -126,7 +142,8 @@ class Calls(Part):
 
     def _apply_partial(self, partial: Invocation, invocation: Invocation) -> Flow:
         merged = invocation.after(partial.arguments[1:])
-        if len(merged.arguments) > 64:
+        if len(merged.arguments) > _MAX_ARGUMENTS:
+            lose(invocation.node, "a partial is wrapped again and again")
             return LOST
         return merge(self.apply(f, merged) for f in self.argument(partial, _FIRST).flow)
 
@@ -153,7 +170,7 @@ class Calls(Part):
             names = self.project.flow.key(invocation.arguments[0].node, invocation.frame)
             if names and not str(names[0]).startswith("."):
                 importer, imports = module_of(invocation.node), self.project.imports
-                step = Step(invocation.node, "imported")
+                step = Step(invocation.node, "imported", kind=StepKind.IMPORTED)
                 return {imports.resolve(importer, str(each), 0): step for each in names}
         made: Flow = {Made(name, invocation): None}
         return self.project.containers.taken_by(name, invocation) or made
@@ -165,7 +182,8 @@ class Calls(Part):
         if names:
             found = merge(attributes.of(holder, str(n)) for holder in holders for n in names)
         else:
-            found = merge(self.any_member(holder) for holder in holders)
+            members = merge(self.any_member(holder) for holder in holders)
+            found = via(members, invocation.node, "may be picked by name", StepKind.GUESSED)
         return merge([found, self.argument(invocation, Slot(2, None)).flow])
 
     @query(NOTHING, LOST)
@@ -211,9 +229,9 @@ class Calls(Part):
             note = f"passed to `{_title(scope)}` as `{parameter.arg}`"
             flows.append(via(passed.flow, invocation.node, note))
             needs_default |= not passed.is_certain
-            if len(flows) > 48:
-                flows.append(LOST)
-                break
+        if not (frame and frame.invocation) and self.project.unread.check_call(scope, parameter):
+            flows.append(LOST)
+            needs_default = True
         if not flows or any(UNKNOWN in each for each in flows):
             flows.append(self._annotated(parameter.annotation) or LOST)
             needs_default |= len(flows) == 1
@@ -282,6 +300,21 @@ class Calls(Part):
                 is_plain = argument.passing is Passing.PLAIN
                 yield argument, found if is_plain else containers.item(found, None)
 
+    def targets(
+        self, callee: Value, seen: tuple[Value, ...] = ()
+    ) -> list[tuple[Scope, int] | None]:
+        """As `target_of`, but also through a partial, which may stand for several."""
+        if not isinstance(callee, Made) or not is_partial(callee) or callee in seen:
+            return [self.target_of(callee)]
+        bound = [each for each in callee.invocation.arguments[1:] if not each.is_named]
+        if any(each.passing is Passing.STAR for each in bound):
+            return [None]
+        return [
+            target and (target[0], target[1] + len(bound))
+            for function in self.argument(callee.invocation, _FIRST).flow
+            for target in self.targets(function, (*seen, callee))
+        ]
+
     def target_of(self, callee: Value) -> tuple[Scope, int] | None:
         """The repository function that calling a value runs, and how many parameters are bound."""
         if isinstance(callee, Function):
@@ -309,6 +342,10 @@ def direct_argument(invocation: Invocation, slot: Slot) -> Argument | None:
         if index == slot.position:
             return argument
     return None
+
+
+def _is_guessed(step: Step) -> bool:
+    return any(each.kind is StepKind.GUESSED for each in route(step))
 
 
 def _is_unbound_call(frame: Frame) -> bool:

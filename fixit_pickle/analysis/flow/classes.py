@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ast
-from functools import cached_property
 from typing import cast
 
 from ..library.objects import DATASET_WORDS, is_dataset
 from ..syntax.nodes import last_name, parent
 from ..syntax.scopes import Scope, inner_scope, method_of_self
+from .gaps import lose
 from .memo import Part, query
 from .values import Class, External, Instance, Value
 
-_MAX_FAMILY = 32
+_MAX_FAMILY = 100
 
 
 def definition_of(cls: Scope) -> ast.ClassDef:
@@ -61,7 +61,7 @@ class Classes(Part):
     def subclasses(self, cls: Scope) -> list[Scope]:
         """Direct and indirect, without the class itself."""
         found: dict[Scope, None] = {}
-        for node in self.project.references.reads(cls.node):
+        for node in self.memo.each(self.project.references.reads(cls.node)):
             if subclass := subclass_from(node):
                 found |= dict.fromkeys([subclass, *self.subclasses(subclass)])
         found.pop(cls, None)
@@ -76,7 +76,10 @@ class Classes(Part):
     @query([], is_table=True)
     def any_instances(self, cls: Scope) -> list[Instance]:
         """What `self` may be in a method of the class."""
-        return [Instance(Class(each)) for each in (cls, *self.subclasses(cls)[:_MAX_FAMILY])]
+        subclasses = self.subclasses(cls)
+        if len(subclasses) > _MAX_FAMILY:
+            lose(cls.node, f"`{cls.name}` has more than {_MAX_FAMILY} subclasses")
+        return [Instance(Class(each)) for each in (cls, *subclasses[:_MAX_FAMILY])]
 
     @query({}, is_table=True)
     def self_stores(self, cls: Scope) -> dict[str, list[ast.Attribute]]:
@@ -109,7 +112,8 @@ class Classes(Part):
         references = self.project.references.of_library(library_class)
         return self._with_subclasses([sub for n in references if (sub := subclass_from(n))])
 
-    @cached_property
+    @property
+    @query([], is_table=True)
     def datasets(self) -> list[Scope]:
         modules = {
             m: None
@@ -118,7 +122,7 @@ class Classes(Part):
         }
         direct = [
             scope
-            for module in modules
+            for module in self.memo.each(modules)
             for scope in module.index.scopes
             if scope.is_class
             and any(isinstance(b, External) and is_dataset(b.name) for b in self.bases(scope))
@@ -126,7 +130,11 @@ class Classes(Part):
         return self._with_subclasses(direct)
 
     def _with_subclasses(self, classes: list[Scope]) -> list[Scope]:
-        return list(dict.fromkeys(each for c in classes for each in (c, *self.subclasses(c))))
+        return list(
+            dict.fromkeys(
+                each for c in self.memo.each(classes) for each in (c, *self.subclasses(c))
+            )
+        )
 
 
 def subclass_from(node: ast.AST) -> Scope | None:

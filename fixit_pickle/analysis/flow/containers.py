@@ -30,6 +30,7 @@ from .values import (
     Invocation,
     Made,
     Passing,
+    StepKind,
     Value,
     frame_of,
     is_unknown,
@@ -38,7 +39,7 @@ from .values import (
     via,
 )
 
-ADDED = "added here"
+_ADDED = "added here", StepKind.ADDED
 _FIRST = Slot(0, None)
 _MUTABLE_LITERALS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.arg)
 _MAPPINGS = MAPPINGS | {"collections.defaultdict"}
@@ -259,11 +260,11 @@ class Containers(Part):
                 continue
             if isinstance(owner, ast.Subscript) and isinstance(owner.ctx, ast.Store):
                 if owner.value is node and keys_match(constant_key(owner.slice), key):
-                    yield via(flow.bound(owner, frame), owner, ADDED)
+                    yield via(flow.bound(owner, frame), owner, *_ADDED)
             elif isinstance(owner, ast.AugAssign) and owner.target is node:
                 yield self.item(flow.values(owner.value, frame), None)
             elif method := method_call_on(node):
-                yield via(merge(self._added_by(*method, frame, key)), method[1], ADDED)
+                yield via(merge(self._added_by(*method, frame, key)), method[1], *_ADDED)
 
     def _added_by(
         self, method: str, call: ast.Call, frame: Frame | None, key: Key

@@ -16,7 +16,7 @@ from ..syntax.scopes import Module, module_of
 from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME, STAR_IMPORTED
 from .memo import Part, query
 from .search_path import added_folders
-from .values import External, RepoModule
+from .values import External, RepoModule, Value
 
 
 def stem_of(module: Module) -> str:
@@ -53,6 +53,13 @@ class Imports(Part):
             stem = stem_of(module)
             if not (stem in found and found[stem].module) or module.path.endswith("__init__.py"):
                 found[stem] = RepoModule(stem, module)
+        for link, target in self.project.tree.links.items():
+            link, target = link.removesuffix(".py"), target.removesuffix(".py")
+            for stem, linked in list(found.items()):
+                if f"{stem}/".startswith(f"{target}/"):
+                    found.setdefault(link + stem.removeprefix(target), linked)
+            for folder in _lineage(posixpath.dirname(link)):
+                found.setdefault(folder, RepoModule(folder, None))
         return found
 
     @cached_property
@@ -62,6 +69,11 @@ class Imports(Part):
         for stem in self._by_stem:
             homes[posixpath.basename(stem)].append(posixpath.dirname(stem))
         return homes
+
+    @cached_property
+    def _own_folders(self) -> set[str]:
+        folders = {posixpath.dirname(source.path) for source in self.project.tree.files}
+        return {each for folder in folders for each in _lineage(folder)}
 
     @cached_property
     def _added(self) -> dict[Module, list[str]]:
@@ -107,13 +119,13 @@ class Imports(Part):
             if candidate.module and (candidate.module is not importer or "." in name):
                 return candidate
         top, _, rest = relative.partition("/")
-        if top == self.project.root_name and self._is_package("") and rest in self._by_stem:
+        if top == self.project.tree.root.name and self._is_package("") and rest in self._by_stem:
             return self._by_stem[rest]
         # `from proj.proj.x import *` in the clone `proj`, whatever the folder is called today.
-        if rest.startswith(f"{top}/") and rest in self._by_stem and not self._is_library(top):
+        if rest.startswith(f"{top}/") and rest in self._by_stem and not self.is_library(top):
             return self._by_stem[rest]
         folders = [candidate for candidate in found if not candidate.module]
-        if folders and not self._is_library(top):
+        if folders and not self.is_library(top):
             return folders[0]
         return External(self.project.library.canonical(name))
 
@@ -125,7 +137,7 @@ class Imports(Part):
         here = posixpath.dirname(importer.path)
         lineage = list(_lineage(here))
         outside = [folder for folder in lineage if not self._is_package(folder)]
-        if self._is_library(top):
+        if self.is_library(top):
             return [] if top in sys.stdlib_module_names else outside
         own = [here] if importer.mentions("__main__") else []
         nearby = sorted(self._added, key=lambda m: -_shared_depth(m.path, importer.path))
@@ -140,6 +152,8 @@ class Imports(Part):
         ]
         # An installed `src` layout, or PYTHONPATH set by a shell script.
         others = [home for home in homes if not self._is_package(home)]
+        # An ignored folder often holds a copy of the project, saved with a run.
+        others = [home for home in others if home in self._own_folders] or others
         others.sort(key=lambda home: -_shared_depth(home, here))
         if len(others) == 1 or (
             others and _shared_depth(others[0], here) > _shared_depth(others[1], here)
@@ -151,17 +165,25 @@ class Imports(Part):
         return posixpath.join(folder, "__init__.py") in self.project.modules
 
     @staticmethod
-    def _is_library(top: str) -> bool:
+    def is_library(top: str) -> bool:
         return top in sys.stdlib_module_names or top in WELL_KNOWN
 
     def imported_by(self, alias: ast.alias) -> list[Module]:
         """The repository modules that this import runs directly."""
         source = self.source_of(alias)
-        if not isinstance(source, RepoModule):
-            return []
-        is_from = isinstance(parent(alias), ast.ImportFrom)
-        found = [source, self.submodule(source, alias.name) if is_from else None]
+        found: list[RepoModule | None] = [*self.meanings(source)]
+        if isinstance(parent(alias), ast.ImportFrom):
+            found += [self.submodule(each, alias.name) for each in self.meanings(source)]
         return [each.module for each in found if each and each.module]
+
+    def meanings(self, source: Value) -> list[RepoModule]:
+        """A name that fits several files equally well may mean each, given the right PYTHONPATH."""
+        if not isinstance(source, External):
+            return [source] if isinstance(source, RepoModule) else []
+        top, relative = source.name.partition(".")[0], source.name.replace(".", "/")
+        homes = () if self.is_library(top) else self._homes.get(top, ())
+        stems = (posixpath.join(home, relative) for home in homes if not self._is_package(home))
+        return [self._by_stem[stem] for stem in stems if stem in self._by_stem]
 
     def importers(self, module: Module) -> list[ast.alias]:
         """Every import, in another file, that names this module."""
@@ -181,13 +203,13 @@ class Imports(Part):
         ]
 
     def _imports(self, module: Module, pattern: re.Pattern[str]) -> list[ast.alias]:
-        word = posixpath.basename(stem_of(module)) or self.project.root_name
+        word = posixpath.basename(stem_of(module)) or self.project.tree.root.name
         return self._imports_naming(word, pattern).get(module, [])
 
     @query({}, is_table=True)
     def _imports_naming(self, word: str, pattern: re.Pattern[str]) -> dict[Module, list[ast.alias]]:
         found = defaultdict(list)
-        for importer in self.project.spelling(word, pattern):
+        for importer in self.memo.each(self.project.spelling(word, pattern)):
             for alias in importer.index.aliases:
                 for module in self.imported_by(alias) if _may_name(alias, word) else ():
                     if module is not importer:

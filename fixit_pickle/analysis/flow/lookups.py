@@ -35,7 +35,7 @@ class Lookups(Part):
         project = self.project
         found: dict[Module, list[ast.expr]] = defaultdict(list)
         for module in project.spelling("getattr", RUN_TIME_LOOKUP):
-            for call in _getattr_calls(module):
+            for call in self.memo.each(_getattr_calls(module)):
                 for holder in project.flow.values(call.args[0]):
                     members = (
                         project.calls.any_member(holder) if isinstance(holder, RepoModule) else ()
@@ -44,7 +44,7 @@ class Lookups(Part):
                     for home in homes:
                         found[home].append(call)
         for module in project.spelling("globals", RUN_TIME_LOOKUP):
-            for node in _in_globals(module):
+            for node in self.memo.each(_in_globals(module)):
                 values = project.flow.values(node)
                 for home in {v.scope.module: 0 for v in values if isinstance(v, Class | Function)}:
                     found[home].append(node)

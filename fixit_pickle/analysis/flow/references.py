@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from ..library.effects import Effect, effect_of
+from ..syntax.by_name import Access, accesses_by_name, reads, writes
 from ..syntax.nodes import (
     assigned_expression,
     bound_name,
+    call_of,
+    constant_key,
     dotted,
     last_name,
     member_of,
@@ -17,15 +21,26 @@ from ..syntax.nodes import (
 )
 from ..syntax.reaching import bindings_of, reaching
 from ..syntax.scopes import Module, Scope, method_of_self, module_of, owner_of, scope_of
-from ..syntax.spellings import IMPORTED_NAME, STORED_ATTRIBUTE, STORED_FROM_OUTSIDE
+from ..syntax.spellings import (
+    BY_NAME_WORDS,
+    COMPUTED_NAME,
+    IMPORTED_NAME,
+    READ_FROM_OUTSIDE,
+    STORED_ATTRIBUTE,
+    STORED_FROM_OUTSIDE,
+)
+from .gaps import lose, watched
 from .memo import Part, query
+from .strings import ANY, Patterns, overlap, patterns
 from .values import (
     Class,
     External,
     Function,
     Instance,
+    Made,
     RepoModule,
     Super,
+    Value,
     is_unknown,
     may_be_same,
     origin,
@@ -39,9 +54,8 @@ _COMMON_METHODS = frozenset(
     "open close read write load save step train eval to cuda cpu forward apply start run next "
     "state_dict load_state_dict reset size view mean sum map put seek resize crop convert".split()
 )
-_MAX_NAMESAKES = 24
 # With a name in more files than this, it is quicker to follow the objects than to ask each reader.
-_MAX_FILES_TO_ASK, _MAX_FILES_IF_COMMON = 32, 6
+_MAX_FILES_TO_ASK, _MAX_FILES_IF_COMMON = 48, 6
 _IMPORTERS = ("import_module", "__import__")
 
 
@@ -115,7 +129,9 @@ class References(Part):
 
     def _members_used(self, objects: Iterable[ast.expr]) -> dict[str, list[ast.Attribute]]:
         found = defaultdict(list)
-        for use in {use: None for node in objects for use in self.project.uses.of(node).uses}:
+        for use in {
+            use: None for node in objects for use in self.project.uses.of(node).in_read_code()
+        }:
             if not use.inside and (member := member_of(use.node)) and _is_load(member):
                 found[member.attr].append(member)
         return found
@@ -123,16 +139,18 @@ class References(Part):
     @query({}, is_table=True)
     def _imports_of(self, name: str) -> dict[Module, list[ast.AST]]:
         found: dict[Module, list[ast.AST]] = defaultdict(list)
+        imports = self.project.imports
         for module in self.project.spelling(name, IMPORTED_NAME):
             for alias in self._aliases_named(module, name):
-                source = self.project.imports.source_of(alias)
-                if isinstance(source, RepoModule) and source.module:
-                    found[source.module].append(alias)
-        for node in self.attribute_loads(name):
+                for source in imports.meanings(imports.source_of(alias)):
+                    if source.module:
+                        found[source.module].append(alias)
+        for node in self.memo.each(self._outside_loads(name)):
             if dotted(node.value) and may_name_module(node.value):
-                for holder in self.project.flow.values(node.value):
-                    if isinstance(holder, RepoModule) and holder.module:
-                        found[holder.module].append(node)
+                for value in self.project.flow.values(node.value):
+                    for holder in imports.meanings(value):
+                        if holder.module:
+                            found[holder.module].append(node)
         return found
 
     @staticmethod
@@ -161,21 +179,84 @@ class References(Part):
             if isinstance(node.ctx, ast.Store) and not (outside and method_of_self(node.value))
         ]
 
+    @query([], is_table=True)
+    def _outside_loads(self, name: str) -> list[ast.Attribute]:
+        """Every read of `x.name` where `x` is not `self`."""
+        return [
+            node
+            for module in self.project.spelling(name, READ_FROM_OUTSIDE)
+            for node in module.index.attributes.get(name, ())
+            if _is_load(node) and not method_of_self(node.value)
+        ]
+
+    def _is_widespread(self, name: str) -> bool:
+        limit = _MAX_FILES_IF_COMMON if name in _COMMON_METHODS else _MAX_FILES_TO_ASK
+        return len(self.project.spelling(name, READ_FROM_OUTSIDE)) > limit
+
     @query([])
     def member_reads(self, cls: Scope, name: str) -> list[ast.Attribute]:
         """Reads of an attribute of a class or of its instances.
 
-        One on a receiver of unknown type counts, unless the name is too common to tell.
+        One on a receiver of unknown type counts, unless it calls a method that libraries have.
         """
-        family, is_common = self.project.classes.family(cls), name in _COMMON_METHODS
-        limit = _MAX_FILES_IF_COMMON if is_common else _MAX_FILES_TO_ASK
-        if self.project.count_mentions(f".{name}") > limit:
-            return [node for each in family for node in self._members_of(each).get(name, ())]
-        by_class = self._loads_by_class(name)
-        found = [node for each in family for node in by_class.get(each, ())]
-        if not is_common and len(by_class) <= _MAX_NAMESAKES:
-            found += by_class.get(None, ())
+        family = self.project.classes.family(cls)
+        found = [
+            node
+            for module in dict.fromkeys(each.module for each in family)
+            for node in module.index.attributes.get(name, ())
+            if _is_load(node) and (m := method_of_self(node.value)) and m.owner_class in family
+        ]
+        if self._is_widespread(name):
+            if name not in _COMMON_METHODS:
+                lose(cls.node, f"more than {_MAX_FILES_TO_ASK} files read a `.{name}`")
+            found += (node for each in family for node in self._members_of(each).get(name, ()))
+        else:
+            by_class = self._loads_by_class(name)
+            found += (node for each in (*family, None) for node in by_class.get(each, ()))
         return list(dict.fromkeys(found))
+
+    @query([])
+    def reads_by_name(self, cls: Scope | None, name: str) -> list[ast.expr]:
+        """Each `getattr(x, key)` and `x.__dict__[key]` that may read that attribute."""
+        family = self.project.classes.family(cls) if cls else []
+        return [
+            access.node
+            for access in self._by_name(family, name, [], reads)
+            if self.may_be_of(access.holder, family, constant_key(access.key) is not None)
+        ]
+
+    def writes_by_name(self, family: list[Scope], name: str) -> Iterator[Access]:
+        """What may set an attribute of this name through a string, on whatever object."""
+        computing = [m for w in BY_NAME_WORDS for m in self.project.spelling(w, COMPUTED_NAME)]
+        return self._by_name(family, name, computing, writes)
+
+    def _by_name(
+        self, family: list[Scope], name: str, others: list[Module], wanted: Callable[[Access], bool]
+    ) -> Iterator[Access]:
+        project = self.project
+        homes = (each.module for each in family)
+        for module in dict.fromkeys([*homes, *project.mentioning(name), *others]):
+            for access in filter(wanted, self._accesses(module)):
+                method = method_of_self(access.holder)
+                if not method or method.owner_class in family:
+                    if any(overlap(each, name) for each in self._names(access.key)):
+                        yield access
+
+    @query([], is_table=True)
+    def _accesses(self, module: Module) -> list[Access]:
+        return list(accesses_by_name(module))
+
+    @query(frozenset({ANY}))
+    def _names(self, key: ast.expr) -> Patterns:
+        """A name that is too tangled to work out may be any, so that leaves no gap."""
+        found = watched(lambda: patterns(self.project, self.project.flow.quick_values(key).so_far))
+        return frozenset({ANY}) if found.gap else found.so_far
+
+    def may_be_of(self, holder: ast.expr, family: list[Scope], if_unknown: bool) -> bool:
+        """Whether an expression may be one of these classes, or an object of theirs."""
+        if method := method_of_self(holder):
+            return method.owner_class in family
+        return any(each in family if each else if_unknown for each in self._classes_of(holder))
 
     @query({})
     def _members_of(self, cls: Scope) -> dict[str, list[ast.Attribute]]:
@@ -190,21 +271,20 @@ class References(Part):
     @query({})
     def _loads_by_class(self, name: str) -> dict[Scope | None, list[ast.Attribute]]:
         found: dict[Scope | None, list[ast.Attribute]] = defaultdict(list)
-        for node in self.attribute_loads(name):
-            for cls in dict.fromkeys(self._receiver_classes(node.value)):
-                found[cls].append(node)
+        for node in self._outside_loads(name):
+            for cls in dict.fromkeys(self._classes_of(node.value)):
+                if cls or name not in _COMMON_METHODS or not call_of(node):
+                    found[cls].append(node)
         return found
 
-    def _receiver_classes(self, receiver: ast.expr) -> Iterator[Scope | None]:
-        if method := method_of_self(receiver):
-            yield method.owner_class
-            return
-        for value in self.project.flow.glance(receiver):
+    def _classes_of(self, receiver: ast.expr) -> Iterator[Scope | None]:
+        """None stands for any class, which also covers a search that gave up."""
+        for value in self.project.flow.quick_values(receiver).so_far:
             if isinstance(value, Super):
                 yield value.after
             elif isinstance(value, Instance | Class):
                 yield value.scope if isinstance(value, Class) else value.cls.scope
-            elif is_unknown(value):
+            elif _may_be_handed_back(value):
                 yield None
 
     @query([])
@@ -219,9 +299,10 @@ class References(Part):
             scope_of(store).module.index.attributes[store.attr],
         )
         found = [n for n in loads if scope_of(n) is scope_of(store) and dotted(n) == dotted(store)]
-        if self.project.count_mentions(f".{store.attr}") <= _MAX_FILES_TO_ASK:
+        if len(self.project.mentioning(f".{store.attr}")) <= _MAX_FILES_TO_ASK:
             for node in self.attribute_loads(store.attr):
-                if any(may_be_same(a, b) for a in flow.glance(node.value) for b in holders):
+                receivers = flow.quick_values(node.value).in_read_code()
+                if any(may_be_same(a, b) for a in receivers for b in holders):
                     found.append(node)
             return list(dict.fromkeys(filter(_is_load, found)))
         for holder in holders:
@@ -245,8 +326,9 @@ class References(Part):
                 found += module.index.names.get(word, ())
                 for alias in self._aliases_named(module, word):
                     found += self.reads(alias) if alias.asname else ()
-        glance = self.project.flow.glance
-        return [node for node in dict.fromkeys(found) if External(name) in glance(node)]
+        # A library is reached through an import, which takes few steps however tangled the rest.
+        quick, nodes = self.project.flow.quick_values, self.memo.each(dict.fromkeys(found))
+        return [node for node in nodes if External(name) in quick(node).so_far]
 
     def of_definition(self, scope: Scope) -> list[ast.expr]:
         """Every expression that may evaluate straight to a function or class."""
@@ -262,7 +344,7 @@ class References(Part):
             return True
         return any(
             is_unknown(value) or (isinstance(value, Function) and value.scope is method)
-            for value in self.project.flow.glance(node)
+            for value in self.project.flow.quick_values(node).so_far
         )
 
 
@@ -277,6 +359,17 @@ def _is_overwritten_before(store: ast.Attribute, read: ast.Attribute) -> bool:
         and store not in found.stores
         and not isinstance(parent(store), ast.AugAssign)
     )
+
+
+def _may_be_handed_back(value: Value) -> bool:
+    """Whether it may be an object of the repository's: unknown, or what a library gives out."""
+    if not isinstance(value, External | Made) or is_unknown(value):
+        return is_unknown(value)
+    if isinstance(value, External):
+        return "()." in value.name and (
+            value.name.startswith("torch.utils.data.") or effect_of(value.name) is Effect.UNKNOWN
+        )
+    return effect_of(value.name) is Effect.UNKNOWN and value.name.rpartition(".")[2].islower()
 
 
 def _is_load(node: ast.Attribute) -> bool:

@@ -6,15 +6,17 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..library.boundaries import Boundary
 from ..library.objects import ITERATORS, MAPPINGS, RETURNS_ARGUMENT, RETURNS_RECEIVER, SEQUENCES
 from ..syntax.nodes import (
     Key,
+    brief,
     call_of,
     call_taking,
     constant_key,
     defaults,
+    is_none,
     keys_match,
+    last_name,
     parent,
     positional_parameters,
 )
@@ -22,13 +24,19 @@ from ..syntax.reaching import bindings_of
 from ..syntax.scopes import Scope, inner_scope, method_of_self, scope_of
 from ..syntax.spellings import RETURN_SELF
 from .calls import direct_argument
+from .containers import is_container
+from .gaps import Answer, Cause, lose, watched
 from .memo import Part, query
-from .values import Class, External, Frame, Value, invocation_of
+from .references import name_bound_by
+from .values import Class, External, Flow, Frame, Value, invocation_of, origin
 
-_MAX_STATES = 600
+_MAX_STATES = 3_000
 _MAX_NESTING = 3
 _MAX_CALLERS = 3
-_SEARCH_STEPS = 800
+_SEARCH_STEPS = 3_000
+# Ends a path that was cut short, and stands for any number of further containers.
+_DEEPER = "<deeper>"
+_LOOK_AT_CONTAINER = frozenset("append add insert setdefault len bool isinstance".split())
 Path = tuple[Key, ...]
 
 
@@ -38,12 +46,8 @@ class Use(NamedTuple):
     node: ast.expr
     # If the expression holds a container with the value in it: the keys that lead there.
     inside: Path = ()
-
-
-class Reach(NamedTuple):
-    uses: list[Use]
-    # False if the value also goes where it could not be followed.
-    is_complete: bool
+    # It goes to another process there, and is followed on in the function that receives it.
+    is_sent_on: bool = False
 
 
 class _State(NamedTuple):
@@ -59,8 +63,8 @@ class _State(NamedTuple):
         return bool(self.inside) and keys_match(self.inside[0], key)
 
 
-# A step gives states to go on from, a final use, or None where the trail is lost.
-_Steps = Iterator[_State | Use | None]
+# A step gives states to go on from, or a final use.
+_Steps = Iterator[_State | Use]
 
 
 class Uses(Part):
@@ -72,29 +76,45 @@ class Uses(Part):
                 break
             callers.insert(0, frame.invocation.node)
             frame = frame.invocation.frame
-        reach = self.memo.within(_SEARCH_STEPS, lambda: self.of(made, *callers))
-        return [use.node for use in reach.uses if not use.inside]
+        uses = self.memo.within(_SEARCH_STEPS, lambda: self.of(made, *callers))
+        return [use.node for use in uses.in_read_code() if not use.inside]
 
-    @query(Reach([], True), Reach([], False))
-    def of(self, start: ast.AST, *callers: ast.expr) -> Reach:
+    def of(self, start: ast.AST, *callers: ast.expr) -> Answer[list[Use]]:
         """Follow an expression, or what a binding receives, through names, calls and containers.
 
         A method call on the value is a use: `self` is not followed into the method.
         """
+        return watched(lambda: self._follow(start, *callers))
+
+    def of_itself(self, start: ast.AST) -> Answer[list[ast.expr]]:
+        """The uses of the value alone. A container that takes it to a library leaves a gap."""
+
+        def search() -> list[ast.expr]:
+            uses = [use for use in self._follow(start) if not use.is_sent_on]
+            for call in (call_taking(use.node) for use in uses if use.inside):
+                if call and last_name(call.func) not in _LOOK_AT_CONTAINER:
+                    lose(call, f"it is handed to `{brief(call.func)}`", Cause.OUTSIDE)
+            return [use.node for use in uses if not use.inside]
+
+        return watched(search)
+
+    @query([])
+    def _follow(self, start: ast.AST, *callers: ast.expr) -> list[Use]:
         pending = [_State(start, (), callers)]
         seen = set(pending)
         uses: dict[Use, None] = {}
-        is_complete = True
         for state in pending:
-            for step in self._steps(state):
+            for step in (each for found in self._steps(state) for each in _bounded(found)):
                 if isinstance(step, Use):
                     uses[step] = None
-                elif step is None or len(seen) > _MAX_STATES or len(step.inside) > _MAX_NESTING:
-                    is_complete = False
-                elif step not in seen:
+                elif step in seen:
+                    continue
+                elif len(seen) > _MAX_STATES:
+                    lose(start, f"it goes to more than {_MAX_STATES} places")
+                else:
                     seen.add(step)
                     pending.append(step)
-        return Reach(list(uses), is_complete and not self.memo.is_exhausted)
+        return list(uses)
 
     def _steps(self, state: _State) -> _Steps:
         node = state.node
@@ -118,10 +138,11 @@ class Uses(Part):
     def _from_target(self, target: ast.AST, state: _State) -> _Steps:
         references = self.project.references
         if isinstance(target, ast.Tuple | ast.List):
+            is_exact = not any(isinstance(each, ast.Starred) for each in target.elts)
             for index, element in enumerate(target.elts):
-                if isinstance(element, ast.Starred):
-                    yield None
-                elif state.holds(index):
+                if isinstance(element, ast.Starred) and state.inside:
+                    yield state.at(element.value, (None, *state.inside[1:]))
+                elif state.holds(index if is_exact else None):
                     yield state.at(element, state.inside[1:])
             if not state.inside and isinstance(
                 source := getattr(parent(target), "value", None), ast.expr
@@ -130,12 +151,23 @@ class Uses(Part):
         elif isinstance(target, ast.Subscript):
             yield from self._put_in(target.value, constant_key(target.slice), state)
         elif isinstance(target, ast.Attribute):
-            yield from (_State(n, state.inside, ()) for n in references.reads_of_store(target))
+            yield from (_State(n, state.inside, ()) for n in self._reads_of_attribute(target))
         else:
-            function = scope_of(target).function
+            function, name = scope_of(target).function, name_bound_by(target)
+            owner = scope_of(target).owner_of(name)
+            if owner and owner.is_class:
+                self.project.unread.check_member(owner, name, target)
+            elif owner and not owner.outer and self.project.tree.unread:
+                self.project.unread.check_global(owner.module, name, target)
             for read in references.reads(target):
                 stays = scope_of(read).function is function
                 yield _State(read, state.inside, state.callers if stays else ())
+
+    def _reads_of_attribute(self, store: ast.Attribute) -> list[ast.expr]:
+        references, method = self.project.references, method_of_self(store.value)
+        cls = method.owner_class if method else None
+        self.project.unread.check_member(cls, store.attr, store)
+        return [*references.reads_of_store(store), *references.reads_by_name(cls, store.attr)]
 
     def _put_in(self, container: ast.expr, key: Key, state: _State) -> _Steps:
         inside = (key, *state.inside)
@@ -143,11 +175,19 @@ class Uses(Part):
             for binding in bindings_of(container):
                 yield from self._from_target(binding, state.at(binding, inside))
                 if isinstance(binding, ast.arg):
-                    yield None
+                    yield from self._from_origin(container, inside)
         elif isinstance(container, ast.Attribute | ast.Subscript):
             yield from self._from_target(container, state.at(container, inside))
         else:
-            yield None
+            yield from self._from_origin(container, inside)
+
+    def _from_origin(self, container: ast.expr, inside: Path) -> _Steps:
+        """Whoever else holds a container now holds the value too."""
+        for value in self.project.flow.values(container):
+            if is_container(value) and (made := origin(value)):
+                yield _State(made, inside, ())
+            elif not is_none(origin(value)):
+                lose(container, f"it is put into `{brief(container)}`", Cause.OUTSIDE)
 
     def _from_expression(self, node: ast.expr, state: _State) -> _Steps:
         owner, inside = parent(node), state.inside
@@ -205,10 +245,10 @@ class Uses(Part):
             yield _State(state.callers[-1], state.inside, state.callers[:-1])
             return
         sites = self.project.callers.of(function)
-        if not sites:
-            yield None
-        for site in sites:
-            yield None if site.is_indirect else state.at(site.invocation.node)
+        self.project.unread.check_call(function, state.node)
+        if not sites or any(site.is_indirect for site in sites):
+            lose(state.node, "it is returned to a caller that is out of sight", Cause.OUTSIDE)
+        yield from (state.at(site.node) for site in sites if not site.is_indirect)
 
     def _member(self, node: ast.expr, attribute: ast.Attribute, state: _State) -> _Steps:
         call, method, inside = call_of(attribute), attribute.attr, state.inside
@@ -221,6 +261,13 @@ class Uses(Part):
             yield Use(node, inside)
             if call and (method in RETURNS_RECEIVER or method in self._methods_returning_self()):
                 yield state.at(call)
+            if call and method == "apply" and call.args and not inside:
+                # A torch module gives itself and each of its layers to the function.
+                for function, bound in self._targets(self.project.flow.values(call.args[0])):
+                    yield from _received(function, bound, 0, _State(node, (), ()))
+
+    def _targets(self, callees: Flow) -> list[tuple[Scope, int]]:
+        return [t for callee in callees for t in self.project.calls.targets(callee) if t]
 
     @query(frozenset(), is_table=True)
     def _methods_returning_self(self) -> frozenset[str]:
@@ -239,11 +286,12 @@ class Uses(Part):
         if not callees:
             yield Use(node, state.inside)
         for callee in callees:
-            if target := self.project.calls.target_of(callee):
-                entered = _State(node, state.inside, (*state.callers[1 - _MAX_CALLERS :], call))
-                yield from _received(node, call, *target, entered)
-            else:
-                yield from self._passed_to_library(node, call, callee, state)
+            for target in self.project.calls.targets(callee):
+                if target:
+                    entered = _State(node, state.inside, (*state.callers[1 - _MAX_CALLERS :], call))
+                    yield from _as_argument(call, *target, entered)
+                else:
+                    yield from self._passed_to_library(node, call, callee, state)
 
     def _passed_to_library(
         self, node: ast.expr, call: ast.Call, callee: Value, state: _State
@@ -269,63 +317,97 @@ class Uses(Part):
         ):
             path = (keyword, *inside) if keyword else inside
             yield from self._put_in(call.func.value, path[0], state.at(node, path[1:]))
-        elif isinstance(callee, Class) and keyword in self.project.classes.fields(callee.scope):
-            assert keyword
-            reads = self.project.references.member_reads(callee.scope, keyword)
+        elif isinstance(callee, Class) and (
+            fields := self._fields_taking(callee.scope, call, node)
+        ):
+            reads = (
+                r for f in fields for r in self.project.references.member_reads(callee.scope, f)
+            )
             yield from (_State(read, inside, ()) for read in reads)
         else:
-            yield Use(node, inside)
+            steps, is_remote = self._handed_to_callback(call, name, state)
+            yield from steps
+            if not steps or is_remote:
+                yield Use(node, inside, bool(steps))
             if name in RETURNS_ARGUMENT:
                 yield state.at(call)
-            elif inside and (boundary := self.project.library.boundaries.get(name)):
-                yield from self._handed_to_callback(node, call, boundary, state)
+
+    def _fields_taking(self, cls: Scope, call: ast.Call, node: ast.expr) -> list[str]:
+        fields = self.project.classes.fields(cls)
+        if node in call.args:
+            return fields[call.args.index(node) :][:1]
+        return [name for name in fields if name == getattr(parent(node), "arg", None)]
 
     def _handed_to_callback(
-        self, node: ast.expr, call: ast.Call, boundary: Boundary, state: _State
-    ) -> _Steps:
-        """From the `args` of a Process to the parameters of its target."""
-        calls, invocation = self.project.calls, invocation_of(call)
-        index, inside = state.inside[0], state.inside[1:]
-        for callback in boundary.callbacks:
-            given = callback.args and direct_argument(invocation, callback.args)
-            if not (callback.args and given and given.node is node):
+        self, call: ast.Call, name: str, state: _State
+    ) -> tuple[list[_State | Use], bool]:
+        """From the arguments of a partial, or the `args` of a Process, into its function."""
+        invocation, entered = invocation_of(call), _State(state.node, state.inside, ())
+        steps: list[_State | Use] = []
+        is_remote = False
+        for library, callback, remote in self.project.callers.callbacks(call):
+            given = direct_argument(invocation, callback.function)
+            if library != name or not given or given.node is state.node:
                 continue
-            position = 0 if callback.args.each else index
-            for callee in calls.argument(invocation, callback.function).flow:
-                if isinstance(position, int) and (target := calls.target_of(callee)):
-                    parameters = positional_parameters(target[0].definition)
-                    for parameter in parameters[target[1] + callback.leading + position :][:1]:
-                        yield _State(parameter, inside, ())
+            functions = self.project.calls.argument(invocation, callback.function).flow
+            slots = (s and direct_argument(invocation, s) for s in (callback.args, callback.kwargs))
+            is_packed = any(each and each.node is state.node for each in slots) and state.inside
+            for function, bound in self._targets(functions):
+                bound += callback.leading
+                if callback.forwards_rest:
+                    steps += _as_argument(call, function, bound, entered, skipped=1)
+                elif is_packed and callback.args:
+                    key = 0 if callback.args.each else state.inside[0]
+                    steps += _received(function, bound, key, entered.at(call, state.inside[1:]))
+            # A library's function among them takes the value out of sight.
+            is_remote |= remote or not all(
+                t for f in functions for t in self.project.calls.targets(f)
+            )
+        return steps, is_remote
 
 
-def _received(node: ast.expr, call: ast.Call, function: Scope, bound: int, state: _State) -> _Steps:
-    """Go on from the parameter that takes an argument."""
-    owner, signature = parent(node), function.definition.args
-    positional = positional_parameters(function.definition)[bound:]
+def _bounded(step: _State | Use) -> _Steps:
+    if len(step.inside) > _MAX_NESTING:
+        yield step._replace(inside=(*step.inside[: _MAX_NESTING - 1], _DEEPER))
+    elif step.inside == (_DEEPER,):
+        yield from (step._replace(inside=()), step._replace(inside=(None, _DEEPER)))
+    else:
+        yield step
+
+
+def _as_argument(
+    call: ast.Call, function: Scope, bound: int, state: _State, skipped: int = 0
+) -> _Steps:
+    """Go on from the parameter that takes an argument. The first `skipped` are not passed."""
+    node, owner = state.node, parent(state.node)
+    assert isinstance(node, ast.expr)
     key: Key
     if isinstance(owner, ast.keyword):
         key = owner.arg
     else:
-        spelt = owner if isinstance(owner, ast.Starred) else node
-        key = call.args.index(spelt)
-        if any(isinstance(each, ast.Starred) for each in call.args[:key]):
-            yield None
-            return
+        index = call.args.index(owner if isinstance(owner, ast.Starred) else node)
+        is_shifted = any(isinstance(each, ast.Starred) for each in call.args[:index])
+        key = None if is_shifted else index - skipped
     if isinstance(owner, ast.Starred) or (isinstance(owner, ast.keyword) and not owner.arg):
         if not state.inside:
             yield Use(node)
             return
         first, state = state.inside[0], state.at(node, state.inside[1:])
-        key = first + key if isinstance(first, int) and isinstance(key, int) else first
-    if isinstance(key, str):
-        named = [p for p in (*positional, *signature.kwonlyargs) if p.arg == key]
-        if named:
-            yield state.at(named[0])
-        elif signature.kwarg:
-            yield state.at(signature.kwarg, (key, *state.inside))
-    elif key is None:
-        yield None
-    elif key < len(positional):
-        yield state.at(positional[key])
-    elif signature.vararg:
-        yield state.at(signature.vararg, (key - len(positional), *state.inside))
+        is_counted = isinstance(first, int) and isinstance(key, int)
+        key = first + key if is_counted else first if isinstance(first, str) else None  # type: ignore[operator]
+    yield from _received(function, bound, key, state)
+
+
+def _received(function: Scope, bound: int, key: Key, state: _State) -> _Steps:
+    """Go on from the parameter at a position or with a name; from all of them if it is None."""
+    signature = function.definition.args
+    positional = positional_parameters(function.definition)[bound:]
+    if isinstance(key, int):
+        named, pack = positional[key : key + 1], signature.vararg
+    else:
+        named = [p for p in (*positional, *signature.kwonlyargs) if key in (None, p.arg)]
+        pack = signature.kwarg or (None if key else signature.vararg)
+    yield from map(state.at, named)
+    if pack and (key is None or not named):
+        place = key - len(positional) if isinstance(key, int) else key
+        yield state.at(pack, (place, *state.inside))

@@ -8,6 +8,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from ..syntax.scopes import Module, Scope
+from .gaps import lose
 
 MAX_VALUES = 128
 
@@ -137,10 +138,18 @@ Value = RepoModule | External | Function | Class | Instance | Made | Built | Gen
 UNKNOWN = External("?")
 
 
+class StepKind(Enum):
+    ADDED = "put into a container that was made earlier"
+    IMPORTED = "imported by a call"
+    GUESSED = "one of all that a name known only at run time may give"
+    LOADER = "a loader starts its workers"
+
+
 class Step(NamedTuple):
     node: ast.AST
     note: str
     earlier: Step | None = None
+    kind: StepKind | None = None
 
 
 Flow = dict[Value, Step | None]
@@ -162,13 +171,25 @@ def merge(flows: Iterable[Flow]) -> Flow:
             for value, step in flow.items():
                 merged.setdefault(value, step)
             if len(merged) > MAX_VALUES:
+                merged = _widened(merged)
+            if len(merged) > MAX_VALUES:
                 merged[UNKNOWN] = None
+                lose(None, f"it may hold more than {MAX_VALUES} different values")
                 break
     return merged
 
 
-def via(flow: Flow, node: ast.AST, note: str) -> Flow:
-    return {value: Step(node, note, step) for value, step in flow.items()}
+def _widened(flow: Flow) -> Flow:
+    """Fewer values that cover the same: no calling contexts, and the unknown for literals."""
+    found: Flow = {}
+    for value, step in flow.items():
+        is_literal = isinstance(value, Built) and isinstance(value.node, ast.Constant)
+        found.setdefault(UNKNOWN if is_literal else without_context(value), step)
+    return found
+
+
+def via(flow: Flow, node: ast.AST, note: str, kind: StepKind | None = None) -> Flow:
+    return {value: Step(node, note, step, kind) for value, step in flow.items()}
 
 
 def route(step: Step | None) -> list[Step]:
@@ -182,6 +203,10 @@ def route(step: Step | None) -> list[Step]:
 
 def is_unknown(value: Value) -> bool:
     return isinstance(value, External | Made) and value.name.startswith("?")
+
+
+def is_partial(value: Value) -> bool:
+    return isinstance(value, Made) and value.name == "functools.partial"
 
 
 def origin(value: Value) -> ast.AST | None:
@@ -200,6 +225,20 @@ def frame_of(value: Value) -> Frame | None:
     if isinstance(value, Function | Class):
         return value.closure
     return value.frame if isinstance(value, Built | Generator) else None
+
+
+def without_context(value: Value) -> Value:
+    """The value that the same expression makes for any caller."""
+    if isinstance(value, Instance):
+        made = value.invocation and value.invocation._replace(frame=None)
+        return Instance(Class(value.cls.scope), made)
+    if isinstance(value, Made):
+        return Made(value.name, value.invocation._replace(frame=None))
+    if isinstance(value, Function):
+        return Function(value.scope, None, value.receiver and without_context(value.receiver))
+    if isinstance(value, Class):
+        return Class(value.scope)
+    return Built(value.node) if isinstance(value, Built) else value
 
 
 def may_be_same(first: Value, second: Value) -> bool:

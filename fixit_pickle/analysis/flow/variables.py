@@ -9,6 +9,7 @@ from ..library.objects import RETURNS_RECEIVER
 from ..syntax.nodes import ancestors, constant_key, is_none, parent, under_main_guard
 from ..syntax.reaching import bindings_of, surviving
 from ..syntax.scopes import BUILTINS, Module, inner_scope, module_of, owner_of, scope_of
+from .gaps import Answer, watched
 from .memo import Part, query
 from .values import (
     LOST,
@@ -25,7 +26,7 @@ from .values import (
     origin,
 )
 
-_GLANCE_STEPS = 300
+_QUICK_STEPS = 300
 
 
 class ValueFlow(Part):
@@ -35,10 +36,14 @@ class ValueFlow(Part):
             return {Built(node): None}
         return self._values(node, frame and _frame_for(node, frame))
 
-    @query(NOTHING, LOST)
-    def glance(self, node: ast.expr) -> Flow:
+    def quick_values(self, node: ast.expr) -> Answer[Flow]:
         """For sifting many candidates: gives up early, and then includes the unknown."""
-        return self.memo.within(_GLANCE_STEPS, lambda: self.values(node))
+        return watched(lambda: self._quick_values(node))
+
+    @query(NOTHING, LOST)
+    def _quick_values(self, node: ast.expr) -> Flow:
+        answer = watched(lambda: self.memo.within(_QUICK_STEPS, lambda: self.values(node)))
+        return answer.everywhere() | LOST if answer.gap else answer.so_far
 
     def names(self, node: ast.expr) -> set[str]:
         """The library things that an expression may mean."""
@@ -115,6 +120,11 @@ class ValueFlow(Part):
     def _imported(self, alias: ast.alias) -> Flow:
         imports = self.project.imports
         source = imports.source_of(alias)
+        if self.project.tree.unread and not (isinstance(source, RepoModule) and source.module):
+            home = getattr(parent(alias), "module", None)
+            for name in filter(None, (home, f"{home}.{alias.name}" if home else alias.name)):
+                if not imports.is_library(name.partition(".")[0]):
+                    self.project.unread.check_source(name, alias)
         if isinstance(parent(alias), ast.ImportFrom):
             return self.project.attributes.of(source, alias.name) or LOST
         if alias.asname or "." not in alias.name:

@@ -123,9 +123,16 @@ START_METHOD_CHOICES = {
     "multiprocessing.spawn": Slot(5, "start_method"),
     DATALOADER: Slot(11, "multiprocessing_context"),
 }
+# These import a module by a name in a string.
+NAME_LOADERS = {
+    "importlib.import_module": Slot(0, "name"),
+    "builtins.__import__": Slot(0, "name"),
+    "runpy.run_module": Slot(0, "mod_name"),
+}
 # These run a file as a module of any name. The slot is the file's path.
 PATH_LOADERS = {
     "importlib.util.spec_from_file_location": Slot(1, "location"),
     "importlib.machinery.SourceFileLoader": Slot(1, "path"),
     "imp.load_source": Slot(1, "pathname"),
+    "runpy.run_path": Slot(0, "path_name"),
 }

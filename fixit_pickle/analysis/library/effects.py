@@ -1,4 +1,8 @@
-"""What a library call does besides returning a value. Patterns are for fnmatch."""
+"""What a library call does besides returning a value.
+
+Patterns are for fnmatch, and the first that matches counts. One that starts with a dot is a method
+of that name on any object, but not a library's function.
+"""
 
 import fnmatch
 import re
@@ -8,7 +12,9 @@ from functools import cache
 
 class Effect(Flag):
     NONE = 0
-    # Not known to be cheap, but presumed to give the same result again.
+    # Not in the tables: it may do any of the rest.
+    UNKNOWN = auto()
+    # Costly, but gives the same result again.
     WORKS = auto()
     # Depends on which files exist.
     OBSERVES = auto()
@@ -34,7 +40,10 @@ _PATTERNS = {
     Effect.WRITES: (
         "os.system os.chdir subprocess.* shutil.* torch.save pickle.dump json.dump yaml.dump "
         "numpy.save* *.write *.write_text *.write_bytes *.writerow* *.to_csv *.savefig *.imwrite "
-        "*.save_image *.save *.show *.urlretrieve *.FileHandler wandb.* *.commit sys.exit"
+        "*.save_image *.save *.show *.urlretrieve *.*FileHandler wandb.* *.commit sys.exit "
+        "*.writelines *.tofile *.to_pickle *.to_parquet *.to_hdf *.to_excel *.to_sql *.savemat "
+        "*.imshow *.touch *.unlink *.rmdir pathlib.*.rename *.symlink_to yaml.safe_dump "
+        "cv2.VideoWriter"
     ),
     Effect.PRINTS: (
         "builtins.print pprint.pprint tqdm.* *.info *.warning *.warn *.error *.print_help "
@@ -45,7 +54,12 @@ _PATTERNS = {
         "random.[a-z]* numpy.random.[a-z]* torch.rand* torch.normal torch.bernoulli "
         "torch.multinomial torch.nn.init.* torch.nn.Linear torch.nn.Conv* torch.nn.Embedding* "
         "torch.nn.LSTM* torch.nn.GRU* torch.nn.RNN* torch.nn.Transformer* torchvision.models.* "
-        "*.random_split *.train_test_split *.normal_ *.uniform_ *.sample"
+        "*.random_split *.train_test_split *.normal_ *.uniform_ *.sample *.shuffle *.resample "
+        "*.rvs "
+        "*.random_ *.bernoulli_ *.exponential_ *.*dropout* torch.poisson *RandomSampler cv2.rand* "
+        "cv2.kmeans scipy.*.rand* torch.nn.Bilinear torch.nn.MultiheadAttention torch.nn.Lazy* "
+        "torchvision.transforms.*Random*() torchvision.transforms.*Compose() *.ColorJitter() "
+        "torchvision.transforms.*.get_params albumentations.*()"
     ),
     Effect.VARIES: (
         "time.time* time.perf_counter time.strftime time.localtime time.ctime time.asctime *.now "
@@ -53,7 +67,8 @@ _PATTERNS = {
         "builtins.id builtins.hash sys.stdin.* multiprocessing.Queue multiprocessing.*Lock "
         "multiprocessing.Value multiprocessing.Array multiprocessing.Event "
         "multiprocessing.*Semaphore multiprocessing.JoinableQueue multiprocessing.Raw* "
-        "*.share_memory*"
+        "*.share_memory* numpy.empty* torch.empty* torch.seed torch.initial_seed "
+        "*Queue().get* random.SystemRandom* *.current_process *.get_worker_info"
     ),
     Effect.OBSERVES: (
         "os.listdir os.scandir os.walk glob.* os.path.exists os.path.isdir os.path.isfile "
@@ -61,14 +76,24 @@ _PATTERNS = {
     ),
     Effect.READS | Effect.WORKS: (
         "numpy.load numpy.loadtxt numpy.genfromtxt numpy.fromfile torch.load pandas.read_* "
-        "*.read_text *.read_bytes"
+        "*.read_text *.read_bytes pickle.load* json.load yaml.*load* cv2.imread PIL.Image.open "
+        "scipy.io.loadmat joblib.load omegaconf.OmegaConf.load *.merge_from_file .read .readlines "
+        ".readline torchvision.datasets.* imageio.*imread skimage.io.imread nibabel.load "
+        "librosa.load soundfile.read torchaudio.load xml.*.parse"
     ),
     Effect.CONFIGURES: (
         "sys.path.* sys.setrecursionlimit site.addsitedir warnings.*filter* matplotlib.use "
         "*.switch_backend cv2.setNumThreads cv2.ocl.setUseOpenCL torch.set_default_* "
         "multiprocessing.set_sharing_strategy *.ForkingPickler.register copyreg.pickle "
+        "logging.config.* torch.set_grad_enabled resource.setrlimit "
         "*.set_image_backend *.set_audio_backend numpy.seterr *.set_printoptions "
         "*.register_heif_opener *.add_safe_globals *.setLevel *.addHandler *.setFormatter"
+    ),
+    Effect.UNKNOWN: (
+        "builtins.eval builtins.exec builtins.breakpoint builtins.getattr() builtins.super()* "
+        "torch.nn.*() torch.hub.* torch.optim.* torch.distributed.* torch.jit.* *.parameters "
+        "*.named_parameters *.backward scipy.cluster.* scipy.sparse.linalg.* scipy.optimize.* "
+        "numpy.memmap* *.Any* torch.utils.data.datapipes.* torch.utils.[a-ce-z]*"
     ),
     Effect.NONE: (
         "argparse.* configargparse.* optparse.* *.add_argument *.parse_args *.parse_known_args "
@@ -77,12 +102,52 @@ _PATTERNS = {
         "types.* copy.* enum.* dataclasses.* easydict.* logging.getLogger platform.* "
         "torch.device torch.cuda.is_available torch.cuda.device_count torch.tensor numpy.array "
         "torchvision.transforms.* albumentations.* builtins.* multiprocessing.get_context "
-        "*.format *.join *.split *.rsplit *.strip *.rstrip *.lstrip *.lower *.upper *.replace "
-        "*.startswith *.endswith *.islower *.keys *.values *.items *.get *.append *.extend "
-        "*.update *.add *.setdefault *.index *.copy *.freeze_support "
-        "logging.StreamHandler logging.Formatter heapq.* bisect.*"
+        "multiprocessing.freeze_support logging.StreamHandler logging.Formatter heapq.* bisect.* "
+        "fnmatch.* json.loads json.dumps csv.* os.fspath os.sep* ast.literal_eval abc.* addict.* "
+        "munch.* yacs.* numpy.asarray numpy.arange torch.LongTensor torch.FloatTensor io.*IO "
+        "statistics.* unicodedata.* textwrap.* hashlib.* sys.argv.* datetime.timedelta "
+        "torch.utils.data.*Dataset().__init__ torch.nn.Module().__init__ "
+        ".keys .values .items .get .append .extend .update .add .setdefault .copy .pop .insert "
+        ".remove .sort .reverse .clear .discard .union .intersection .difference .most_common "
+        ".decode .tolist .item .group .groups .match .search .is_file .is_dir .with_suffix "
+        ".with_name .relative_to .as_posix .resolve .joinpath .close .freeze .defrost .clone "
+        ".merge_from_list .size .dim .numel "
+    )
+    + " ".join(f".{name}" for name in dir(str) if not name.startswith("_")),
+    Effect.WORKS: (
+        "numpy.* pandas.* scipy.* cv2.* PIL.* skimage.* librosa.* configparser.* omegaconf.* "
+        "torch.[a-z]* torch.*Tensor* torchvision.ops.* torchvision.io.read* "
+        "torchaudio.transforms.* "
+        "torchaudio.functional.* sklearn.preprocessing.* sklearn.metrics.* importlib.import_module "
+        "transformers.*Tokenizer* transformers.*Processor* transformers.*Config* tokenizers.* "
+        "sentencepiece.SentencePieceProcessor* tiktoken.* spacy.load spacy.blank nltk.*tokenize* "
+        "nltk.corpus.* nltk.stem.* *.get_tokenizer pycocotools.* lmdb.open* h5py.File().* "
+        "multiprocessing.Pool* multiprocessing.Process* multiprocessing.spawn concurrent.futures.* "
+        ".astype .reshape .transpose .permute .view .squeeze .unsqueeze .flatten .contiguous .to "
+        ".cpu .cuda .numpy .float .long .double .half .detach .mean .std .sum .min .max .argmax "
+        ".argsort .cumsum .clip .clamp .round .repeat .expand .any .all .dot .convert .crop "
+        ".resize .rotate .eval .load_state_dict .seek .tell .start .put"
     ),
 }
+# Settings of the process that change what worker code computes.
+SETTINGS_OF_RESULTS = frozenset(
+    {"torch.set_default_dtype", "torch.set_default_tensor_type", "torchvision.set_image_backend"}
+)
+# Their result is a part of the receiver or the argument, or shares its memory.
+ALIASING = frozenset(
+    "get values items setdefault view reshape squeeze unsqueeze transpose permute detach numpy "
+    "ravel contiguous asarray from_numpy as_tensor getattr next iter enumerate zip".split()
+)
+# A list of the argument's items, a text or a table, in the order in which it gives them.
+KEEP_ORDER = frozenset(
+    "list tuple enumerate zip iter map filter join fromkeys extend chain Series str repr".split()
+)
+_IMMUTABLE_RESULTS = re.compile(
+    r"os\.(path\.|get|environ|cpu_count).*|pathlib\.[^(]*|math\..*|re\.compile|torch\.device"
+    r"|torch\.cuda\.(is_available|device_count)|.*\.parse_args\(\)\.\w+|multiprocessing\.cpu_count"
+    r"|builtins\.(int|float|str|bool|len|range|round|frozenset|bytes)|logging\.getLogger"
+    r"|.*\.(format|join|strip|lower|upper|item)"
+)
 # Methods that change their receiver, and functions that change their first argument.
 MUTATING_METHODS = frozenset(
     "append extend insert remove pop popitem clear update add discard setdefault sort reverse "
@@ -105,14 +170,23 @@ SEEDABLE = frozenset({"random.Random", "numpy.random.RandomState", "numpy.random
 OPENERS = frozenset({"builtins.open", "codecs.open", "gzip.open", "h5py.File", "zipfile.ZipFile"})
 
 
+def _regex(pattern: str) -> str:
+    is_method = pattern.startswith(".")
+    return rf"(\?|.*\)).*{re.escape(pattern)}\Z" if is_method else fnmatch.translate(pattern)
+
+
 @cache
 def _compiled() -> list[tuple[Effect, re.Pattern[str]]]:
     return [
-        (effect, re.compile("|".join(map(fnmatch.translate, patterns.split()))))
+        (effect, re.compile("|".join(map(_regex, patterns.split()))))
         for effect, patterns in _PATTERNS.items()
     ]
 
 
 @cache
 def effect_of(name: str) -> Effect:
-    return next((effect for effect, pattern in _compiled() if pattern.match(name)), Effect.WORKS)
+    return next((effect for effect, pattern in _compiled() if pattern.match(name)), Effect.UNKNOWN)
+
+
+def is_immutable_result(name: str) -> bool:
+    return bool(_IMMUTABLE_RESULTS.fullmatch(name))

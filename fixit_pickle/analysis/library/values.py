@@ -1,4 +1,4 @@
-"""Which library names are modules, which calls are lazy, and which have no side effects."""
+"""Which library names are modules, and which calls are lazy or give plain data."""
 
 
 def _under(prefix: str, names: str) -> frozenset[str]:
@@ -73,6 +73,8 @@ READERS = frozenset({"re.finditer", "csv.reader", "csv.DictReader"})
 UNPICKLABLE_ITEMS = frozenset({"re.finditer", "os.scandir"})
 # Iterators that can be pickled if their function and the iterators under them can.
 MAPPERS = _under("builtins", "map filter") | _under("itertools", "starmap filterfalse takewhile")
+# These make a list of their argument at once.
+CONSUME_ARGUMENT = frozenset({"torch.utils.data.ConcatDataset"})
 ENDLESS = _under("itertools", "cycle count repeat")
 ADAPTERS = (
     MAPPERS
@@ -81,52 +83,20 @@ ADAPTERS = (
     | _under("itertools", "chain chain.from_iterable islice zip_longest")
 )
 
-# Quick, repeatable and without side effects, so they may run earlier than they did.
-PURE_FUNCTIONS = frozenset().union(
-    _under("builtins", "abs all any bool bytes chr dict divmod float format frozenset int len"),
-    _under("builtins", "isinstance list max min ord range repr round set sorted str sum tuple"),
-    _under("builtins", "getattr hasattr open pow"),
-    _under("os", "listdir fspath"),
-    _under("glob", "glob"),
-    _under("fnmatch", "fnmatch filter"),
-    _under("json", "load loads"),
-    _under("numpy", "array asarray arange"),
-    _under("torch", "tensor LongTensor FloatTensor"),
-    _under("itertools", "product combinations permutations"),
-    _under("collections", "OrderedDict Counter"),
-    ADAPTERS - ENDLESS,
-    LISTING_FUNCTIONS,
-    READERS,
-)
-PURE_PACKAGES = ("os.path.", "math.", "re.", "operator.", "builtins.str.", "string.")
-# Objects on which the methods below are pure; one of unknown type is taken to be among them.
-PLAIN_OBJECTS = ("?", "builtins.", "pathlib.", "os.", "json.", "collections.", "glob.", "numpy.")
-PURE_METHODS = (
-    frozenset(name for name in dir(str) if not name.startswith("_"))
-    | VIEW_METHODS
-    | LISTING_METHODS
-    | frozenset(
-        "get decode tolist group groups match search is_file is_dir exists with_suffix with_name "
-        "relative_to as_posix resolve joinpath readlines Path PurePath".split()
-    )
-)
-MUTATING_METHODS = frozenset(
-    "append extend insert remove pop popitem clear update setdefault add discard sort reverse "
-    "move_to_end subtract appendleft popleft".split()
-)
-# Calls that change their first argument.
-MUTATING_FUNCTIONS = frozenset({"shuffle", "heappush", "heappop", "insort", "setattr"})
 # Calls that add or remove a file.
 FILE_CHANGES = frozenset(
     "write_text write_bytes touch mkdir makedirs unlink remove rename rmtree copy copyfile move "
     "save imwrite savez extractall".split()
 )
-# Their results differ from one import of a module to the next.
-UNREPEATABLE = ("time.", "datetime.", "random.", "numpy.random.", "uuid.", "tempfile.", "os.getpid")
 # Their results are plain data, which a copy of a module's settings can hold.
 PLAIN_RESULTS = (
-    *PURE_PACKAGES[:2],
-    *UNREPEATABLE[:-2],
+    "os.path.",
+    "math.",
+    "time.",
+    "datetime.",
+    "random.",
+    "numpy.random.",
+    "uuid.",
     "os.getcwd",
     "os.getenv",
     "os.environ.get",

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
-from ..flow.memo import Part, query
+from ..flow.gaps import Gap, watched
+from ..flow.memo import query
 from ..flow.values import Class, Flow, Instance, Invocation, Made, constants, is_unknown
 from ..library.boundaries import DATASET, PROCESS, Boundary, Kind, Slot
 from ..library.objects import is_dataset
 from ..syntax.nodes import call_of, call_taking, dotted, last_name, parent
-from ..syntax.scopes import Scope
+from ..syntax.scopes import Scope, inner_scope
 from ..syntax.spellings import BUILTIN_EVAL
+from .part import ProcessPart
 
 _BY_NAME = ("import_module", "__import__", "__subclasses__", "instantiate", "locate", "metaclass")
 _REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
@@ -45,6 +47,8 @@ class Shipment(NamedTuple):
     flow: Flow
     is_dataset: bool = False
     is_assumed: bool = False
+    # Where the search for its values stopped short.
+    gap: Gap | None = None
 
 
 _NOTES = {
@@ -60,13 +64,13 @@ def _may_spawn(strategy: Flow) -> bool:
     return any(map(is_unknown, strategy)) or any("spawn" in n or n == "ddp_cpu" for n in names)
 
 
-class Crossings(Part):
+class Crossings(ProcessPart):
     @property
     @query([], is_table=True)
     def all(self) -> list[Crossing]:
         return [
             Crossing(name, boundary, invocation)
-            for name, boundary in self.project.library.boundaries.items()
+            for name, boundary in self.memo.each(self.project.library.boundaries.items())
             for invocation in self.project.callers.of_library(name)
         ]
 
@@ -78,14 +82,16 @@ class Crossings(Part):
 
     @query(True, is_table=True)
     def has_workers(self, loader: Crossing) -> bool:
-        """A literal 0 counts: it is the usual workaround, and `worker-count` lifts it."""
-        slot = loader.boundary.workers
-        return bool(slot and self.project.calls.argument(loader.invocation, slot).flow)
+        """A literal 0 counts: it is the usual workaround. So does a count that is out of sight."""
+        slot, calls = loader.boundary.workers, self.project.calls
+        return bool(slot and watched(lambda: calls.argument(loader.invocation, slot)).so_far.flow)
 
-    @cached_property
     def shipments(self) -> list[Shipment]:
         """Those that were traced come first, and so supply the evidence."""
-        traced = [shipment for crossing in self.active for shipment in self._sent_by(crossing)]
+        traced = []
+        for crossing in self.active:
+            sent = watched(partial(self.sent_by, crossing))
+            traced += [shipment._replace(gap=sent.gap) for shipment in sent.so_far]
         return [
             *traced,
             *self._process_objects(),
@@ -93,7 +99,10 @@ class Crossings(Part):
             *self._assumed_datasets(),
         ]
 
-    def _sent_by(self, crossing: Crossing) -> Iterator[Shipment]:
+    def sent_by(self, crossing: Crossing) -> list[Shipment]:
+        return list(self._arguments_sent(crossing))
+
+    def _arguments_sent(self, crossing: Crossing) -> Iterator[Shipment]:
         calls, kind = self.project.calls, crossing.kind
         if crossing.boundary.sends_all:
             for _, flow in calls.all_arguments(crossing.invocation):
@@ -131,22 +140,28 @@ class Crossings(Part):
     @cached_property
     def _has_untraced_dataset(self) -> bool:
         loaders = (crossing for crossing in self.active if crossing.kind is Kind.LOADER)
-        flows = [self.project.calls.argument(each.invocation, DATASET).flow for each in loaders]
+        argument = self.project.calls.argument
+        flows = watched(lambda: [argument(e.invocation, DATASET).flow for e in loaders]).so_far
         return any(not flow or any(map(is_unknown, flow)) for flow in flows)
 
     def _assumed_datasets(self) -> Iterator[Shipment]:
         """Registries hide the link from a dataset to its loader."""
-        classes = self.project.classes
-        candidates = list(classes.datasets)
-        if self._has_untraced_dataset:
-            candidates += self._duck_typed_datasets()
-        for cls in dict.fromkeys(candidates):
-            if not self._stays_home(cls):
-                note = f"`{cls.name}` is a dataset, which a loader pickles for its workers"
-                flow: Flow = {Instance(Class(cls)): None}
-                yield Shipment(Kind.LOADER, cls.node, note, flow, True, True)
+        for shipment in self.all_datasets(self._has_untraced_dataset):
+            stays_home = watched(partial(self._stays_home, inner_scope(shipment.node)))
+            if stays_home.gap or not stays_home.so_far:
+                yield shipment
         if self._has_untraced_dataset:
             yield from self._library_datasets()
+
+    def all_datasets(self, duck_typed: bool = True) -> Iterator[Shipment]:
+        """Each dataset class of the repository, as if it were sent."""
+        candidates = [
+            *self.project.classes.datasets,
+            *(self._duck_typed_datasets() if duck_typed else ()),
+        ]
+        for cls in dict.fromkeys(candidates):
+            note = f"`{cls.name}` is a dataset, which a loader pickles for its workers"
+            yield Shipment(Kind.LOADER, cls.node, note, {Instance(Class(cls)): None}, True, True)
 
     def _duck_typed_datasets(self) -> Iterator[Scope]:
         classes = self.project.classes
@@ -191,14 +206,14 @@ class Crossings(Part):
         if cls.decorators - {"dataclass"}:
             return True
         references = self.project.references.of_definition(cls)
-        return any(not self.project.uses.of(node).is_complete for node in references)
+        return any(self.project.uses.of(node).gap for node in references)
 
     @query(True, False)
     def _is_accounted_for(self, dataset: ast.expr) -> bool:
         """Whether it reaches only loaders that are in sight, if any."""
         reach = self.project.uses.of(dataset)
         loaders = {crossing.node for crossing in self.all}
-        for use in reach.uses:
+        for use in reach.so_far:
             call = call_taking(use.node)
             if isinstance(operation := parent(use.node), ast.BinOp):
                 if not self._is_accounted_for(operation):
@@ -209,4 +224,4 @@ class Crossings(Part):
                 harmless = dotted(call.func) in ("len", "print", "enumerate", "iter", "isinstance")
                 if not harmless and "Sampler" not in last_name(call.func):
                     return False
-        return reach.is_complete
+        return not reach.gap

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from ..flow.additions import adding_calls
 from ..flow.attributes import Store
-from ..flow.containers import ADDED, is_container
-from ..flow.memo import Part, query
+from ..flow.containers import is_container
+from ..flow.gaps import Answer, Gap, watched
+from ..flow.memo import query
 from ..flow.values import (
     NOTHING,
     Built,
@@ -21,22 +22,26 @@ from ..flow.values import (
     Invocation,
     Made,
     Step,
+    StepKind,
     Value,
     invocation_of,
     is_unknown,
     merge,
     origin,
     route,
+    without_context,
 )
-from ..library.boundaries import Kind
+from ..library.boundaries import Kind, Slot
 from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, is_dataset, keeps_arguments
+from ..library.values import CONSUME_ARGUMENT
 from ..syntax.nodes import assigned_expression, block_of, is_none, last_name, parent, statement_of
 from ..syntax.scopes import Scope, method_of_self, scope_of
 from .crossings import Shipment
 from .getstate import pickled_state
+from .part import ProcessPart
 
-_MAX_DEPTH = 14
-# In how many calling contexts the objects made by one expression are looked into.
+# The objects that one expression makes are told apart in this many calling contexts. Past that,
+# one object stands for those of every caller.
 _MAX_CONTEXTS = 8
 _LOADER_OPTIONS_NOT_KEPT = ("sampler", "batch_sampler")
 
@@ -95,47 +100,72 @@ class _Part(NamedTuple):
     flow: Flow
 
 
-class Pickling(Part):
-    @cached_property
+class Pickling(ProcessPart):
+    @property
     def all(self) -> list[Pickled]:
         """Breadth first, so each comes with its shortest chain, once for each kind of boundary.
 
         A local function's captures are included: once it is hoisted, they are pickled.
+        It shows what is pickled, and `gaps` shows where more may be.
         """
+        return self._walk[0]
+
+    @property
+    def gaps(self) -> list[tuple[Shipment | None, Gap]]:
+        """Where a trail was lost, with the boundary that it came from, if it had one."""
+        return self._walk[1]
+
+    def to_workers(self) -> list[Pickled]:
+        return self.sent_to_workers.so_far
+
+    @cached_property
+    def sent_to_workers(self) -> Answer[list[Pickled]]:
+        kinds = (Kind.LOADER, Kind.PROCESS)
+        gaps = (gap for shipment, gap in self.gaps if not shipment or shipment.kind in kinds)
+        return Answer([each for each in self.all if each.shipment.kind in kinds], next(gaps, None))
+
+    @cached_property
+    def _walk(self) -> tuple[list[Pickled], list[tuple[Shipment | None, Gap]]]:
+        shipments = watched(self.project.crossings.shipments)
+        found, gaps = self.held_by(shipments.so_far)
+        return found, [*gaps, *([(None, shipments.gap)] if shipments.gap else [])]
+
+    def held_by(
+        self, shipments: list[Shipment]
+    ) -> tuple[list[Pickled], list[tuple[Shipment, Gap]]]:
         found: list[Pickled] = []
+        gaps = [(each, each.gap) for each in shipments if each.gap]
         seen: dict[object, set[Value]] = {}
-        shipments = self.project.crossings.shipments
         for is_assumed in (False, True):
-            level = [
+            pending = [
                 Pickled(value, shipment, None, Held.SENT, shipment.node, step)
                 for shipment in shipments
                 if shipment.is_assumed == is_assumed
                 for value, step in shipment.flow.items()
             ]
-            for _ in range(_MAX_DEPTH):
-                found += level
-                level = [child for each in level for child in self._children(each, seen)]
-        return found
+            for pickled in pending:
+                children = watched(partial(self._children, pickled, seen))
+                pending += children.so_far
+                gaps += [(pickled.shipment, children.gap)] if children.gap else []
+            found += pending
+        return found, gaps
 
-    def to_workers(self) -> list[Pickled]:
-        return self._to_workers
-
-    @cached_property
-    def _to_workers(self) -> list[Pickled]:
-        return [each for each in self.all if each.shipment.kind in (Kind.LOADER, Kind.PROCESS)]
-
-    def _children(self, pickled: Pickled, seen: dict[object, set[Value]]) -> Iterator[Pickled]:
+    def _children(self, pickled: Pickled, seen: dict[object, set[Value]]) -> list[Pickled]:
         made = pickled.value
         source = made.cls.scope if isinstance(made, Instance) else None
         contexts = seen.setdefault((origin(made), source, pickled.shipment.kind), set())
-        if made in contexts or len(contexts) >= _MAX_CONTEXTS:
-            return
+        if made not in contexts and len(contexts) >= _MAX_CONTEXTS and origin(made):
+            made = without_context(made)
+        if made in contexts:
+            return []
         contexts.add(made)
         as_dataset = pickled.shipment.is_dataset and pickled.held is Held.SENT
-        for part in self.parts(pickled.value, as_dataset):
-            for value, step in part.flow.items():
-                if not (isinstance(value, Built) and isinstance(value.node, ast.Constant)):
-                    yield Pickled(value, pickled.shipment, pickled, part.held, part.place, step)
+        return [
+            Pickled(value, pickled.shipment, pickled, part.held, part.place, step)
+            for part in self.parts(made, as_dataset)
+            for value, step in part.flow.items()
+            if not (isinstance(value, Built) and isinstance(value.node, ast.Constant))
+        ]
 
     @query([])
     def parts(self, value: Value, as_dataset: bool = False) -> list[_Part]:
@@ -157,6 +187,9 @@ class Pickling(Part):
             if keeps or (as_dataset and _may_be_constructor(value)):
                 for invocation in (value.invocation, *adding_calls(self.project, value)):
                     parts += self._kept(invocation)
+            if value.name in CONSUME_ARGUMENT:
+                given = self.project.calls.argument(value.invocation, Slot(0, "datasets", True))
+                parts.append(_Part(Held.ARGUMENT, value.node, given.flow))
             if _takes_attributes(value) or (as_dataset and _may_be_constructor(value)):
                 parts += self._attributes(self.project.attributes.all_stores(value))
         return parts
@@ -180,7 +213,7 @@ class Pickling(Part):
         return {v: s for v, s in items.items() if not self._added_in_worker(s)}
 
     def _added_in_worker(self, step: Step | None) -> bool:
-        return bool(step and step.note == ADDED and self._runs_after_sending(step.node))
+        return bool(step and step.kind is StepKind.ADDED and self._runs_after_sending(step.node))
 
     def _runs_after_sending(self, node: ast.AST) -> bool:
         function = scope_of(node).function

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..behaviour.mutations import Mutation
+from ..flow.gaps import watched
+from ..flow.strings import ANY, overlap, patterns_of
 from ..library.effects import Effect
 from ..syntax.nodes import (
     DEFINITIONS,
@@ -23,7 +26,7 @@ from ..syntax.nodes import (
     start,
 )
 from ..syntax.reaching import bindings_of
-from ..syntax.scopes import Module, inner_scope, module_of, owner_of, scope_of
+from ..syntax.scopes import Module, inner_scope, module_of, owner_of, scope_of, where
 
 if TYPE_CHECKING:
     from ..project import Project
@@ -33,6 +36,7 @@ _REASONS = {
     Effect.WRITES: "has an effect that must happen once",
     Effect.VARIES: "gives another result in each process",
     Effect.PRINTS: "would print again in each worker",
+    Effect.UNKNOWN: "makes a call that may have an effect, or another result, in each worker",
 }
 
 
@@ -65,7 +69,7 @@ class Script:
             for each in (statement.body if is_main_guard(statement) else [statement])
         ]
         self.position: dict[ast.AST, int] = {s: n for n, s in enumerate(self.statements)}
-        entries = project.startup.by_module.get(module, {})
+        entries = project.startup.by_module.so_far.get(module, {})
         self.starts = {s: step for e, step in entries.items() if (s := self.statement_at(e))}
 
     def statement_at(self, node: ast.AST) -> ast.stmt | None:
@@ -75,12 +79,13 @@ class Script:
     def writers(
         self, name: str, keys: set[Key], home: Module | None = None
     ) -> dict[ast.stmt, Mutation]:
-        """The statements that set a global or change those parts of it, in order."""
+        """The statements that set a global or may change those parts of it, in order."""
         found: dict[ast.stmt, Mutation] = {}
-        for change in self.project.mutations.of_global(home or self.module, name):
+        changes = self.project.mutations.of_global(home or self.module, name, keys)
+        for change in changes.in_repository():
             if not any(keys_match(change.key, key) for key in keys):
                 continue
-            for entry in self.project.startup.entries(change.node):
+            for entry in self.project.call_graph.entries(change.node):
                 if module_of(entry) is self.module and (statement := self.statement_at(entry)):
                     found.setdefault(statement, change)
         return dict(sorted(found.items(), key=lambda item: self.position[item[0]]))
@@ -142,41 +147,49 @@ class Script:
             return Obstacle(statement, "starts processes")
         effects = self.project.effects.of(statement)
         for effect, reason in _REASONS.items():
-            if effect not in ignoring and (cause := effects.get(effect)):
-                return Obstacle(statement, f"{reason} (`{brief(cause.func)}`)")
+            # A decorator makes a definition, as every import does.
+            causes = self.project.effects.causes(statement) if effect in effects else ()
+            decorators = {n for d in getattr(statement, "decorator_list", ()) for n in ast.walk(d)}
+            found = (c for e, c in causes if e is effect and c not in decorators)
+            if effect not in ignoring and (cause := next(found, None)):
+                return Obstacle(statement, f"{reason} (`{_named(cause)}`, {where(cause)})")
         if (cause := effects.get(Effect.DRAWS)) and not self._is_seeded(statement, cause):
-            return Obstacle(
-                statement, f"draws other random numbers each time (`{brief(cause.func)}`)"
-            )
+            return Obstacle(statement, f"draws other random numbers each time (`{_named(cause)}`)")
         if (cause := effects.get(Effect.OBSERVES)) and self._decides_what_is_written(statement):
             return Obstacle(
-                statement, f"looks at files that the script changes (`{brief(cause.func)}`)"
+                statement, f"looks at files that the script changes (`{_named(cause)}`)"
             )
-        for cause in filter(None, map(effects.get, (Effect.READS, Effect.OBSERVES))):
-            if self._is_changed_later(statement, cause):
+        for effect, cause in self.project.effects.causes(statement):
+            if effect in (Effect.READS, Effect.OBSERVES) and self._is_changed_later(
+                statement, cause
+            ):
                 return Obstacle(statement, f"would find another file by then (`{brief(cause)}`)")
         return None
 
-    def _is_changed_later(self, reader: ast.stmt, read: ast.Call) -> bool:
+    def _is_changed_later(self, reader: ast.stmt, read: ast.expr) -> bool:
         """Whether the file, or the folder that its path is relative to, changes before a start."""
-        effects, path = self.project.effects, _path_of(read)
         last_start = max(map(self.position.__getitem__, self.starts), default=0)
         for later in self.statements[self.position[reader] + 1 : last_start + 1]:
-            cause = effects.of(later).get(Effect.WRITES)
-            if not cause:
-                continue
-            for call in (cause, *(n for n in evaluated_nodes(later) if isinstance(n, ast.Call))):
-                if last_name(call.func) == "chdir":
-                    return True
-                if Effect.WRITES in effects.of(call):
-                    if any(path in each for each in (_path_of(call), *map(ast.dump, call.args))):
+            for effect, write in self.project.effects.causes(later):
+                if effect is Effect.WRITES and isinstance(write, ast.Call):
+                    if last_name(write.func) == "chdir" or self._share_a_path(read, write):
                         return True
         return False
 
-    def _is_seeded(self, statement: ast.stmt, draw: ast.Call) -> bool:
+    def _share_a_path(self, read: ast.expr, write: ast.Call) -> bool:
+        """Spelt alike, or with names that match by more than their unknown parts."""
+        assert isinstance(read, ast.Call)
+        path, written = _path_of(read), [_path_of(write), *write.args]
+        if any(ast.dump(path) in ast.dump(each) for each in written):
+            return True
+        names = (watched(partial(patterns_of, self.project, e)).so_far for e in (path, *written))
+        first, *others = ({n for n in each if ANY not in n.rpartition("/")[2]} for each in names)
+        return any(overlap(a, b) for a in first for each in others for b in each)
+
+    def _is_seeded(self, statement: ast.stmt, draw: ast.expr) -> bool:
         flow, effects = self.project.flow, self.project.effects
         libraries = {
-            name.partition(".")[0].removesuffix("vision") for name in flow.names(draw.func)
+            name.partition(".")[0].removesuffix("vision") for name in flow.names(_callee(draw))
         }
         for earlier in (*self._seeding(statement), statement):
             if Effect.SEEDS not in effects.of(earlier):
@@ -208,7 +221,7 @@ class Script:
         for earlier in self.closure([statement]):
             effects = self.project.effects.of(earlier)
             listing = effects.get(Effect.OBSERVES)
-            if Effect.VARIES in effects or (listing and last_name(listing.func) in _LISTINGS):
+            if Effect.VARIES in effects or (listing and last_name(_callee(listing)) in _LISTINGS):
                 return True
         return False
 
@@ -225,9 +238,17 @@ def _makes_folder(statement: ast.stmt) -> bool:
     return any("mkdir" in last_name(c.func) or "makedirs" in last_name(c.func) for c in calls)
 
 
-def _path_of(call: ast.Call) -> str:
+def _callee(cause: ast.expr) -> ast.expr:
+    return cause.func if isinstance(cause, ast.Call) else cause
+
+
+def _named(cause: ast.expr) -> str:
+    return brief(_callee(cause))
+
+
+def _path_of(call: ast.Call) -> ast.expr:
     is_method = last_name(call.func).endswith(("_text", "_bytes")) or not call.args
-    return ast.dump(getattr(call.func, "value", call.func) if is_method else call.args[0])
+    return getattr(call.func, "value", call.func) if is_method else call.args[0]
 
 
 def _is_read(name: ast.Name) -> bool:

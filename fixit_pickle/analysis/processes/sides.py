@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import ast
 
-from ..flow.memo import Part, query
+from ..flow.memo import query
 from ..library.boundaries import PROCESS, Kind
 from ..library.objects import WORKER_METHODS
 from ..syntax.scopes import Scope, scope_of
+from .part import ProcessPart
 
 _CALLED_PER_SAMPLE = WORKER_METHODS | {"__call__", "forward"}
 
 
-class Sides(Part):
+class Sides(ProcessPart):
     def only_in_workers(self, node: ast.AST) -> bool:
         """For the code of an object that is sent: whether it runs only after the sending."""
         function = scope_of(node).function
@@ -40,7 +41,7 @@ class Sides(Part):
         project = self.project
         nodes = [c.node for c in project.crossings.active if c.kind in (Kind.LOADER, Kind.PROCESS)]
         found: set[Scope] = set()
-        for node in nodes:
+        for node in self.memo.each(nodes):
             function = scope_of(node).function
             if function and function not in found and function.name not in _CALLED_PER_SAMPLE:
                 found.add(function)

@@ -6,13 +6,15 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
-from ..flow.memo import Part, query
-from ..flow.values import Step
+from ..flow.gaps import Answer, watched
+from ..flow.values import Step, StepKind
 from ..library.boundaries import PROCESS, Kind
 from ..library.objects import TRAINER_METHODS
-from ..syntax.nodes import call_taking, last_name, method_call_on
+from ..syntax.nodes import call_taking, last_name, method_call_on, under_main_guard
+from ..syntax.nodes import start as position
 from ..syntax.scopes import Module, module_of, scope_of
 from .crossings import Crossing
+from .part import ProcessPart
 
 _LOOKS_ONLY = {
     "len",
@@ -25,64 +27,60 @@ _LOOKS_ONLY = {
     "format",
     "append",
 }
-_MAX_ENTRIES = 400
 
 
-class Startup(Part):
-    @query({})
-    def entries(self, node: ast.AST) -> dict[ast.AST, Step | None]:
-        """The module-level expressions whose evaluation may run a node, with the calls between."""
-        function = scope_of(node).function
-        if not function:
-            return {node: None}
-        found: dict[ast.AST, Step | None] = {}
-        for site in self.project.callers.of(function):
-            if not site.is_remote and len(found) < _MAX_ENTRIES:
-                for entry, step in self.entries(site.node).items():
-                    found.setdefault(entry, Step(site.node, f"calls `{function.name}`", step))
-        return found
-
+class Startup(ProcessPart):
     @cached_property
-    def by_module(self) -> dict[Module, dict[ast.AST, Step]]:
+    def by_module(self) -> Answer[dict[Module, dict[ast.AST, Step]]]:
         """For each module, its module-level expressions that start processes."""
+        return watched(self._by_module)
+
+    def _by_module(self) -> dict[Module, dict[ast.AST, Step]]:
         found: dict[Module, dict[ast.AST, Step]] = {}
-        for node, note, origin in self._starts():
-            homes = {module_of(entry) for entry in self.entries(origin)} if origin else set()
-            for entry, step in self.entries(node).items():
+        entries = self.project.call_graph.entries
+        for start, origin in self._starts():
+            makers = entries(origin) if origin else {}
+            homes = set(map(module_of, makers))
+            for entry, step in entries(start.node).items():
                 module = module_of(entry)
+                if makers and all(_is_made_later(each, entry) for each in makers):
+                    continue
                 # A shared function that loops over a loader starts nothing for a script whose own
                 # loader has no workers.
                 if not homes or any(self._may_use(module, home) for home in homes):
-                    found.setdefault(module, {}).setdefault(entry, Step(node, note, step))
+                    found.setdefault(module, {}).setdefault(entry, start._replace(earlier=step))
         return found
 
     def _may_use(self, module: Module, home: Module) -> bool:
         return home is module or bool(self.project.imports.importers(home))
 
-    def _starts(self) -> Iterator[tuple[ast.AST, str, ast.AST | None]]:
+    def _starts(self) -> Iterator[tuple[Step, ast.AST | None]]:
         project = self.project
         processes = [c.node for c in project.crossings.active if c.name == PROCESS]
         for cls in project.classes.derived_from(PROCESS):
             processes += [each.node for each in project.callers.constructions(cls)]
         for node in processes:
-            yield from ((call, "starts a process", node) for call in self._start_calls(node))
+            yield from ((Step(call, "starts a process"), node) for call in self._start_calls(node))
         loaders = [each for each in project.crossings.active if each.kind is Kind.LOADER]
         for loader in loaders:
             for node in self._iterations(loader):
-                yield node, "starts the loader's workers", loader.node
+                yield Step(node, "starts the loader's workers", kind=StepKind.LOADER), loader.node
         for name in TRAINER_METHODS if loaders else ():
             for invocation in project.callers.of_library(name):
-                yield invocation.node, "starts the loaders' workers", None
+                yield (
+                    Step(invocation.node, "starts the loaders' workers", kind=StepKind.LOADER),
+                    None,
+                )
         for crossing in project.crossings.active:
             if crossing.boundary.starts:
-                yield crossing.node, "starts processes", None
+                yield Step(crossing.node, "starts processes"), None
 
     def _start_calls(self, process: ast.expr) -> Iterator[ast.expr]:
         reach = self.project.uses.of(process)
-        methods = (method_call_on(use.node) for use in reach.uses if not use.inside)
+        methods = (method_call_on(use.node) for use in reach.in_read_code() if not use.inside)
         calls = [method[1] for method in methods if method and method[0] == "start"]
         yield from calls
-        if not calls and not reach.is_complete:
+        if not calls and reach.gap:
             yield process
 
     def _iterations(self, loader: Crossing) -> Iterator[ast.expr]:
@@ -97,10 +95,12 @@ class Startup(Part):
         for made in objects:
             reach = project.uses.of(made)
             nodes = [
-                use.node for use in reach.uses if self._may_iterate(use.node, bool(use.inside))
+                use.node
+                for use in reach.in_read_code()
+                if self._may_iterate(use.node, bool(use.inside))
             ]
             yield from nodes
-            if not reach.is_complete or (not nodes and scope_of(made).function):
+            if reach.gap or (not nodes and scope_of(made).function):
                 yield from self._if_never_imported(made)
 
     def _may_iterate(self, node: ast.expr, is_container: bool) -> bool:
@@ -111,8 +111,15 @@ class Startup(Part):
 
     def _if_never_imported(self, loader: ast.expr) -> Iterator[ast.expr]:
         """The trail is lost, but a script without any guard builds a loader in order to use it."""
-        for entry in self.entries(loader):
+        for entry in self.project.call_graph.entries(loader):
             module = module_of(entry)
             if not module.mentions("__main__") and not self.project.imports.importers(module):
                 if isinstance(entry, ast.expr):
                     yield entry
+
+
+def _is_made_later(maker: ast.AST, entry: ast.AST) -> bool:
+    """Whether a main guard makes the object only once that code has run."""
+    if not under_main_guard(maker) or under_main_guard(entry):
+        return False
+    return module_of(maker) is not module_of(entry) or position(entry) < position(maker)

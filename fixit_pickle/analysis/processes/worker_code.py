@@ -1,134 +1,40 @@
-"""The code that workers run, and the globals that it reads."""
+"""The code that workers run."""
 
 from __future__ import annotations
 
-import ast
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from ..flow.memo import Part
-from ..flow.values import Class, Flow, Function, Instance, RepoModule
-from ..syntax.nodes import parent
-from ..syntax.scopes import Module, Scope, owner_of
-from .pickling import Held
-
-if TYPE_CHECKING:
-    from ..project import Project
-
-_CALLED_BY_LIBRARIES = frozenset({"forward", "run", "apply", "get", "len", "_transform"})
+from ..behaviour.reachable import Reachable
+from ..flow.gaps import Answer, watched
+from ..flow.values import Class, Function
+from ..syntax.scopes import Module
+from .part import ProcessPart
+from .pickling import Held, Pickled
 
 
-class Reachable:
-    """Everything that some functions and classes may run. Methods are matched by name."""
-
-    def __init__(
-        self, project: Project, functions: Iterable[Scope], objects: Iterable[Scope]
-    ) -> None:
-        """`objects` are classes whose instances already exist, so `__init__` does not run."""
-        self._project = project
-        self.functions: dict[Scope, None] = {}
-        self.classes: dict[Scope, None] = {}
-        self.attribute_names: set[str] = set(_CALLED_BY_LIBRARIES)
-        # Each global that is read, as `name` or `module.name`, with the places that read it.
-        self.globals: dict[tuple[Module, str], list[ast.expr]] = defaultdict(list)
-        self._waiting: dict[str, list[Scope]] = defaultdict(list)
-        self._pending: list[Scope] = []
-        for cls in objects:
-            self._add_class(cls, is_constructed=False)
-        for function in functions:
-            self._add(function)
-        for function in self._pending:
-            self._scan(function)
-
-    def _add(self, scope: Scope) -> None:
-        if scope.is_class:
-            self._add_class(scope, is_constructed=True)
-        elif scope not in self.functions:
-            self.functions[scope] = None
-            self._pending.append(scope)
-
-    def _add_class(self, cls: Scope, is_constructed: bool) -> None:
-        for base in self._project.classes.mro(cls):
-            self.classes[base] = None
-            for method in base.children:
-                if method.name in ("__init__", "__post_init__"):
-                    if is_constructed:
-                        self._add(method)
-                elif method.name in self.attribute_names or method.name.endswith("__"):
-                    self._add(method)
-                else:
-                    self._waiting[method.name].append(method)
-
-    def _scan(self, function: Scope) -> None:
-        for scope in function.walk():
-            self.functions[scope] = None
-            for read in scope.reads:
-                owner = owner_of(read)
-                if owner and (not owner.outer or _is_imported(owner, read.id)):
-                    if not owner.outer:
-                        self.globals[scope.module, read.id].append(read)
-                    self._follow(read)
-                elif not owner and scope.module.has_star_import:
-                    self.globals[scope.module, read.id].append(read)
-                    self._follow(read)
-        for decorator in getattr(function.node, "decorator_list", ()):
-            # What runs is the wrapper that it returns.
-            for value in self._project.flow.values(decorator):
-                if isinstance(value, Function):
-                    for wrapper in value.scope.children:
-                        self._add(wrapper)
-        for node in ast.walk(function.node):
-            if isinstance(node, ast.Attribute) and node.attr != "__init__":
-                self.attribute_names.add(node.attr)
-                for method in self._waiting.pop(node.attr, ()):
-                    self._add(method)
-
-    def _follow(self, node: ast.expr) -> None:
-        if _is_first_argument_of_super(node):
-            return
-        flow = self._project.flow.values(node)
-        self._add_definitions(flow)
-        if isinstance(member := parent(node), ast.Attribute):
-            modules = [value for value in flow if isinstance(value, RepoModule)]
-            for value in modules:
-                if value.module:
-                    self.globals[value.module, member.attr].append(member)
-            if modules and isinstance(member.ctx, ast.Load):
-                self._follow(member)
-        elif isinstance(member, ast.Subscript):
-            self._add_definitions(self._project.containers.item(flow, None))
-
-    def _add_definitions(self, flow: Flow) -> None:
-        for value in flow:
-            if isinstance(value, Function | Class):
-                self._add(value.scope)
-            elif isinstance(value, Instance):
-                self._add_class(value.cls.scope, is_constructed=False)
-
-
-def _is_imported(owner: Scope, name: str) -> bool:
-    return isinstance(owner.bindings[name][0], ast.alias)
-
-
-def _is_first_argument_of_super(node: ast.expr) -> bool:
-    call = parent(node)
-    return isinstance(call, ast.Call) and getattr(call.func, "id", "") == "super"
-
-
-class WorkerCode(Part):
+class WorkerCode(ProcessPart):
     @cached_property
-    def reachable(self) -> Reachable:
-        sent = self.project.pickling.to_workers()
-        functions = [
-            each.value.scope
+    def reachable(self) -> Answer[Reachable]:
+        return watched(lambda: self.run_by(self.project.pickling.sent_to_workers.in_read_code()))
+
+    def at_most(self, script: Module) -> Reachable:
+        """Past a lost trail, workers may run any class, and any function of another file."""
+        if not self.reachable.gap:
+            return self.reachable.so_far
+        modules, imports = self.project.modules.values(), self.project.imports
+        tops = [s for m in modules if imports.is_loaded_by(m, script) for s in m.scope.children]
+        others = [s for s in tops if s.is_function and s.module is not script]
+        functions = [*self.reachable.so_far.functions, *others]
+        objects = [s for s in tops if s.is_class]
+        return watched(lambda: Reachable(self.project, functions, objects)).so_far
+
+    def run_by(self, sent: Iterable[Pickled]) -> Reachable:
+        code = [
+            (each.value.scope, each.held)
             for each in sent
-            if isinstance(each.value, Function | Class) and each.held is not Held.CLASS
+            if isinstance(each.value, Function | Class)
         ]
-        objects = [
-            each.value.scope
-            for each in sent
-            if isinstance(each.value, Class) and each.held is Held.CLASS
-        ]
-        return Reachable(self.project, dict.fromkeys(functions), dict.fromkeys(objects))
+        functions = dict.fromkeys(scope for scope, held in code if held is not Held.CLASS)
+        objects = dict.fromkeys(scope for scope, held in code if held is Held.CLASS)
+        return Reachable(self.project, functions, objects)

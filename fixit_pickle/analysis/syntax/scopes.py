@@ -337,7 +337,11 @@ def method_of_self(node: ast.AST) -> Scope | None:
 
 def where(node: ast.AST) -> str:
     """`path:line`, for advice."""
-    return f"{module_of(node).path}:{start(node)[0]}"
+    source, line = module_of(node).source, max(start(node)[0], 1)
+    if not source.cells:
+        return f"{source.path}:{line}"
+    cell, line = source.cells[line - 1]
+    return f"{source.path}:cell {cell}:{line}"
 
 
 def reference_to(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.Name:

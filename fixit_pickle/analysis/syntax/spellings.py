@@ -12,7 +12,12 @@ IMPORTED_NAME = re.compile(_NAMES)
 IMPORTED_FROM = re.compile(r"from\s*([\w.]+)[\s\\]+import\b")
 STORED_ATTRIBUTE = re.compile(r"\.(\w+)\b" + _ASSIGNED)
 STORED_FROM_OUTSIDE = re.compile(r"\.(?<!\bself\.)(\w+)\b" + _ASSIGNED)
+READ_FROM_OUTSIDE = re.compile(r"\.(?<!\bself\.)\s*(\w+)")
 STAR_IMPORTED = re.compile(r"from\s*([\w.]+)\s+import\s*\*")
 RUN_TIME_LOOKUP = re.compile(r"getattr\(\s*(?!self\b)[\w.]+(?:\(.*\))?,\s*[^'\"\s]|globals\(\)\[")
 BUILTIN_EVAL = re.compile(r"(?<![\w.])(?<!def )eval\(")
 RETURN_SELF = re.compile(r"return self\b(?![.\[(])")
+BY_NAME_WORDS = ("getattr", "setattr", "delattr", "__setattr__", "__dict__", "vars", "namespace")
+COMPUTED_NAME = re.compile(
+    r"(?:[gs]etattr|delattr)\((?![\w.]+,\s*['\"]\w+['\"]\s*[,)])|__setattr__|namespace=|__dict__|\bvars\("
+)

@@ -289,7 +289,7 @@ def test_a_value_that_cannot_be_computed_twice_is_passed_along():
             from worker import in_worker
 
             parent = os.getpid()
-            in_worker(lambda: parent == os.getppid())
+            in_worker(lambda: parent != os.getpid())
         """)
     )
 

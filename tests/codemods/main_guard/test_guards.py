@@ -18,8 +18,7 @@ REPAIRED = {
     "settings overridden wholesale": """
         a = b = 1
         print('start', flush=True)
-        globals().update({'a': 2})
-        exec('b = 3')
+        globals().update({'a': 2, 'b': 3})
         def read():
             return a, b
         in_worker(read)
@@ -352,6 +351,11 @@ DECLINED = {
         reading("value = open('n').read()\nopen('n', 'w').write('2')"),
         "another file",
     ),
+    "file that a function overwrites under another spelling": (
+        reading("def note(p):\n    open(p, 'w').write('2')\nvalue = open('n').read()\nnote('n')"),
+        "another file",
+    ),
+    "code that is put together at run time": (reading("value = 1\nexec('value = 3')"), "may have"),
     "file relative to a folder that is then left": (
         reading("import os\nvalue = open('n').read()\nos.chdir('data')"),
         "another file",

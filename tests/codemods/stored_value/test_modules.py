@@ -102,7 +102,7 @@ def test_a_module_of_functions_whose_state_changes(change):
 
 def test_a_value_drawn_at_import_is_the_parents():
     config = "import os\nowner = os.getpid()\ndef pid():\n    return owner\n"
-    source = holder("self.opt.pid() == os.getppid()", "import config, os")
+    source = holder("self.opt.pid() != os.getpid()", "import config, os")
     assert_repaired(program(source, "epoch(Data(config))", config=config), RULE)
 
 

@@ -141,7 +141,7 @@ def test_a_second_pass_still_finds_it_empty():
         ("self.x = os.scandir(table)", "items can't be pickled"),
         ("self.x = (json.load(open(k)) for k in table)", "held in memory"),
         ("self.x = windows(table)", "changed for the next item"),
-        ("import queue\nq = queue.Queue()\nself.x = (q.get() for k in table)", "would run early"),
+        ("import queue\nq = queue.Queue()\nself.x = (q.get() for k in table)", "something else"),
         ("it = iter(table)\nself.x = (k for k in it)\nnext(it)", "other code reads"),
         ("f = open(table)\nself.x = (line for line in f)", "stream"),
         ("self.x = table.iterdir()\n(table / 'new').touch()", "folder may change"),

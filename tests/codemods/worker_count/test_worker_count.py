@@ -395,7 +395,7 @@ def test_a_wrapped_stream_is_still_a_stream():
         ("get_worker_info().dataset.open()", (1, 3)),
         ("get_worker_info().dataset.file = data", (1, 3)),
         ("global TABLE\n    TABLE = data", (1, 3)),
-        ("get_worker_info().dataset.seed = worker_id", (0, 3)),
+        ("get_worker_info().dataset.seed = worker_id", (1, 3)),
         ("import random\n    random.seed(worker_id)", (0, 3)),
     ],
 )

@@ -2,11 +2,11 @@
 
 import ast
 
-from fixit_pickle.analysis.flow.containers import is_container
-from fixit_pickle.analysis.flow.values import Function, Instance, Made
-from fixit_pickle.analysis.library.objects import keeps_arguments
-from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import (
+from ..flow.containers import is_container
+from ..flow.values import Function, Instance, Made
+from ..library.effects import Effect
+from ..library.objects import keeps_arguments
+from ..syntax.nodes import (
     LOOPS,
     ancestors,
     call_of,
@@ -20,8 +20,9 @@ from fixit_pickle.analysis.syntax.nodes import (
     positional_parameters,
     start,
 )
-from fixit_pickle.analysis.syntax.reaching import reaching
-from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of
+from ..syntax.reaching import reaching
+from ..syntax.scopes import Scope, method_of_self, owner_of, scope_of
+from .layer import BehaviourLayer
 
 _KEEPS_FOR_LATER = {"append", "extend", "insert", "add", "update", "setdefault", "put", "setattr"}
 _KEEPING_VERBS = ("set_", "add_", "register")
@@ -32,13 +33,13 @@ _HOLDERS = (ast.List, ast.Tuple, ast.Set, ast.Dict, ast.IfExp, ast.BoolOp)
 _ENDS = (ast.Expr, ast.Compare, ast.If, ast.UnaryOp, ast.Assert, ast.FormattedValue)
 
 
-def dies_within(project: Project, closure: ast.AST, limit: ast.AST) -> bool:
+def dies_within(project: BehaviourLayer, closure: ast.AST, limit: ast.AST) -> bool:
     """The limit is a loop, for one pass of it, or else a store that comes later."""
     return _Trail(project, limit, set()).ends(closure)
 
 
 class _Trail:
-    def __init__(self, project: Project, limit: ast.AST | None, seen: set[ast.AST]) -> None:
+    def __init__(self, project: BehaviourLayer, limit: ast.AST | None, seen: set[ast.AST]) -> None:
         """Without a limit, it follows a parameter to the end of its function."""
         self.project = project
         self.limit = limit
@@ -125,7 +126,7 @@ class _Trail:
         is_eager = name == "map" and any("Pool()" in n for n in project.flow.names(call.func))
         if name in _CONSUMERS or is_eager or (name in _DRAINS and not self._is_container(argument)):
             return True
-        return self.ends(call)
+        return Effect.UNKNOWN not in project.effects.of_library_call(call) and self.ends(call)
 
     def _is_container(self, node: ast.expr) -> bool:
         """Of functions or objects, that is."""

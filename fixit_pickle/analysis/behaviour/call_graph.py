@@ -1,0 +1,166 @@
+"""What a piece of code calls, and what leads to it, however many calls lie between."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from ..flow.callers import CallSite
+from ..flow.gaps import Answer, Cause, lose, watched
+from ..flow.memo import Part, query
+from ..flow.values import UNKNOWN, External, Flow, Function, Instance, Made, Step, Value, is_partial
+from ..library.boundaries import BOUNDARIES, Slot
+from ..library.effects import Effect, effect_of
+from ..library.objects import keeps_arguments
+from ..syntax.nodes import evaluated_nodes, last_name
+from ..syntax.scopes import Module, Scope, module_of, scope_of
+
+_MAX_ENTRIES = 400
+# What Python calls on an object for `x[i]` and `for _ in x`.
+_INDEXING, _ITERATING = ("__getitem__",), ("__iter__", "__next__", "__getitem__")
+
+
+class CallGraph(Part):
+    @query([UNKNOWN], is_table=True)
+    def callees(self, call: ast.Call) -> list[Value]:
+        """What a call runs: its function, and those that a library is given and may call."""
+        project = self.project
+        called = self._unwrapped(project.flow.values(call.func))
+        given = [*call.args, *(keyword.value for keyword in call.keywords)]
+        if any(isinstance(each, External) and _calls_back(each.name) for each in called):
+            for node in filter(_may_be_function, given):
+                values = self._unwrapped(project.flow.quick_values(node).so_far)
+                called += filter(_is_function, values)
+        return called or [UNKNOWN]
+
+    def _unwrapped(self, flow: Flow) -> list[Value]:
+        found = list(flow)
+        for value in found:
+            if is_partial(value):
+                assert isinstance(value, Made)
+                inner = self.project.calls.argument(value.invocation, Slot(0, None)).flow
+                found += [each for each in inner if each not in found]
+        return [value for value in found if not is_partial(value)]
+
+    def code_run_by(self, root: ast.AST | Scope) -> Answer[list[ast.AST]]:
+        """The calls and loops that running a statement, an expression or a function may reach."""
+        return watched(lambda: self._code_run_by(root))
+
+    def _code_run_by(self, root: ast.AST | Scope) -> list[ast.AST]:
+        found: list[ast.AST] = []
+        pending, seen = [root], {root}
+        for each in pending:
+            nodes, functions = self._step(each)
+            found += nodes
+            pending += [function for function in functions if function not in seen]
+            seen.update(functions)
+        return found
+
+    def functions_run_by(self, roots: list[Scope]) -> Answer[list[Scope]]:
+        """Those functions, and all that they may call."""
+
+        def search() -> list[Scope]:
+            found = list(dict.fromkeys(roots))
+            for function in found:
+                found += [each for each in self._step(function)[1] if each not in found]
+            return found
+
+        return watched(search)
+
+    @query(([], []), is_table=True)
+    def _step(self, root: ast.AST | Scope) -> tuple[list[ast.AST], list[Scope]]:
+        """Its own calls and loops, and the repository's functions that it runs directly."""
+        body = root.definition.body if isinstance(root, Scope) else root
+        parts = body if isinstance(body, list) else [body]
+        nodes = [node for part in parts for node in evaluated_nodes(part)]
+        functions = dict.fromkeys(f for node in self.memo.each(nodes) for f in self._entered(node))
+        kinds = (ast.Call, ast.For, ast.comprehension, ast.Starred)
+        return [node for node in nodes if isinstance(node, kinds)], list(functions)
+
+    def _entered(self, node: ast.AST) -> Iterator[Scope]:
+        if isinstance(node, ast.Call):
+            targets = map(self.project.calls.target_of, self.callees(node))
+            yield from (target[0] for target in targets if target)
+            if last_name(node.func) in ("list", "tuple", "next", "iter", "sorted", "enumerate"):
+                yield from (m for each in node.args[:1] for m in self._methods(each, _ITERATING))
+        elif isinstance(node, ast.For | ast.comprehension):
+            yield from self._methods(node.iter, _ITERATING)
+        # Inside functions nearly every subscript and attribute is of plain data, and costly to ask.
+        elif isinstance(node, ast.Subscript) and not scope_of(node).function:
+            yield from self._methods(node.value, _INDEXING)
+        elif isinstance(node, ast.Attribute) and not scope_of(node).function:
+            yield from (m for m in self._methods(node.value, (node.attr,)) if m.is_property)
+
+    def _methods(self, node: ast.expr, names: tuple[str, ...]) -> Iterator[Scope]:
+        for value in self.project.flow.quick_values(node).so_far:
+            if isinstance(value, Instance):
+                yield from filter(
+                    None, (self.project.classes.method(value.cls.scope, n) for n in names)
+                )
+
+    def callers(self, function: Scope) -> Answer[list[CallSite]]:
+        """Its calls, with a gap if Python, a library or a computed name may make others."""
+        return watched(lambda: self._callers(function))
+
+    def _callers(self, function: Scope) -> list[CallSite]:
+        project, name, cls = self.project, function.name, function.owner_class
+        project.unread.check_call(function, function.node)
+        sites = project.callers.of(function)
+        if cls and name.startswith("__") and name.endswith("__"):
+            lose(function.node, f"Python itself calls `{name}`", Cause.OUTSIDE)
+        elif cls:
+            seen = {getattr(site.node, "func", site.node) for site in sites}
+            for load in project.references.attribute_loads(name):
+                if load not in seen and project.references.may_be_of(load.value, [], True):
+                    lose(load, f"this may be a call of `{name}`", Cause.OUTSIDE)
+            for lookup in project.references.reads_by_name(cls, name):
+                lose(lookup, f"`{name}` may be looked up by its name", Cause.OUTSIDE)
+        return sites
+
+    @query({})
+    def entries(self, node: ast.AST) -> dict[ast.AST, Step | None]:
+        """The module-level expressions whose evaluation may run a node, with the calls between."""
+        function = scope_of(node).function
+        if not function:
+            return {node: None}
+        found: dict[ast.AST, Step | None] = {}
+        for site in self.project.callers.of(function):
+            if len(found) >= _MAX_ENTRIES:
+                lose(function.node, f"more than {_MAX_ENTRIES} places lead to `{function.name}`")
+            elif not site.is_remote:
+                for entry, step in self.entries(site.node).items():
+                    found.setdefault(entry, Step(site.node, f"calls `{function.name}`", step))
+        return found
+
+    def leading_to(self, point: ast.AST) -> dict[Scope | Module, list[ast.AST]]:
+        """A point, and the calls that lead to it, by the function or module that they are in."""
+        found: dict[Scope | Module, list[ast.AST]] = {}
+        pending = [point]
+        for node in pending:
+            function = scope_of(node).function
+            if function and function not in found:
+                pending += (site.node for site in self.project.callers.of(function))
+            found.setdefault(function or module_of(node), []).append(node)
+        return found
+
+
+def _calls_back(name: str) -> bool:
+    """False for what only keeps a function, or runs it in another process."""
+    is_kept = keeps_arguments(name) and not name.startswith("builtins.")
+    is_stored = name.rpartition(".")[2] in ("append", "isinstance", "super", "setattr", "hasattr")
+    return not (is_stored or name in BOUNDARIES) and (
+        not is_kept or name == "collections.defaultdict"
+    )
+
+
+def _may_be_function(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name | ast.Attribute | ast.Lambda) or (
+        isinstance(node, ast.Call) and last_name(node.func) == "partial"
+    )
+
+
+def _is_function(value: Value) -> bool:
+    """A library's name may just as well be a constant, so it counts only by a listed effect."""
+    if isinstance(value, External):
+        return bool(effect_of(value.name) & (Effect.DRAWS | Effect.VARIES))
+    return isinstance(value, Function)

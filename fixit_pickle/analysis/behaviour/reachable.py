@@ -1,0 +1,120 @@
+"""The code that some functions and objects may run, and the globals that it reads."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+
+from ..flow.gaps import watched
+from ..flow.layer import FlowLayer
+from ..flow.strings import ANY, overlap, patterns_of
+from ..flow.values import Class, Flow, Function, Instance, RepoModule
+from ..syntax.nodes import dotted, parent
+from ..syntax.scopes import Module, Scope, method_of_self, owner_of
+
+_CALLED_BY_LIBRARIES = frozenset({"forward", "run", "apply", "get", "len", "_transform"})
+
+
+class Reachable:
+    """Everything that some functions and classes may run. Methods are matched by name."""
+
+    def __init__(
+        self, project: FlowLayer, functions: Iterable[Scope], objects: Iterable[Scope]
+    ) -> None:
+        """`objects` are classes whose instances already exist, so `__init__` does not run."""
+        self._project = project
+        self.functions: dict[Scope, None] = {}
+        self.classes: dict[Scope, None] = {}
+        self.attribute_names: set[str] = set(_CALLED_BY_LIBRARIES)
+        # Each global that is read, as `name` or `module.name`, with the places that read it.
+        self.globals: dict[tuple[Module, str], list[ast.expr]] = defaultdict(list)
+        self._waiting: dict[str, list[Scope]] = defaultdict(list)
+        self._pending: list[Scope] = []
+        for cls in objects:
+            self._add_class(cls, is_constructed=False)
+        for function in functions:
+            self._add(function)
+        for function in self._pending:
+            self._scan(function)
+
+    def _add(self, scope: Scope) -> None:
+        if scope.is_class:
+            self._add_class(scope, is_constructed=True)
+        elif scope not in self.functions:
+            self.functions[scope] = None
+            self._pending.append(scope)
+
+    def _add_class(self, cls: Scope, is_constructed: bool) -> None:
+        for base in self._project.classes.mro(cls):
+            self.classes[base] = None
+            for method in base.children:
+                if method.name in ("__init__", "__post_init__"):
+                    if is_constructed:
+                        self._add(method)
+                elif method.name in self.attribute_names or method.name.endswith("__"):
+                    self._add(method)
+                else:
+                    self._waiting[method.name].append(method)
+
+    def _scan(self, function: Scope) -> None:
+        for scope in function.walk():
+            self.functions[scope] = None
+            for read in scope.reads:
+                owner = owner_of(read)
+                if owner and (not owner.outer or _is_imported(owner, read.id)):
+                    if not owner.outer:
+                        self.globals[scope.module, read.id].append(read)
+                    self._follow(read)
+                elif not owner and scope.module.has_star_import:
+                    self.globals[scope.module, read.id].append(read)
+                    self._follow(read)
+        for decorator in getattr(function.node, "decorator_list", ()):
+            # What runs is the wrapper that it returns.
+            for value in self._project.flow.values(decorator):
+                if isinstance(value, Function):
+                    for wrapper in value.scope.children:
+                        self._add(wrapper)
+        for node in ast.walk(function.node):
+            if isinstance(node, ast.Attribute) and node.attr != "__init__":
+                self._add_methods(node.attr)
+            elif isinstance(node, ast.Call) and dotted(node.func) == "getattr" and node.args[1:]:
+                names = watched(partial(patterns_of, self._project, node.args[1])).so_far
+                for name in [n for n in self._waiting if any(overlap(each, n) for each in names)]:
+                    if method_of_self(node.args[0]) or ANY not in names:
+                        self._add_methods(name)
+
+    def _add_methods(self, name: str) -> None:
+        self.attribute_names.add(name)
+        for method in self._waiting.pop(name, ()):
+            self._add(method)
+
+    def _follow(self, node: ast.expr) -> None:
+        if _is_first_argument_of_super(node):
+            return
+        flow = self._project.flow.values(node)
+        self._add_definitions(flow)
+        if isinstance(member := parent(node), ast.Attribute):
+            modules = [value for value in flow if isinstance(value, RepoModule)]
+            for value in modules:
+                if value.module:
+                    self.globals[value.module, member.attr].append(member)
+            if modules and isinstance(member.ctx, ast.Load):
+                self._follow(member)
+        elif isinstance(member, ast.Subscript):
+            self._add_definitions(self._project.containers.item(flow, None))
+
+    def _add_definitions(self, flow: Flow) -> None:
+        for value in flow:
+            if isinstance(value, Function | Class):
+                self._add(value.scope)
+            elif isinstance(value, Instance):
+                self._add_class(value.cls.scope, is_constructed=False)
+
+
+def _is_imported(owner: Scope, name: str) -> bool:
+    return isinstance(owner.bindings[name][0], ast.alias)
+
+
+def _is_first_argument_of_super(node: ast.expr) -> bool:
+    call = parent(node)
+    return isinstance(call, ast.Call) and getattr(call.func, "id", "") == "super"

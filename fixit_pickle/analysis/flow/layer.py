@@ -1,0 +1,103 @@
+"""A snapshot's files, and the questions about where values go in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...source.settings import Settings
+from ...source.tree import SourceTree
+from ..library import Library
+from ..syntax.scopes import Module
+from ..syntax.word_index import WordIndex
+from .attributes import Attributes
+from .callers import Callers
+from .calls import Calls
+from .classes import Classes
+from .containers import Containers
+from .imports import Imports
+from .lookups import Lookups
+from .memo import Memo
+from .references import References
+from .unread import UnreadCode
+from .uses import Uses
+from .variables import ValueFlow
+
+
+class _Mention(NamedTuple):
+    word: str
+    pattern: re.Pattern[str] | None
+
+    def is_in(self, module: Module) -> bool:
+        return module.mentions(self.word) and (
+            not self.pattern or self.word in module.finds(self.pattern)
+        )
+
+
+class FlowLayer:
+    def __init__(
+        self,
+        tree: SourceTree,
+        settings: Settings,
+        modules: Mapping[str, Module],
+        memo: Memo,
+        words: WordIndex,
+    ) -> None:
+        """`tree` is as it was read, and `modules` as they are after the edits so far."""
+        self.tree = tree
+        self.settings = settings
+        self.modules = modules
+        self.library = Library(settings)
+        self.memo = memo
+        self._words = words
+        self._spellings: dict[_Mention, list[Module]] = {}
+        self._mentions: dict[str, list[Module]] = {}
+        self._add_parts()
+
+    def _add_parts(self) -> None:
+        self.imports = Imports(self)
+        self.unread = UnreadCode(self)
+        self.flow = ValueFlow(self)
+        self.attributes = Attributes(self)
+        self.containers = Containers(self)
+        self.classes = Classes(self)
+        self.calls = Calls(self)
+        self.references = References(self)
+        self.lookups = Lookups(self)
+        self.uses = Uses(self)
+        self.callers = Callers(self)
+
+    def mentioning(self, word: str) -> list[Module]:
+        """The modules whose text has this word. Most questions never open the others."""
+        self.memo.depend_on(_Mention(word, None))
+        return self._with_word(word)
+
+    def spelling(self, word: str, pattern: re.Pattern[str]) -> list[Module]:
+        """The modules that have the word within a match of one of `spellings`' patterns."""
+        mention = _Mention(word, pattern)
+        self.memo.depend_on(mention)
+        if mention not in self._spellings:
+            self._spellings[mention] = [
+                m for m in self._with_word(word) if word in m.finds(pattern)
+            ]
+        return self._spellings[mention]
+
+    def _with_word(self, word: str) -> list[Module]:
+        if word not in self._mentions:
+            encoded = word.encode(errors="replace")
+            modules = map(self.modules.__getitem__, self._words.candidates(encoded))
+            self._mentions[word] = [module for module in modules if encoded in module.words]
+        return self._mentions[word]
+
+    def _memo_after(self, changed: Mapping[str, Module]) -> Memo:
+        """An edit is taken not to change what the imports of other files resolve to."""
+        edited = [*changed.values(), *(self.modules[path] for path in changed)]
+        words = frozenset().union(*(module.words for module in edited))
+
+        def is_changed(source: Module | _Mention) -> bool:
+            if isinstance(source, Module):
+                return source.path in changed
+            return source.word.encode(errors="replace") in words and any(map(source.is_in, edited))
+
+        return self.memo.after_edit(is_changed)

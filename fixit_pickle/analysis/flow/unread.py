@@ -1,0 +1,100 @@
+"""Code that could not be parsed or reached. Its words say what it may use."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from ...source.file import Skipped
+from ..syntax.scopes import Module, Scope, module_of
+from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME
+from .gaps import Cause, lose
+from .imports import stem_of
+from .memo import Part, query
+
+
+@lru_cache(4096)
+def _may_have(file: Skipped, pattern: str) -> bool:
+    return file.text is None or bool(re.search(pattern, file.text))
+
+
+class UnreadCode(Part):
+    """Each `check` method leaves a gap at `at` if such code may do that, and says whether."""
+
+    def check_global(self, module: Module, name: str, at: ast.AST) -> bool:
+        """Whether it may use a module's global."""
+        return self._lose(self._importers(module), rf"\b{name}\b", f"use `{name}`", at)
+
+    def check_import(self, module: Module, at: ast.AST) -> bool:
+        return self._lose(self._importers(module), "", f"import {module.path}", at)
+
+    def check_member(self, cls: Scope | None, name: str, at: ast.AST) -> bool:
+        """Whether it may use an attribute of a class's objects, or else of one made at `at`."""
+        if not self.project.tree.unread:
+            return False
+        pattern = rf"(?<!\bself)\.{name}\b|['\"]{name}['\"]"
+        if cls:
+            family = "|".join(each.name for each in self.project.classes.family(cls))
+            pattern += rf"|\bclass\s+\w+\s*\([^)]*\b({family})\b[\s\S]*\.{name}\b"
+        related = self._related(cls.module if cls else module_of(at))
+        return self._lose(related, pattern, f"use `.{name}`", at)
+
+    def check_call(self, function: Scope, at: ast.AST) -> bool:
+        cls = function.owner_class
+        if not self.project.tree.unread or function.is_local or not function.name.isidentifier():
+            return False
+        if cls and function.name != "__init__":
+            return self.check_member(cls, function.name, at)
+        named = [cls, *self.project.classes.subclasses(cls)] if cls else [function]
+        return any(
+            self._lose(self._related(each.module), rf"\b{each.name}\b", f"call `{each.name}`", at)
+            for each in named
+        )
+
+    def check_source(self, imported: str, at: ast.AST) -> bool:
+        """Whether an import that matches no file which was read means one that was not."""
+        ending = f"/{imported.replace('.', '/')}.py"
+        files = [each for each in self.project.tree.unread if f"/{each.path}".endswith(ending)]
+        return self._lose(files, "", "define it", at)
+
+    @staticmethod
+    def _lose(files: list[Skipped], pattern: str, action: str, at: ast.AST) -> bool:
+        for file in files:
+            if _may_have(file, pattern):
+                lose(at, f"{file.path} could not be read, and may {action}", Cause.UNREAD)
+                return True
+        return False
+
+    @query([], is_table=True)
+    def _importers(self, module: Module) -> list[Skipped]:
+        word = re.escape(posixpath.basename(stem_of(module)) or self.project.tree.root.name)
+        naming = re.compile(rf"(\b(import|from|import_module)\b[^\n#]*|^[\s(]*)\b{word}\b", re.M)
+        # A folder that was not read is another project, which shares only data files with this.
+        return [
+            file
+            for file in self.project.tree.unread
+            if (file.path.endswith(".py") if file.text is None else naming.search(file.text))
+        ]
+
+    @query([], is_table=True)
+    def _related(self, module: Module) -> list[Skipped]:
+        """Those that a module's objects may get to, through imports in either direction."""
+        users = list(self._users(module))
+        found = [file for user in users for file in self._importers(user)]
+        for file in self.project.tree.unread:
+            stem = posixpath.splitext(posixpath.basename(file.path))[0]
+            for pattern in (IMPORTED_NAME, IMPORTED_FROM):
+                found += [file] * any(
+                    user in users for user in self.project.spelling(stem, pattern)
+                )
+        return list(dict.fromkeys(found))
+
+    def _users(self, module: Module) -> Iterator[Module]:
+        found = [module]
+        for each in found:
+            yield each
+            importers = map(module_of, self.project.imports.importers(each))
+            found += [importer for importer in dict.fromkeys(importers) if importer not in found]
