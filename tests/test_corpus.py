@@ -64,7 +64,8 @@ def test_correct_code_runs_under_spawn(case):
 @over([case for case in CASES if case.expect == "fixed"])
 def test_fails_before_and_runs_after(case):
     try:
-        assert printed_by(case, case.files, "spawn") != case.stdout.strip()
+        printed = output_of(case.files, "spawn", case.run, case.before, may_be_warm=True)
+        assert printed.strip() != case.stdout.strip()
     except ProgramFailed as failure:
         assert str(failure).startswith("spawn:")
     assert_prints_its_output(case, rewrite(case.files), *START_METHODS)

@@ -2,7 +2,7 @@
 
 from fixit_pickle.engine.rule import Rule
 
-from .findings import check
+from .find import check
 
 _BEFORE = """\
 import sys
@@ -36,7 +36,8 @@ RULE = Rule(
     summary="Save and load a state_dict in place of a whole model, optimizer or average.",
     check=check,
     subject="Save state_dicts, not whole objects",
-    order=10,
+    # After the rules that make what a model holds picklable.
+    order=60,
     errors=(
         "_pickle.UnpicklingError: Weights only load failed.",
         "TypeError: cannot pickle 'weakref.ReferenceType' object",

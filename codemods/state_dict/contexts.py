@@ -3,6 +3,7 @@
 import ast
 
 from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import (
     Class,
     Frame,
@@ -16,6 +17,8 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import defaults, parameters, positional_parameters
 from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 
+# An expression, and the frame in which it is evaluated.
+Given = tuple[ast.expr, Frame | None]
 _MAX_DEPTH = 3
 _MAX_CONTEXTS = 48
 
@@ -27,7 +30,8 @@ def contexts(project: Project, node: ast.AST, depth: int = _MAX_DEPTH) -> list[F
         return [None]
     if len(parameters(function.definition)) <= bool(function.receiver_parameter):
         return [None]
-    sites = project.callers.of(function)
+    found = watched(lambda: project.callers.of(function))
+    sites = [] if found.gap else found.so_far
     calls = [s.node for s in sites if isinstance(s.node, ast.Call) and not s.is_indirect]
     frames = [
         frame_for(project, function, call, outer)
@@ -56,9 +60,7 @@ def frame_for(
     return project.calls.frame(function, invocation, receiver, found[0].closure)
 
 
-def argument_for(
-    project: Project, parameter: ast.arg, frame: Frame | None
-) -> tuple[ast.expr, Frame | None] | None:
+def argument_for(project: Project, parameter: ast.arg, frame: Frame | None) -> Given | None:
     """The one expression that a parameter receives, with its frame."""
     function = scope_of(parameter)
     own = frame if frame and frame.scope is function else None

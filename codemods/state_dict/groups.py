@@ -3,62 +3,78 @@
 import ast
 from dataclasses import dataclass, field
 
-from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.flow.values import origin
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.reaching import bindings_of
 
-from .loads import Load, Usage, nodes_at, usage_of
-from .pairing import Pair, Pairing
-from .saves import Entry, Keys
-
-
-@dataclass(eq=False)
-class Read:
-    """An expression that takes a whole object out of a checkpoint."""
-
-    node: ast.expr
-    keys: Keys
-    usage: Usage
-    loads: list[Load] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
-    # Whether it can only get what this very run has saved.
-    is_read_back: bool = True
-
-    @property
-    def role(self) -> Role:
-        return self.entries[0].role
+from . import trust
+from .contexts import argument_for
+from .loads import Load
+from .objects import is_loaded
+from .pairing import Pairing
+from .saves import Save
 
 
 @dataclass(eq=False)
 class Group:
-    entries: list[Entry]
-    pairs: list[Pair]
-    reads: list[Read]
+    # Each save, with the expression that it would convert; None if that is not spelt out.
+    saves: dict[Save, ast.expr | None] = field(default_factory=dict)
+    loads: dict[Load, None] = field(default_factory=dict)
+
+    @property
+    def load_calls(self) -> list[ast.expr]:
+        return list(dict.fromkeys(load.node for load in self.loads))
 
 
 def find_groups(project: Project, pairing: Pairing) -> list[Group]:
-    entries = [entry for save in pairing.saves for entry in save.entries]
-    reads: dict[ast.expr, Read] = {}
-    for save, load, _, is_read_back in pairing.pairs if entries else ():
-        for entry in save.entries:
-            for node in nodes_at(project, load, entry.keys):
-                read = reads.setdefault(node, Read(node, entry.keys, usage_of(project, [node])))
-                read.is_read_back &= is_read_back
-                read.loads += [] if load in read.loads else [load]
-                read.entries += [] if entry in read.entries else [entry]
-    ties: dict[object, list[Entry]] = {read: read.entries for read in reads.values()}
-    for entry in entries:
-        # Objects in one file may share parameters. An average holds copies, and goes by itself.
-        for key in (entry.node, (entry.save, entry.role is Role.EMA)):
-            ties.setdefault(key, []).append(entry)
-    sets: list[set[Entry]] = []
-    for tied in map(set, ties.values()):
-        touching = [each for each in sets if each & tied]
-        sets = [*(each for each in sets if each not in touching), tied.union(*touching)]
-    return [
-        Group(
-            [entry for entry in entries if entry in members],
-            [pair for pair in pairing.pairs if not members.isdisjoint(pair.save.entries)],
-            [read for read in reads.values() if read.entries[0] in members],
-        )
-        for members in sets
-    ]
+    """A whole object starts a group, and so does other content that a load refuses."""
+    refused = {
+        p.save for p in pairing.pairs if p.is_evident and trust.is_restricted(project, p.load)
+    }
+    wanted = [s for s in pairing.saves if s.entries or (s.foreign and s in refused)]
+    sites = {save: _site(project, save, pairing.saves, wanted) for save in pairing.saves}
+    groups: list[Group] = []
+    for first in wanted:
+        if not any(first in group.saves for group in groups):
+            groups.append(_grown_from(first, pairing, wanted, sites))
+    return groups
+
+
+def _grown_from(
+    first: Save, pairing: Pairing, wanted: list[Save], sites: dict[Save, ast.expr | None]
+) -> Group:
+    group, pending = Group(), [first]
+    for save in pending:
+        group.saves[save] = sites[save]
+        group.loads |= dict.fromkeys(pairing.readers(save))
+        calls = set(group.load_calls)
+        pending += [
+            other
+            for other in pairing.saves
+            if other not in pending
+            and (
+                (sites[other] and sites[other] is sites[save])
+                or (other in wanted and any(e.node in calls for e in pairing.readers(other)))
+                # It writes back a checkpoint that one of these loads has made whole again.
+                or any(
+                    is_loaded(v) and "(" not in v.name and origin(v) in calls for v in other.flow
+                )
+            )
+        ]
+    return group
+
+
+def _site(project: Project, save: Save, saves: list[Save], wanted: list[Save]) -> ast.expr | None:
+    """The argument of `torch.save`; that of its caller, if others give it only plain data."""
+    if not (given := save.given):
+        return None
+    if any(other.node is save.node and other not in wanted for other in saves):
+        while isinstance(given[0], ast.Name) and given[1]:
+            bindings = bindings_of(given[0])
+            if len(bindings) != 1 or not isinstance(binding := bindings[0], ast.arg):
+                break
+            passed = argument_for(project, binding, given[1])
+            if not passed or project.references.reads(binding) != [given[0]]:
+                break
+            given = passed
+    return given[0]

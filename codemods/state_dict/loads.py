@@ -4,10 +4,11 @@ import ast
 from dataclasses import dataclass, field
 from functools import partial
 
-from fixit_pickle.analysis.flow.strings import Patterns, patterns
+from fixit_pickle.analysis.flow.strings import Patterns
 from fixit_pickle.analysis.flow.values import Frame, Invocation
 from fixit_pickle.analysis.library.checkpoints import (
     DATA_MEMBERS,
+    FROM_STATE,
     LOAD,
     LOAD_PATH,
     MODEL_WRAPPERS,
@@ -29,12 +30,12 @@ from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .contexts import contexts
 from .objects import is_loaded, is_of_module, library_names, role_of
+from .saves import path_patterns
 
 # An object is soon used as one; a dict of tensors may wander through a whole library.
 _LOOK_STEPS = 600
 _TYPE_TESTS = frozenset({"builtins.isinstance", "builtins.hasattr", "builtins.type"})
 _FORM_WORDS = frozenset({"dict", "OrderedDict", "Mapping", "Module", "state_dict", "keys", "items"})
-_WRAPPER_WORDS = frozenset({"module", "DataParallel", "DistributedDataParallel", "DDP"})
 _WRAPPER_MEMBERS = frozenset(MODEL_WRAPPERS.values())
 
 
@@ -68,17 +69,11 @@ class Usage:
     # Uses that would suit either.
     unclear: list[ast.expr] = field(default_factory=list)
     is_type_tested: bool = False
-    is_wrapper_tested: bool = False
     is_complete: bool = True
 
     @property
     def needs_object(self) -> bool:
         return bool(self.as_object or self.state_calls)
-
-    @property
-    def only_needs_state(self) -> bool:
-        others = self.as_object or self.unclear or self.items
-        return self.is_complete and bool(self.state_calls) and not others
 
 
 def find_loads(project: Project, only_of_objects: bool) -> list[Load]:
@@ -89,7 +84,7 @@ def find_loads(project: Project, only_of_objects: bool) -> list[Load]:
             continue
         for frame in contexts(project, call.node):
             invocation = call._replace(frame=frame)
-            names = patterns(project, project.calls.argument(invocation, LOAD_PATH).flow)
+            names = path_patterns(project, invocation, LOAD_PATH)
             loads.append(Load(invocation, names, _handed_out(project, call.node, frame)))
     return loads
 
@@ -100,7 +95,7 @@ def _may_be_object(project: Project, node: ast.expr, depth: int = 2) -> bool:
         return False
     if _is_in_safe_loader(node):
         return False
-    for use in project.uses.of(node).in_repository():
+    for use in project.uses.of(node).so_far:
         owner = parent(use.node)
         if call_of(use.node) or (isinstance(owner, ast.Attribute) and owner.attr in OBJECT_MEMBERS):
             return True
@@ -143,7 +138,7 @@ def usage_of(project: Project, nodes: list[ast.expr]) -> Usage:
     for node in nodes:
         reach = project.uses.of(node)
         usage.is_complete &= not reach.gap
-        for use in reach.in_repository():
+        for use in reach.so_far:
             if call_taking(use.node) is node:
                 # `checkpoint = torch.load(checkpoint)`, on a global.
                 continue
@@ -209,13 +204,13 @@ def _record_argument(project: Project, node: ast.expr, call: ast.Call, usage: Us
     callees = project.flow.values(call.func)
     if last_name(call.func) == "load_state_dict":
         usage.state_loads.append(call)
+    elif FROM_STATE in names:
+        usage.is_type_tested = True
     elif names & _TYPE_TESTS:
         if _tells_forms_apart(call):
             usage.is_type_tested = True
         else:
             usage.unclear.append(node)
-            words = {last_name(each) or constant_key(each) for each in ast.walk(call)}
-            usage.is_wrapper_tested |= bool(words & _WRAPPER_WORDS)
     elif names & MODEL_WRAPPERS.keys() or Role.SCHEDULER in map(role_of_library, names):
         usage.as_object.append(node)
     elif any(role_of(project, c) is Role.MODEL or is_loaded(c) for c in callees) or any(

@@ -2,13 +2,11 @@
 
 import ast
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from fixit_pickle.analysis.flow.gaps import lose
 from fixit_pickle.analysis.flow.values import (
-    Built,
     Flow,
-    Frame,
     Instance,
     Made,
     RepoModule,
@@ -20,16 +18,10 @@ from fixit_pickle.analysis.flow.values import (
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role, role_of_library
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import is_none
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import Scope, module_of
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.analysis.syntax.scopes import Scope
 
 _MAX_WRAPPERS = 3
-
-
-class Decline(Unsafe):
-    """A checkpoint must stay as it is. The message says what would be lost."""
 
 
 class Core(NamedTuple):
@@ -39,10 +31,6 @@ class Core(NamedTuple):
     # Outermost first.
     wrappers: tuple[Made, ...]
     step: Step | None
-
-    @property
-    def prefix(self) -> tuple[str, ...]:
-        return tuple(MODEL_WRAPPERS[wrapper.name] for wrapper in self.wrappers)
 
 
 def cores(project: Project, flow: Flow, around: tuple[Made, ...] = ()) -> Iterator[Core]:
@@ -63,10 +51,6 @@ def _is_phantom(project: Project, value: Value) -> bool:
     return isinstance(called, ast.Attribute) and is_of_module(project, called)
 
 
-def cores_of(project: Project, node: ast.expr, frame: Frame | None = None) -> list[Core]:
-    return list(cores(project, project.flow.values(node, frame)))
-
-
 def role_of(project: Project, value: Value) -> Role | None:
     if isinstance(value, Instance):
         return role_of_class(project, value.cls.scope)
@@ -82,17 +66,7 @@ def class_of(value: Value) -> object:
     return value.cls.scope if isinstance(value, Instance) else getattr(value, "name", None)
 
 
-def class_name(value: Value) -> str:
-    if isinstance(value, Instance):
-        return value.cls.scope.name
-    return getattr(value, "name", "?").rpartition(".")[2]
-
-
-def is_nothing(value: Value) -> bool:
-    return isinstance(value, Built) and is_none(value.node)
-
-
-def is_loaded(value: Value) -> bool:
+def is_loaded(value: Value) -> TypeGuard[Made]:
     """Whether it comes out of `torch.load`, alone or as an item."""
     return isinstance(value, Made) and value.name.partition("(")[0] == LOAD
 
@@ -120,8 +94,3 @@ def library_names(project: Project, call: ast.Call) -> set[str]:
     ):
         names.add(f"?.{call.func.attr}")
     return names
-
-
-def where(node: ast.AST) -> str:
-    source, line = module_of(node).source, getattr(node, "lineno", 1)
-    return source.path if source.is_notebook else f"{source.path}:{line}"

@@ -24,10 +24,9 @@ from fixit_pickle.analysis.syntax.scopes import Module, module_of
 from fixit_pickle.source.file import Skipped
 
 from .loads import Load, Usage, nodes_at, usage_of
-from .objects import class_of, is_state_dict
+from .objects import class_of, is_state_dict, role_of
 from .paths import Match, best_match, is_literal, spellings
-from .reuse import is_same_run
-from .saves import Entry, Save, items_of
+from .saves import Entry, Save
 
 _LOAD_IN_TEXT = re.compile(r"^[^#\n]*?(load_state_dict\(\s*)?\b(?:torch|th|t|T)\.load\((.*)", re.M)
 _LAST_LITERAL = re.compile(r"""(['"])([^'"]*\.\w+)\1\s*[,)]""")
@@ -38,15 +37,13 @@ class Pair(NamedTuple):
     load: Load
     # Whether more than an unknown path speaks for it, and no other save is likelier.
     is_evident: bool
-    # Whether the load reads what the save wrote earlier in the same run.
-    is_read_back: bool
 
 
 class Pairing:
     def __init__(self, project: Project, saves: list[Save], loads: list[Load]) -> None:
         self.project, self.saves, self.loads = project, saves, loads
         self._folders: dict[Module, set[str]] = {}
-        self._keys: dict[Save, set[Key] | None] = {}
+        self._readers: dict[Save, list[Load]] = {}
 
     @cached_property
     def pairs_of(self) -> dict[Load, list[Pair]]:
@@ -55,6 +52,22 @@ class Pairing:
     @cached_property
     def pairs(self) -> list[Pair]:
         return [pair for pairs in self.pairs_of.values() for pair in pairs]
+
+    def readers(self, save: Save) -> list[Load]:
+        """The likely loads of a file, and any other that may read it and use what it holds."""
+        if save not in self._readers:
+            likely = {pair.load for pair in self.pairs if pair.save is save}
+            self._readers[save] = [e for e in self.loads if e in likely or self._may_read(save, e)]
+        return self._readers[save]
+
+    def _may_read(self, save: Save, load: Load) -> bool:
+        if not any(best_match(save.patterns, pattern) for pattern in load.patterns):
+            return False
+        usage = usage_of(self.project, load.nodes[-1:])
+        if not self._are_related(save, load) or not self._fits(save, load, usage):
+            return False
+        wanted = usage.items.keys() - {None}
+        return self._reads_whole(save, load) or bool(wanted and wanted <= save.keys)
 
     def _pairs_of(self, load: Load) -> Iterator[Pair]:
         usage = usage_of(self.project, load.nodes[-1:])
@@ -68,18 +81,15 @@ class Pairing:
             fitting = (s for s in near if self._fits(s, load, usage) and self._reads_whole(s, load))
             chosen = dict.fromkeys(fitting, Match.NONE)
         alike = [save for save in chosen if self._spelt_alike(save, load)]
-        is_read_back = any(save.entries for save in alike) and is_same_run(
-            self.project, load.nodes[-1], [save.node for save in alike]
-        )
-        if is_read_back:
-            is_fixed = all(map(is_literal, load.patterns))
-            chosen = {
-                s: m for s, m in chosen.items() if s in alike or (is_fixed and m >= Match.SAME_NAME)
-            }
+        if alike and not any(save.entries for save in alike):
+            # A cache of data, whose path comes from a flag of its own.
+            is_other = (s for s, m in chosen.items() if m <= Match.POSSIBLE and s.entries)
+            for save in [s for s in is_other if not self._reads_whole(s, load)]:
+                del chosen[save]
         ranks = {s: self._rank(s, load, usage, m, s in alike) for s, m in chosen.items()}
         for save, rank in ranks.items():
             is_evident = any(rank[:3]) and rank == max(ranks.values())
-            yield Pair(save, load, is_evident, is_read_back and save in alike)
+            yield Pair(save, load, is_evident)
 
     def _rank(
         self, save: Save, load: Load, usage: Usage, match: Match, is_alike: bool
@@ -175,7 +185,7 @@ class Pairing:
             return (
                 isinstance(value, Instance) or name not in MEMBERS[Role.MODEL] | MEMBERS[Role.EMA]
             )
-        if name in MODEL_WRAPPERS.values():
+        if name in MODEL_WRAPPERS.values() or not role_of(self.project, value):
             return True
         if name in MEMBERS[Role.EMA] | MEMBERS[Role.OPTIMIZER] or isinstance(value, Instance):
             return self._defines(value, name)
@@ -203,12 +213,8 @@ class Pairing:
 
     def _keys_of(self, save: Save) -> set[Key] | None:
         """None unless it is a dict or tuple whose keys are spelt out."""
-        if save not in self._keys:
-            containers = [value for value in save.flow if is_container(value)]
-            keys = {key for each in containers for key, _ in items_of(self.project, each)}
-            is_spelt = keys - {None} or (containers and not any(map(is_mapping, containers)))
-            self._keys[save] = keys if is_spelt else None
-        return self._keys[save]
+        is_sequence = any(is_container(value) and not is_mapping(value) for value in save.flow)
+        return save.keys if save.keys - {None} or is_sequence else None
 
     def _are_related(self, save: Save, load: Load) -> bool:
         """False for two projects that only share a repository."""

@@ -1,58 +1,76 @@
-"""Each `torch.save`, and the whole objects in what it writes."""
+"""Each `torch.save`, and what it writes that is not plain data."""
 
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.containers import is_container, is_mapping
-from fixit_pickle.analysis.flow.strings import Patterns, patterns
+from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.strings import ANY, Patterns, patterns
 from fixit_pickle.analysis.flow.values import (
-    UNKNOWN,
     Built,
+    External,
     Flow,
     Frame,
     Function,
+    Instance,
     Invocation,
+    Made,
     Passing,
-    RepoModule,
+    Step,
     Value,
     frame_of,
     is_unknown,
     origin,
 )
+from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.boundaries import Slot
-from fixit_pickle.analysis.library.checkpoints import (
-    FILE_COPIES,
-    PLAIN_RESULTS,
-    SAVE,
-    SAVE_PATH,
-    SAVED_OBJECT,
-    Role,
-)
+from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     Key,
     ancestors,
     assigned_expression,
-    call_taking,
     constant_key,
     dotted,
     last_name,
+    member_of,
     method_call_on,
     parent,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import module_of
+from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of
 
-from .contexts import argument_for, contexts
-from .objects import Core, cores, cores_of, is_loaded, is_nothing, is_state_dict, role_of, where
+from .contexts import Given, argument_for, contexts
+from .objects import Core, cores, is_state_dict, role_of
 from .paths import Match, best_match
-from .unwrapped import is_unwrapped
 
 Keys = tuple[Key, ...]
-_MAX_NESTING = 3
+# Deeper objects are not looked for. They are still converted along with any that is found.
+_MAX_NESTING = 4
+
+
+class Entry(NamedTuple):
+    """A whole model, optimizer or the like in a checkpoint."""
+
+    # Where it lies in the checkpoint; empty if it is all of it.
+    keys: Keys
+    node: ast.expr
+    role: Role
+    built: list[Core]
+
+
+class Foreign(NamedTuple):
+    """Something else in a checkpoint that `weights_only=True` refuses."""
+
+    keys: Keys
+    node: ast.expr
+    value: Value
+    step: Step | None
+    name: str
 
 
 @dataclass(eq=False)
@@ -61,22 +79,24 @@ class Save:
 
     project: Project
     invocation: Invocation
-    entries: list["Entry"] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    foreign: list[Foreign] = field(default_factory=list)
+    # The keys or positions of the checkpoint, if it is a container.
+    keys: set[Key] = field(default_factory=set)
     # What else it holds, apart from state_dicts and the containers themselves.
     others: Flow = field(default_factory=dict)
 
     @cached_property
     def flow(self) -> Flow:
-        return self.project.calls.argument(self.invocation, SAVED_OBJECT).flow
+        return self.project.calls.argument(self.invocation, facts.SAVED_OBJECT).flow
 
     @cached_property
     def patterns(self) -> Patterns:
-        return patterns(self.project, self.project.calls.argument(self.invocation, SAVE_PATH).flow)
+        return path_patterns(self.project, self.invocation, facts.SAVE_PATH)
 
     @property
-    def moment(self) -> tuple[ast.expr, Frame | None]:
-        """Its last argument: `torch.save(model.eval(), path)` does things on its way in."""
-        return self.invocation.arguments[-1].node, self.invocation.frame
+    def given(self) -> Given | None:
+        return _saved_expression(self.invocation)
 
     @property
     def node(self) -> ast.expr:
@@ -91,47 +111,26 @@ class Save:
         return [call.node for call in calls]
 
 
-@dataclass(eq=False)
-class Entry:
-    """A whole object in a checkpoint."""
-
-    save: Save
-    # Where it lies in the checkpoint; empty if it is all of it.
-    keys: Keys
-    # The expression that would take `.state_dict()`.
-    node: ast.expr
-    frame: Frame | None
-    role: Role
-    built: list[Core]
-    # What it may also be: an object that came whole out of a checkpoint.
-    loaded: list[Core]
-    may_be_none: bool = False
-    # The dicts, lists and tuples around it.
-    containers: tuple[ast.expr, ...] = ()
-    # Why `node` can't simply be rewritten.
-    obstacle: str | None = None
-
-    @property
-    def prefixes(self) -> set[tuple[str, ...]]:
-        return {core.prefix for core in self.built}
+def path_patterns(project: Project, invocation: Invocation, slot: Slot) -> Patterns:
+    """A path that can't be followed to its end may be any."""
+    found = watched(lambda: patterns(project, project.calls.argument(invocation, slot).flow))
+    return found.so_far | {ANY} if found.gap else found.so_far
 
 
 def find_saves(project: Project) -> list[Save]:
     saves: dict[object, Save] = {}
-    for call in project.callers.of_library(SAVE):
+    for call in project.callers.of_library(facts.SAVE):
         for frame in contexts(project, call.node):
-            invocation = call._replace(frame=frame)
-            save = Save(project, invocation)
-            if given := _saved_expression(invocation):
-                save.entries = list(_entries(project, save, *given, (), ()))
-            saves.setdefault((call.node, frame), save)
-    if any(save.entries for save in saves.values()):
+            save = saves.setdefault((call.node, frame), Save(project, call._replace(frame=frame)))
+            if save.given:
+                _look_into(save, *save.given, ())
+    if any(save.entries or save.foreign for save in saves.values()):
         _add_copies(project, list(saves.values()))
     return list(saves.values())
 
 
-def _saved_expression(invocation: Invocation) -> tuple[ast.expr, Frame | None] | None:
-    given = direct_argument(invocation, SAVED_OBJECT)
+def _saved_expression(invocation: Invocation) -> Given | None:
+    given = direct_argument(invocation, facts.SAVED_OBJECT)
     if given and given.passing is Passing.PLAIN:
         return given.node, invocation.frame
     # `torch.save(*args, **kwargs)`, in a helper that only picks the process that writes.
@@ -145,13 +144,12 @@ def _saved_expression(invocation: Invocation) -> tuple[ast.expr, Frame | None] |
 
 def _add_copies(project: Project, saves: list[Save]) -> None:
     """A file that is copied or renamed has both names."""
-    for name in sorted(FILE_COPIES):
+    for name in sorted(facts.FILE_COPIES):
         if not project.mentioning(name.partition(".")[0]):
             continue
         for call in project.callers.of_library(name):
             source, copy = (
-                patterns(project, project.calls.argument(call, slot).flow)
-                for slot in (Slot(0, "src"), Slot(1, "dst"))
+                path_patterns(project, call, s) for s in (Slot(0, "src"), Slot(1, "dst"))
             )
             for save in saves:
                 is_near = module_of(save.node) is module_of(call.node)
@@ -160,85 +158,111 @@ def _add_copies(project: Project, saves: list[Save]) -> None:
                     save.patterns |= copy
 
 
-def _entries(
-    project: Project,
-    save: Save,
-    node: ast.expr,
-    frame: Frame | None,
-    keys: Keys,
-    around: tuple[ast.expr, ...],
-) -> Iterator[Entry]:
+def _look_into(
+    save: Save, node: ast.expr, frame: Frame | None, keys: Keys, seen: tuple[Value, ...] = ()
+) -> None:
+    project = save.project
+    save.keys.update(keys[:1])
+    if isinstance(node, ast.IfExp):
+        for branch in (node.body, node.orelse):
+            _look_into(save, branch, frame, keys, seen)
+        return
     # Most saves end here, without the cost of finding out whose state it is.
     if _gives_plain_data(project, node) or _is_tested_for_state(node):
         return
+    if not keys and seen and isinstance(node, ast.Call):
+        # `**thing.describe()`, where only one method of that name spells out a dict.
+        returned = (
+            r.value for m in _methods_named(project, last_name(node.func)) for r in m.returns
+        )
+        tables = [each for each in returned if isinstance(each, ast.Dict)]
+        if len(tables) == 1 and any(map(is_unknown, project.flow.quick_values(node).so_far)):
+            _look_into(save, tables[0], None, keys, seen)
     # A checkpoint's other items, such as a metric, may take long to trace and come to nothing.
-    if keys and all(map(_is_plain, project.flow.quick_values(node).so_far)):
-        return
-    found = cores_of(project, node, frame)
-    if any(core.wrappers for core in found) and is_unwrapped(project, node):
-        found = list({core.value: core._replace(wrappers=()) for core in found}.values())
-    built = [core for core in found if role_of(project, core.value)]
-    if built:
-        role = role_of(project, built[0].value)
-        assert role
-        if not _always_has_role(project, node, role) and (
-            given := _sole_source(project, node, frame)
-        ):
-            yield from _entries(project, save, *given, keys, around)
+    if keys and not _is_used_as_model(project, node, frame):
+        if all(map(_is_plain, project.flow.quick_values(node).so_far)):
             return
-        loaded = [core for core in found if is_loaded(core.value)]
-        entry = Entry(save, keys, node, frame, role, built, loaded, containers=around)
-        entry.may_be_none = any(is_nothing(core.value) for core in found)
-        if not _always_has_role(project, node, role):
-            entry.obstacle = (
-                f"what is saved at {where(node)} is chosen at run time, and may be something "
-                f"other than a known {role.value}"
-            )
-        elif None in keys:
-            entry.obstacle = "its place in the checkpoint is known only at run time"
-        else:
-            entry.obstacle = _other_use(project, around, keys)
-        yield entry
-    elif len(keys) < _MAX_NESTING:
-        for core in found:
-            container = origin(core.value)
-            if is_container(core.value) and isinstance(container, ast.expr):
-                for key, item in items_of(project, core.value):
-                    inner = frame_of(core.value) or frame
-                    yield from _entries(
-                        project, save, item, inner, (*keys, key), (*around, container)
-                    )
-            else:
-                save.others[core.value] = core.step
+    found = list(cores(project, project.flow.values(node, frame)))
+    built = [core for core in found if role_of(project, core.value)]
+    role = role_of(project, built[0].value) if built else None
+    opaque = [core for core in found if _is_opaque(project, core.value)]
+    is_data = any(is_container(core.value) or is_state_dict(core.value) for core in found)
+    if not role and opaque and not is_data:
+        if opaque[0].wrappers or _is_used_as_model(project, node, frame):
+            role = Role.MODEL
+    if role:
+        save.entries.append(Entry(keys, node, role, built + opaque))
+    for value, _, step in found:
+        if is_container(value) and len(seen) < _MAX_NESTING and value not in seen:
+            for more, item in _items_of(project, value):
+                _look_into(save, item, frame_of(value) or frame, keys + more, (*seen, value))
+        elif not role_of(project, value):
+            save.others[value] = step
+        if not role and (name := _refused(value)):
+            save.foreign.append(Foreign(keys, node, value, step, name))
+
+
+def _refused(value: Value) -> str | None:
+    if isinstance(value, Instance):
+        return f"an object of the class `{value.cls.scope.name}`"
+    return facts.refused_by_default(value.name) if isinstance(value, Made) else None
+
+
+def _is_opaque(project: Project, value: Value) -> bool:
+    """Whether its class is not known, so that only its use can show it to be a model."""
+    if isinstance(value, Instance):
+        return not role_of(project, value) and bool(project.classes.library_bases(value.cls.scope))
+    is_library = isinstance(value, External | Made) and value.name != facts.TO_STATE
+    return is_library and not role_of(project, value)
+
+
+def _is_used_as_model(project: Project, node: ast.expr, frame: Frame | None) -> bool:
+    scope, text = scope_of(node), dotted(node)
+    index = scope.module.index
+    namesakes = (index.names if isinstance(node, ast.Name) else index.attributes).get
+    for each in namesakes(last_name(node), ()) if text else ():
+        member = member_of(each)
+        is_same = scope_of(each) is scope or not isinstance(node, ast.Name)
+        if member and member.attr in facts.MODEL_MEMBERS and is_same and dotted(each) == text:
+            return True
+    bindings = bindings_of(node) if isinstance(node, ast.Name) and frame else []
+    passed = (argument_for(project, b, frame) for b in bindings if isinstance(b, ast.arg))
+    return any(_is_used_as_model(project, *each) for each in passed if each)
 
 
 def _gives_plain_data(project: Project, node: ast.expr | None, depth: int = 2) -> bool:
     """`model.state_dict()`, or a call of a function that returns just that."""
     if not isinstance(node, ast.Call):
         return False
-    if last_name(node.func) in PLAIN_RESULTS:
+    name = last_name(node.func)
+    # A class's own method of that name may return anything.
+    if name in facts.PLAIN_RESULTS and not (name == "state_dict" and _methods_named(project, name)):
         return True
-    is_function = depth and isinstance(node.func, ast.Name)
-    callees = project.flow.quick_values(node.func).so_far if is_function else {}
-    return bool(callees) and all(
-        isinstance(callee, Function)
-        and callee.scope.returns
-        and all(_gives_plain_data(project, each.value, depth - 1) for each in callee.scope.returns)
-        for callee in callees
-    )
+    callees = project.flow.quick_values(node.func).so_far if depth else {}
+    functions = [callee.scope for callee in callees if isinstance(callee, Function)]
+    if name == "state_dict":
+        return not functions
+    returned = (each.value for function in functions for each in function.returns)
+    return bool(functions) and all(_gives_plain_data(project, e, depth - 1) for e in returned)
+
+
+def _methods_named(project: Project, name: str) -> list[Scope]:
+    modules = (m for m in project.mentioning(name) if f"def {name}(" in m.source.text)
+    return [
+        s for module in modules for s in module.index.scopes if s.name == name and s.owner_class
+    ]
 
 
 def _is_tested_for_state(node: ast.expr) -> bool:
-    """Whether it stands in the `else` of `if hasattr(node, "state_dict")`."""
+    """Whether it stands in the `else` of `hasattr(node, "state_dict")` or a test for a Module."""
     inner: ast.AST = node
     for owner in ancestors(node):
         match getattr(owner, "test", None):
-            case ast.Call(ast.Name("hasattr"), [subject, ast.Constant("state_dict")]):
+            case ast.Call(ast.Name("hasattr" | "isinstance"), [subject, kind]):
                 otherwise = getattr(owner, "orelse", [])
-                if dotted(subject) == (dotted(node) or "") and (
-                    inner is otherwise or (isinstance(otherwise, list) and inner in otherwise)
-                ):
-                    return True
+                is_else = inner is otherwise or (isinstance(otherwise, list) and inner in otherwise)
+                if is_else and dotted(subject) == (dotted(node) or ""):
+                    return (constant_key(kind) or last_name(kind)) in ("state_dict", "Module")
         inner = owner
     return False
 
@@ -248,118 +272,31 @@ def _is_plain(value: Value) -> bool:
     return is_number or is_unknown(value) or is_state_dict(value)
 
 
-def _always_has_role(project: Project, node: ast.expr, role: Role) -> bool:
-    """For every caller of the function around it."""
-    return all(
-        role_of(project, value) is role
-        or is_nothing(value)
-        or is_loaded(value)
-        # `model = model.Net()` has replaced the module, which could not be saved.
-        or isinstance(value, RepoModule)
-        or (value == UNKNOWN and _is_unpacked_from_load(project, node))
-        for value, _, _ in cores(project, project.flow.values(node))
-    )
-
-
-def _is_unpacked_from_load(project: Project, node: ast.expr, depth: int = 5) -> bool:
-    """Whether all that is unknown of a variable comes from `a, b = torch.load(path)`."""
-    bindings: list[ast.AST] = []
-    if isinstance(node, ast.Name) and depth:
-        bindings += bindings_of(node)
-    elif isinstance(node, ast.Attribute) and depth:
-        bindings += project.references.attribute_stores(node.attr)
-        if any(map(is_unknown, project.flow.values(node.value))):
-            return False
-    for binding in bindings:
-        if UNKNOWN not in project.flow.bound(binding):
-            continue
-        if isinstance(binding, ast.arg):
-            given = argument_for(project, binding, None)
-            source = given[0] if given else None
-        elif isinstance(targets := parent(binding), ast.Tuple | ast.List):
-            whole = assigned_expression(targets)
-            tuples = [v for v in project.flow.values(whole) if not is_loaded(v)] if whole else None
-            if tuples == []:
-                continue
-            # A helper has unpacked it, and returns the parts.
-            returned = origin(tuples[0]) if tuples and len(tuples) == 1 else None
-            parts = returned.elts if isinstance(returned, ast.Tuple) else []
-            pairs = zip(targets.elts, parts, strict=False)
-            source = next((part for target, part in pairs if target is binding), None)
-        else:
-            source = assigned_expression(binding)
-        if not source or not _is_unpacked_from_load(project, source, depth - 1):
-            return False
-    return bool(bindings)
-
-
-def _sole_source(
-    project: Project, node: ast.expr, frame: Frame | None
-) -> tuple[ast.expr, Frame | None] | None:
-    """The argument behind a parameter that is only passed on."""
-    bindings = bindings_of(node) if isinstance(node, ast.Name) else []
-    if len(bindings) != 1 or not isinstance(bindings[0], ast.arg):
-        return None
-    uses = project.uses.of(bindings[0]).in_repository()
-    if all(_is_saved(project, use.node) for use in uses):
-        return argument_for(project, bindings[0], frame)
-    return None
-
-
-def _is_saved(project: Project, node: ast.expr) -> bool:
-    call = call_taking(node)
-    return bool(call and SAVE in project.flow.names(call.func))
-
-
-def items_of(project: Project, container: Value) -> Iterator[tuple[Key, ast.expr]]:
-    """The expressions that are put into a container, when it is made and later."""
+def _items_of(project: Project, container: Value) -> Iterator[tuple[Keys, ast.expr]]:
+    """What is put into a container, then and later. One that is merged in has no key."""
     node = origin(container)
     match node:
         case ast.Dict(names, values):
-            yield from zip(map(constant_key, names), values, strict=True)
+            for name, value in zip(names, values, strict=True):
+                yield (constant_key(name),) if name else (), value
         case ast.Tuple(elements) | ast.List(elements):
             is_exact = not any(isinstance(each, ast.Starred) for each in elements)
-            yield from ((n if is_exact else None, each) for n, each in enumerate(elements))
+            yield from (((n if is_exact else None,), each) for n, each in enumerate(elements))
         case ast.ListComp(item) | ast.DictComp(value=item):
-            yield None, item
-        case ast.Call(args=given, keywords=keywords):
-            yield from ((None, each) for each in given)
-            yield from ((each.arg, each.value) for each in keywords)
-    for use in project.uses.of(node).in_repository() if node else ():
-        owner = parent(use.node)
+            yield (None,), item
+        case ast.Call():
+            yield from _arguments(node, is_merged=True)
+    for use in project.uses.of(node).so_far if node else ():
+        owner, method = parent(use.node), method_call_on(use.node)
         if use.inside:
             continue
         if isinstance(owner, ast.Subscript) and isinstance(owner.ctx, ast.Store):
-            if owner.value is use.node and (value := assigned_expression(owner)):
-                yield constant_key(owner.slice), value
-        elif (method := method_call_on(use.node)) and method[0] in ("append", "update"):
-            yield from ((each.arg, each.value) for each in method[1].keywords)
-            for given_whole in method[1].args:
-                if is_mapping(container) and isinstance(given_whole, ast.Dict):
-                    yield from zip(
-                        map(constant_key, given_whole.keys), given_whole.values, strict=True
-                    )
-                else:
-                    yield None, given_whole
+            if owner.value is use.node and (stored := assigned_expression(owner)):
+                yield (constant_key(owner.slice),), stored
+        elif method and method[0] in ("append", "update"):
+            yield from _arguments(method[1], is_merged=is_mapping(container))
 
 
-def _other_use(project: Project, containers: tuple[ast.expr, ...], keys: Keys) -> str | None:
-    """A container that is more than a checkpoint must go on holding the object itself."""
-    for container, key in zip(containers, keys, strict=True):
-        reach = project.uses.of(container)
-        if reach.gap:
-            return f"the container at {where(container)} goes where it can't be followed"
-        for use in reach.in_repository():
-            owner = parent(use.node)
-            if isinstance(owner, ast.Subscript):
-                other = constant_key(owner.slice) not in (key, None)
-                is_harmless = other or isinstance(owner.ctx, ast.Store)
-            elif method := method_call_on(use.node):
-                is_harmless = method[0] in ("update", "keys")
-            else:
-                is_harmless = _is_saved(project, use.node) or isinstance(
-                    owner, ast.Compare | ast.If
-                )
-            if not is_harmless:
-                return f"the container that holds it is also used at {where(use.node)}"
-    return None
+def _arguments(call: ast.Call, is_merged: bool) -> Iterator[tuple[Keys, ast.expr]]:
+    yield from ((() if is_merged else (None,), each) for each in call.args)
+    yield from (((each.arg,) if each.arg else (), each.value) for each in call.keywords)

@@ -5,14 +5,21 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.imports import is_state_module
 from fixit_pickle.analysis.flow.values import Step, constants
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import (
+    DEFINITIONS,
+    IMPORTS,
+    is_docstring,
+    is_main_guard,
+    top_statement,
+)
 from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .importing import definition_place
 from .loads import Load
 
 _OPTIONS = """\
@@ -37,7 +44,8 @@ _FLAG = (
 def is_restricted(project: Project, load: Load) -> bool:
     """Whether the load may run with `weights_only=True`."""
     calls, invocation = project.calls, load.invocation
-    if any(map(project.mentioning, facts.ALLOW_LISTING)):
+    listing = (module for word in facts.ALLOW_LISTING for module in project.mentioning(word))
+    if any(not is_state_module(module) for module in listing):
         return False
     given = calls.argument(invocation, facts.WEIGHTS_ONLY).flow
     if given:
@@ -58,20 +66,20 @@ def findings(project: Project, refusals: list[Refusal]) -> Iterator[Finding]:
     calls = [call for each in refusals if (call := _editable_call(project, each.load))]
     fix = Fix(_DESCRIPTION, partial(_trust_all, calls), 1, "Trust the checkpoints that are loaded")
     for load, what, evidence, remedy in refusals:
-        refuser = "torch 2.6+ refuses by default"
-        if _says_weights_only(project, load):
-            refuser = "`weights_only=True` refuses"
-        message = f"This load reads {what}, which {refuser} (UnpicklingError)."
+        found = partial(Finding, load.node, message(project, load, what), evidence)
         if load.node not in calls:
-            yield Finding(load.node, message, evidence, advice=f"{remedy} {_BY_HAND}")
+            yield found(advice=f"{remedy} {_BY_HAND}")
         elif project.settings.trust_checkpoints:
-            yield Finding(load.node, message, evidence, fix)
+            yield found(fix)
         else:
-            yield Finding(load.node, message, evidence, advice=f"{remedy} {_FLAG}")
+            yield found(advice=f"{remedy} {_FLAG}")
 
 
-def _says_weights_only(project: Project, load: Load) -> bool:
-    return bool(project.calls.argument(load.invocation, facts.WEIGHTS_ONLY).flow)
+def message(project: Project, load: Load, what: str) -> str:
+    refuser = "torch 2.6+ refuses by default"
+    if project.calls.argument(load.invocation, facts.WEIGHTS_ONLY).flow:
+        refuser = "`weights_only=True` refuses"
+    return f"This load reads {what}, which {refuser} (UnpicklingError)."
 
 
 def _editable_call(project: Project, load: Load) -> ast.Call | None:
@@ -95,7 +103,7 @@ def _trust(call: ast.Call, editor: Editor) -> None:
     given = [*call.args, *call.keywords]
     name = _existing_options(call) or file.shared_name("trusted", "_TRUSTED")
     if name not in module_of(call).scope.bindings:
-        above = definition_place(call)
+        above = _definition_place(call)
         modules = {each: file.import_module(each, above, True) for each in ("inspect", "torch")}
         file.define(file.style.adapt(_OPTIONS.format(name=name, **modules)), above)
     end = file.span(call)[1] - 1
@@ -114,3 +122,15 @@ def _existing_options(call: ast.Call) -> str | None:
         ):
             return "_TRUSTED"
     return None
+
+
+def _definition_place(node: ast.AST) -> ast.stmt:
+    """The statement above which a helper goes: in a script, before its run of statements."""
+    statement = top_statement(node)
+    body = module_of(node).source.tree.body
+    index = body.index(statement)
+    while index and not isinstance(statement, DEFINITIONS) and not is_main_guard(statement):
+        if isinstance(body[index - 1], (*DEFINITIONS, *IMPORTS)) or is_docstring(body[index - 1]):
+            break
+        index -= 1
+    return body[index]

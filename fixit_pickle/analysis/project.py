@@ -37,7 +37,7 @@ class Project(BehaviourLayer):
         """The next snapshot. It keeps the answers that no edited file can have a part in."""
         memo = self._memo_after(changed)
         for path, module in changed.items():
-            self._words.add(module, self.modules[path])
+            self._words.add(module, self.modules.get(path))
         project = Project(self.tree, self.settings, {**self.modules, **changed}, memo, self._words)
         project.calls.frames = self.calls.frames
         return project

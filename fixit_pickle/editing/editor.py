@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..analysis.syntax.nodes import block_of, parent, top_statement
 from ..analysis.syntax.scopes import BUILTINS, Module, Scope, module_of, scope_of
+from ..source.file import SourceFile
 from .imports import existing_spelling, place_for
 from .style import Style
 from .text import (
@@ -240,7 +241,8 @@ class FileEditor:
             if any(line == self.first_line_with_comments(s) for s in self._definitions.values()):
                 gap = ""
             offset = self.line_start(line)
-            self.splice(offset, offset, "\n".join(codes) + "\n" + gap * is_new_group, _IMPORT)
+            text = re.sub(r"(?m)^(from \S+ import )(\w+)\n\1", r"\1\2, ", "\n".join(codes))
+            self.splice(offset, offset, text + "\n" + gap * is_new_group, _IMPORT)
         return {line for line, _ in groups}
 
     def _write_definitions(self, import_lines: set[int]) -> None:
@@ -296,6 +298,15 @@ class Editor:
             current = self._files[module.path] = current.copy() if current else FileEditor(module)
         assert current
         return current
+
+    def add_file(self, path: str, code: str, like: ast.AST) -> None:
+        """Add a module, once, with the line ends of the file that holds `like`."""
+        if path not in self._files:
+            self._before[path] = None
+            self._files[path] = file = FileEditor(Module(SourceFile.decode(path, b"")))
+            newline = Style(module_of(like).source).newline_at(0)
+            file.edits.append(Edit(0, 0, _OTHER, NEWLINE.sub(newline, code)))
+        self._before.setdefault(path, self._files[path])
 
     def touched(self) -> Iterator[FileEditor]:
         """The files that the current fix has asked for."""

@@ -175,15 +175,14 @@ def _commits(rounds: list[Round], old: Project, new: Project) -> Iterator[Commit
         tied = [group for group in groups if rule.one_commit or group & paths]
         groups = [*(group for group in groups if group not in tied), paths.union(*tied)]
     for group in sorted(groups, key=sorted):
-        edited = sorted(
-            p for p in group if old.modules[p].source.data != new.modules[p].source.data
-        )
+        before = {path: old.modules[path].source.data for path in group & old.modules.keys()}
+        edited = sorted(p for p in group if before.get(p) != new.modules[p].source.data)
         fixes = [(each, fix) for each, fix, paths in taken if paths & group]
         if edited:
             yield Commit(
                 rule.name,
                 subject_for(fixes[0][1].subject or rule.subject, edited),
                 tuple(Change(fix.description, tuple(each.diagnostics(fix))) for each, fix in fixes),
-                {path: old.modules[path].source.data for path in edited},
+                {path: before[path] for path in edited if path in before},
                 {path: new.modules[path].source.data for path in edited},
             )

@@ -129,7 +129,7 @@ def _take(result: Round, fixes: list[Fix], frozen: Frozen, project: Project) -> 
         for fix in fixes:
             _try(result, fix, editor, frozen, gate_each)
         # An edit to a file of an earlier snapshot would undo what came between.
-        assert all(project.modules[f.module.path] is f.module for f in editor.files())
+        assert all(project.modules.get(f.module.path, f.module) is f.module for f in editor.files())
         try:
             modules = [checked_result(file) for file in editor.files()]
         except Exception:

@@ -89,7 +89,7 @@ def _server():
     return process
 
 
-def output_of(files, method, run=("train.py",), setup=(), original=None):
+def output_of(files, method, run=("train.py",), setup=(), original=None, may_be_warm=False):
     """`setup` runs first, under fork and on the `original` files if those are given."""
     uses_torch = any(isinstance(text, str) and "torch" in text for text in as_files(files).values())
     with temporary_tree(original or files) as root:
@@ -97,7 +97,7 @@ def output_of(files, method, run=("train.py",), setup=(), original=None):
             run_python(command, root, "fork", warm=uses_torch)
         write_files(root, files)
         # Spawn is what users run, so nothing about it is simulated.
-        warm = uses_torch and method != "spawn"
+        warm = uses_torch and (may_be_warm or method != "spawn")
         return "".join(run_python(command, root, method, warm) for command in run)
 
 

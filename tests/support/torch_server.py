@@ -1,5 +1,6 @@
 """Import torch once, then run each command that stdin names in a fork. See programs.py."""
 
+import atexit
 import contextlib
 import gc
 import json
@@ -9,6 +10,7 @@ import random
 import runpy
 import signal
 import sys
+import threading
 import types
 
 import numpy
@@ -51,11 +53,20 @@ def become(argv, cwd, env, stdout, stderr, timeout, seed):
         exec(code, vars(main))
 
 
+def leave():
+    """Join workers and flush files, as an exit does, without the time to take torch apart."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    vars(sys.modules["__main__"]).clear()
+    gc.collect()
+    sys.stdout.flush()
+    os._exit(0)
+
+
 for line in sys.stdin:
     if not (child := os.fork()):
         become(**json.loads(line))
-        # A full exit, which joins workers and flushes files.
-        sys.exit()
+        leave()
     status = os.waitpid(child, 0)[1]
     with contextlib.suppress(ProcessLookupError):
         os.killpg(child, signal.SIGKILL)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from ..library.checkpoints import STATE_MODULE
 from ..library.names import WELL_KNOWN
 from ..syntax.nodes import parent
 from ..syntax.scopes import Module, module_of
@@ -39,6 +40,11 @@ def _shared_depth(first: str, second: str) -> int:
 def _may_name(alias: ast.alias, word: str) -> bool:
     source = getattr(parent(alias), "module", alias.name)
     return not source or word in (alias.name, source.rpartition(".")[2])
+
+
+def is_state_module(module: Module) -> bool:
+    is_named = posixpath.basename(module.path) == f"{STATE_MODULE}.py"
+    return is_named and {"to_state", "from_state"} <= module.scope.bindings.keys()
 
 
 class Imports(Part):
@@ -101,6 +107,8 @@ class Imports(Part):
         found = self._search(importer, name, level)
         if isinstance(found, RepoModule) and found.module:
             self.memo.depend_on(found.module)
+            if is_state_module(found.module):
+                return External(STATE_MODULE)
         return found
 
     def _search(self, importer: Module, name: str, level: int) -> RepoModule | External:
@@ -163,6 +171,10 @@ class Imports(Part):
 
     def _is_package(self, folder: str) -> bool:
         return posixpath.join(folder, "__init__.py") in self.project.modules
+
+    @staticmethod
+    def is_standard(top: str) -> bool:
+        return top in sys.stdlib_module_names
 
     @staticmethod
     def is_library(top: str) -> bool:

@@ -115,6 +115,7 @@ _PATTERNS = {
     )
     + " ".join(f".{name}" for name in dir(str) if not name.startswith("_")),
     Effect.WORKS: (
+        "checkpoint_state.* "
         "numpy.* pandas.* scipy.* cv2.* PIL.* skimage.* librosa.* configparser.* omegaconf.* "
         "torch.[a-z]* torch.*Tensor* torchvision.ops.* torchvision.io.read* "
         "torchaudio.transforms.* "

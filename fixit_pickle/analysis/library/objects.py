@@ -1,8 +1,10 @@
 """What library calls return, and which of their arguments the result keeps."""
 
+from .checkpoints import FROM_STATE, TO_STATE
+
 # The result is the first argument, or a copy of it.
 RETURNS_ARGUMENT = frozenset(
-    {"copy.copy", "copy.deepcopy", "contextlib.closing", "builtins.staticmethod"}
+    {"copy.copy", "copy.deepcopy", "contextlib.closing", "builtins.staticmethod", FROM_STATE}
 )
 # Methods of modules, tensors and containers that return the receiver, or a copy of it.
 RETURNS_RECEIVER = frozenset(
@@ -42,7 +44,7 @@ CLASS_FACTORIES = frozenset(
 _KEEPERS = frozenset(
     {"functools.partial", "collections.defaultdict", "torch.utils.data.random_split"}
     | {"torch.nn.Sequential", "torch.utils.data.ConcatDataset", "torch.utils.data.ChainDataset"}
-    | {"torch.utils.data.StackDataset", "numpy.vectorize"}
+    | {"torch.utils.data.StackDataset", "numpy.vectorize", TO_STATE}
     | {"builtins.map", "builtins.filter", "builtins.zip", "builtins.enumerate"}
     | {f"{name}()" for name in CLASS_FACTORIES}
     | NAMESPACES

@@ -16,8 +16,9 @@ class WordIndex:
             for word in module.words:
                 paths[word].append(path)
 
-    def add(self, module: Module, earlier: Module) -> None:
-        for word in module.words - earlier.words:
+    def add(self, module: Module, earlier: Module | None) -> None:
+        self._order.setdefault(module.path, len(self._order))
+        for word in module.words - (earlier.words if earlier else frozenset()):
             self._paths[word] = sorted(
                 {*self._paths[word], module.path}, key=self._order.__getitem__
             )

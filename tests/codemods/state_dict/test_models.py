@@ -218,8 +218,7 @@ def test_the_best_model_of_this_run_is_read_back_whatever_the_flags():
             model = torch.load(f)
         print(model(X).tolist())
     """
-    after = assert_migrated(repo(train=train), "train.py")
-    assert "deepcopy" not in after["train.py"]
+    assert_migrated(repo(train=train), "train.py")
 
 
 def test_this_run_builds_a_second_model_from_its_own_flags():
@@ -305,7 +304,7 @@ def test_fine_tuning_what_another_script_saved():
     assert_migrated(files, "train.py", "tune.py", "predict.py tuned.pt", "predict.py m.pt")
 
 
-def test_the_constructor_and_its_constants_are_imported():
+def test_a_class_in_a_package():
     files = {
         "app/__init__.py": "",
         "app/net.py": NET,
@@ -317,8 +316,7 @@ def test_the_constructor_and_its_constants_are_imported():
         """,
         "predict.py": "import torch\nprint(torch.load('m.pt')(torch.eye(2)).tolist())\n",
     }
-    after = assert_migrated(files, "train.py", "predict.py")
-    assert "from app.config import WIDTH" in after["predict.py"]
+    assert_migrated(files, "train.py", "predict.py")
 
 
 def test_a_class_that_is_found_through_a_path_edit():
@@ -344,8 +342,24 @@ def test_keys_keep_the_prefix_that_a_load_expects():
     assert_migrated(files, "train.py", "predict.py")
 
 
+@pytest.mark.parametrize(
+    ("train", "load"),
+    [
+        (f"model = Net(4)\n{RESUME}{STEP}", "model.load_state_dict(saved_model)"),
+        (
+            f"model = Net(4)\n{STEP}fit(model)\nmodel = torch.load('m.pt')\nprint(model(X))",
+            "model.load_state_dict(torch.load('m.pt'))",
+        ),
+    ],
+)
+def test_the_same_model_at_hand_needs_no_helper(train, load):
+    after = assert_migrated(repo(train=train), "train.py", "train.py")
+    assert load in after["train.py"] and "checkpoint_state.py" not in after
+
+
 def test_tabs_and_crlf():
-    train = f"model = Net(4)\n{RESUME}{STEP}".replace("    ", "\t")
+    step = STEP.replace("fit(model)\n", "")
+    train = f"model = nn.Linear(2, 2)\n{RESUME}{step}".replace("    ", "\t")
     files = {"net.py": NET, "train.py": (HEADER + train).replace("\n", "\r\n").encode()}
     after = assert_migrated(files, "train.py", "train.py")["train.py"]
     assert "\t\tmodel.load_state_dict(saved_model)\r\n" in after

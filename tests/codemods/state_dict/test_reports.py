@@ -5,7 +5,7 @@ import types
 
 from fixit_pickle.engine import plan
 from fixit_pickle.source.settings import Settings
-from support.checkpoints import AS_WRITTEN, RULE, printed_by
+from support.checkpoints import AS_WRITTEN, RULE, WEIGHTS_ONLY, assert_migrated, printed_by
 from support.trees import as_files, assert_untouched, findings, rewrite, temporary_tree
 
 AVERAGED = """
@@ -15,18 +15,15 @@ AVERAGED = """
 
     model = torch.nn.Linear(1, 1, bias=False)
     model.weight.data.zero_()
-    model.step = 0
     ema = ExponentialMovingAverage(model.parameters(), decay=0.5, use_num_updates=False)
-    if os.path.exists('all.pt'):
-        state = torch.load('all.pt')
-        model = state['model']
-        ema = state['ema']
-    model.step += 1
+    if os.path.exists('ema.pt'):
+        ema = torch.load('ema.pt')
     model.weight.data += 8
     ema.update()
-    print(model.step, ema.shadow_params[0].item())
-    torch.save({'model': model, 'ema': ema}, 'all.pt')
+    print(ema.shadow_params[0].item())
+    torch.save(ema, 'ema.pt')
 """
+FROM_ELSEWHERE = "import torch\nprint(torch.load('downloaded.bin').state_dict())\n"
 WITH_FLAGS = """
     import argparse
     import torch
@@ -42,47 +39,51 @@ def commits(files, **settings):
         return plan.make_plan(root, Settings(select=(RULE,), **settings)).commits
 
 
-def test_an_average_is_migrated_beside_a_model_that_stays_whole():
-    after = rewrite(AVERAGED, RULE, trust_checkpoints=True)
-    assert "{'model': model, 'ema': _ema_state(ema)}" in after["train.py"]
-    assert printed_by(*[(after, "train.py", AS_WRITTEN)] * 2) == ["1 4.0\n", "2 10.0\n"]
+def test_an_average_that_knows_its_parameters_is_loaded_into_itself():
+    after = rewrite(AVERAGED, RULE)
+    assert "ema.load_state_dict(torch.load('ema.pt'))" in after["train.py"]
+    assert printed_by(*[(after, "train.py", AS_WRITTEN)] * 2) == ["4.0\n", "6.0\n"]
 
 
 def test_trust_is_a_commit_of_its_own_and_never_the_default():
-    assert [c.subject.split()[0] for c in commits(AVERAGED, trust_checkpoints=True)] == [
-        "Save",
-        "Trust",
-    ]
-    after = rewrite(AVERAGED, RULE)
+    files = (
+        "import torch\ntorch.load('sgd.bin').step()\n"
+        + "torch.save(torch.nn.Linear(1, 1), 'm.pt')\n"
+    )
+    subjects = [commit.subject.split()[0] for commit in commits(files, trust_checkpoints=True)]
+    assert subjects == ["Save", "Trust"]
+    after = rewrite(files, RULE)
     assert "weights_only" not in after["train.py"]
     assert any("--trust-checkpoints" in f.advice for f in findings(after, RULE))
 
 
 def test_the_trusted_load_suits_a_torch_without_the_keyword(monkeypatch, capsys):
     def load(f, map_location=None, **pickle_load_args):
-        return {"epoch": pickle_load_args}
+        return types.SimpleNamespace(state_dict=lambda: pickle_load_args)
 
-    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(load=load, save=max))
-    text = rewrite(WITH_FLAGS, RULE, trust_checkpoints=True)["train.py"]
-    exec(text.replace("torch.save", "print"), {})
-    assert capsys.readouterr().out.endswith("\n{}\n")
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(load=load))
+    text = rewrite(FROM_ELSEWHERE, RULE, trust_checkpoints=True)["train.py"]
+    exec(text, {})
+    assert capsys.readouterr().out == "{}\n"
 
 
 def test_a_namespace_is_reported_only_where_a_load_refuses_it():
     (found,) = findings(WITH_FLAGS, RULE)
     assert "argparse Namespace" in found.message
+    assert "'args': vars(args)" in rewrite(WITH_FLAGS, RULE)["train.py"]
+    assert_migrated(WITH_FLAGS.replace("['epoch']", "['args']"), "train.py", "train.py")
     assert_untouched(WITH_FLAGS.replace("load('run.pt'", "load('run.pt', weights_only=False"), RULE)
     assert_untouched(WITH_FLAGS.replace("': args", "': vars(args)"), RULE)
 
 
 def test_an_explicit_weights_only_is_not_overridden():
-    files = WITH_FLAGS.replace("load('run.pt'", "load('run.pt', weights_only=True")
+    files = FROM_ELSEWHERE.replace(".bin'", ".bin', weights_only=True")
     assert rewrite(files, RULE, trust_checkpoints=True) == as_files(files)
 
 
-def test_a_save_that_nothing_loads_says_so():
+def test_the_commit_says_how_to_read_the_file():
     (commit,) = commits("import torch\ntorch.save(torch.nn.Linear(1, 1), 'm.pt')\n")
-    assert "readers elsewhere must change" in " ".join(commit.message.split())
+    assert "A reader elsewhere needs" in " ".join(commit.message.split())
 
 
 def test_a_half_migrated_pair():
@@ -105,10 +106,15 @@ def test_a_class_of_main_that_another_script_loads():
         "use.py": "import torch\nprint(torch.load('v.pt', weights_only=False)['v'])\n",
     }
     (found,) = findings(files, RULE)
-    assert "`__main__.Vocab`" in found.message
+    assert "`__main__.Vocab`" in found.message and not found.fixable
+    files["train.py"] = files["train.py"].replace(
+        "torch.s", "if __name__ == '__main__':\n    torch.s"
+    )
+    after = rewrite(files, RULE)
+    assert "Vocab" in printed_by((files, "train.py", AS_WRITTEN), (after, "use.py", AS_WRITTEN))[1]
 
 
-def test_a_lambda_in_a_model_that_stays_whole_is_hoisted():
+def test_a_lambda_in_a_model_is_hoisted_and_listed():
     train = """
         import torch
 
@@ -128,16 +134,13 @@ def test_a_lambda_in_a_model_that_stays_whole_is_hoisted():
         print(torch.load('m.pt', weights_only=False)(1))
     """
     after = rewrite(train, RULE, "local-callable")
-    assert "torch.save(model, 'm.pt')" in after["train.py"]
-    assert printed_by((after, "train.py", AS_WRITTEN)) == ["2\n"]
+    assert printed_by((after, "train.py", WEIGHTS_ONLY)) == ["2\n"]
 
 
 def test_a_model_that_is_loaded_whole_and_saved_again():
     text = "import torch\nmodel = torch.load('m.pt')\nmodel.train()\ntorch.save(model, 'm.pt')\n"
-    load, save = findings(text, RULE)
-    assert "The save at train.py:4" in load.advice
-    assert "saved whole again" in save.message
-    assert not save.fixable
+    after = rewrite(text, RULE)["train.py"]
+    assert "from_state(torch.load(" in after and "torch.save(to_state(model)" in after
 
 
 def test_an_average_that_is_read_twice():
@@ -176,4 +179,4 @@ def test_a_load_into_a_global_that_was_a_module():
             torch.save([model, 1], sys.argv[1])
         """,
     }
-    assert any("This load reads a whole model" in f.message for f in findings(files, RULE))
+    assert "from_state(torch.load(path))" in rewrite(files, RULE)["train.py"]

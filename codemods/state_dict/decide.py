@@ -1,0 +1,211 @@
+"""Picks the plainest form of a group's checkpoints that gives back what was saved."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.flow.imports import is_state_module
+from fixit_pickle.analysis.flow.placement import Home, place_module
+from fixit_pickle.analysis.flow.values import Made, origin
+from fixit_pickle.analysis.library import checkpoints as facts
+from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import call_of, call_taking, last_name, parent
+from fixit_pickle.analysis.syntax.scopes import module_of, where
+from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.decision import Declined, decide, if_certain
+from fixit_pickle.engine.rule import Fix
+
+from . import edit
+from .allowed import names_in
+from .groups import Group
+from .loads import nodes_at, usage_of
+from .pairing import Pairing
+from .same_model import has_literal_arguments, loads_into_same_model
+from .saves import Foreign, Save
+
+_BY_HAND = "To migrate it by hand, save `.state_dict()`, and rebuild the object at every load."
+_WITH_RECIPE = (
+    "The file's form changes: it holds state_dicts and plain data, with the classes and attributes "
+    "that give back the very same objects. Each load takes that form, and older files as before. "
+    f"A reader elsewhere needs `from_state(torch.load(path))`, from {facts.STATE_MODULE}.py."
+)
+_STATE_DICT = (
+    "The file's form changes to a state_dict, which each load puts into the object that it has at "
+    "hand. A reader elsewhere must build the object, and call `load_state_dict(torch.load(path))`."
+)
+_PLAIN_DATA = (
+    "The file's form changes: a Namespace becomes a dict and a NumPy number a float. Nothing here "
+    "reads the flags back; a reader elsewhere needs `Namespace(**flags)`."
+)
+
+
+def plan_all(
+    project: Project, pairing: Pairing, groups: list[Group]
+) -> dict[Group, Fix | Declined]:
+    """The groups that need the helper module share it, so they are planned together."""
+    plans: dict[Group, Fix | Declined] = {}
+    for group in groups:
+        if plan := decide(partial(_without_helper, project, pairing, group)):
+            plans[group] = plan
+    rest = [group for group in groups if group not in plans]
+    users = [node for group in rest for node in _sites(group)]
+    homes = place_module(project, facts.STATE_MODULE, users, is_state_module)
+    for family in _sharing_a_copy(rest, homes):
+        saves = [save for group in family for save in group.saves]
+        holds_data = any(isinstance(each.value, Made) for save in saves for each in save.foreign)
+        helper = edit.Helper(homes, names_in(project, saves), holds_data)
+        plans |= {group: decide(partial(_with_helper, project, group, helper)) for group in family}
+    return plans
+
+
+def _sharing_a_copy(groups: list[Group], homes: dict[ast.AST, Home]) -> list[list[Group]]:
+    """Their copies get one list, so that no save admits what a load would refuse."""
+    paths = {group: {homes[n].path for n in _sites(group) if n in homes} for group in groups}
+    families: list[list[Group]] = []
+    for group in groups:
+        tied = [each for each in families if any(paths[group] & paths[other] for other in each)]
+        families = [each for each in families if each not in tied]
+        families.append([*(other for each in tied for other in each), group])
+    return families
+
+
+def _sites(group: Group) -> list[ast.expr]:
+    return [*dict.fromkeys(filter(None, group.saves.values())), *group.load_calls]
+
+
+def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | None:
+    """Raises Unsafe if the files must stay as they are."""
+    for save, site in group.saves.items():
+        if not site or project.calls.argument(save.invocation, facts.SAVE_MODULE).flow:
+            reason = "takes its arguments from elsewhere, or has a pickler of its own"
+            raise Unsafe(f"Not rewritten: the save at {where(save.node)} {reason}. {_BY_HAND}")
+    if conversions := if_certain(partial(_conversions, project, group)):
+        return Fix(_PLAIN_DATA, partial(edit.convert, conversions))
+    for save in group.saves:
+        if reader := pairing.unreadable_reader(save):
+            raise Unsafe(
+                f"Not rewritten: {reader.path} could not be read, and may load this file. "
+                "Repair or remove it, and run this again."
+            )
+    for call in group.load_calls:
+        source = module_of(call).source
+        is_direct = isinstance(call, ast.Call) and facts.LOAD in project.flow.names(call.func)
+        if source.is_notebook or source.read_only or not is_direct:
+            reason = f"the load at {where(call)} may read this file, and can't be edited"
+            raise Unsafe(f"Not rewritten: {reason}. {_BY_HAND}", call)
+    loads = if_certain(partial(loads_into_same_model, project, group))
+    if loads or _only_state_dicts_are_expected(pairing, group):
+        saved = dict.fromkeys(filter(None, group.saves.values()))
+        return Fix(_STATE_DICT, partial(edit.use_state_dicts, list(saved), loads or []))
+    return None
+
+
+def _only_state_dicts_are_expected(pairing: Pairing, group: Group) -> bool:
+    """The loads have been migrated by hand, and the save was forgotten."""
+    for save, site in group.saves.items():
+        if not isinstance(site, ast.Name) or [e.keys for e in save.entries] != [()] or save.others:
+            return False
+    takers = (call_taking(call) for call in group.load_calls)
+    is_evident = all(any(p.is_evident for p in pairing.pairs_of[e]) for e in group.loads)
+    return (
+        bool(group.loads)
+        and is_evident
+        and all(t and last_name(t.func) == "load_state_dict" for t in takers)
+    )
+
+
+def _conversions(project: Project, group: Group) -> dict[ast.expr, str] | None:
+    """`vars` or `float` for each item that a load refuses, if that is all that it takes."""
+    found: dict[ast.expr, str] = {}
+    for save in group.saves:
+        if save.entries:
+            return None
+        for each in save.foreign:
+            function = _conversion(project, group, save, each)
+            if not function or found.setdefault(each.node, function) != function:
+                return None
+    return found
+
+
+def _conversion(project: Project, group: Group, save: Save, item: Foreign) -> str | None:
+    values = project.flow.values(item.node)
+    holder = parent(item.node)
+    is_only_saved = isinstance(holder, ast.Dict) and all(
+        parent(use.node) is save.node for use in project.uses.of(holder).everywhere()
+    )
+    if not is_only_saved or len(item.keys) != 1 or not isinstance(item.value, Made):
+        return None
+    if all(map(_is_number, values)):
+        return "float"
+    if list(values) != [item.value] or "Namespace" not in item.name:
+        return None
+    # Only flags that the parser has made are known to be plain.
+    options = (k for c in _calls_named(project, "add_argument") for k in c.keywords)
+    types = {last_name(option.value) for option in options if option.arg == "type"}
+    if types & {"Path", "FileType"} or project.mentioning("set_defaults"):
+        return None
+    stored = (
+        v for s in project.attributes.all_stores(item.value) for v in project.attributes.stored(s)
+    )
+    if not all(isinstance(origin(value), ast.Constant) for value in stored):
+        return None
+    usages = (usage_of(project, load.nodes[-1:]) for load in group.loads)
+    is_read = any(
+        not usage.is_complete
+        or usage.unclear
+        or usage.as_data
+        or {None, *item.keys} & {*usage.items}
+        for usage in usages
+    )
+    return None if is_read else "vars"
+
+
+def _is_number(value: object) -> bool:
+    call = getattr(value, "node", None)
+    if isinstance(value, Made) and isinstance(call, ast.Call):
+        is_whole = len(call.args) == 1 and not call.keywords
+        return is_whole and value.name in ("numpy.mean", "numpy.average")
+    return isinstance(call, ast.Constant) and isinstance(call.value, float)
+
+
+def _calls_named(project: Project, method: str) -> Iterator[ast.Call]:
+    return filter(None, map(call_of, project.references.attribute_loads(method)))
+
+
+def _with_helper(project: Project, group: Group, helper: edit.Helper) -> Fix:
+    for node in _sites(group):
+        if node not in helper.homes:
+            raise Unsafe(
+                f"Not rewritten: there is no folder from which {module_of(node).path} could "
+                f"surely import a new {facts.STATE_MODULE}.py. {_BY_HAND}",
+                node,
+            )
+    is_bare: dict[ast.expr, bool] = {}
+    for save, site in group.saves.items():
+        _require_restorable(project, group, save)
+        assert site
+        is_bare[site] = is_bare.get(site, True) and _is_always_alike(project, save)
+    takers = {call: call_taking(call) for call in group.load_calls}
+    loads = [c for c, taker in takers.items() if not taker or last_name(taker.func) != "from_state"]
+    return Fix(_WITH_RECIPE, partial(edit.use_helper, is_bare, loads, helper))
+
+
+def _is_always_alike(project: Project, save: Save) -> bool:
+    """Whether a reader elsewhere that builds the model itself gets the one that was saved."""
+    check = partial(all, (has_literal_arguments(project, entry) for entry in save.entries))
+    return any(entry.role is Role.MODEL for entry in save.entries) and bool(if_certain(check))
+
+
+def _require_restorable(project: Project, group: Group, save: Save) -> None:
+    for entry in save.entries:
+        for wrapper in (each for core in entry.built for each in core.wrappers):
+            if wrapper.name == "torch.compile" and len(wrapper.invocation.arguments) > 1:
+                reason = f"the options of `torch.compile` at {where(wrapper.node)} would be lost"
+                raise Unsafe(f"Not rewritten: {reason}. Save the model inside it.", wrapper.node)
+        for load in group.loads if entry.role is Role.EMA else ():
+            members = usage_of(project, nodes_at(project, load, entry.keys)).members
+            for call in (call_of(members[name]) for name in members.keys() & facts.EMA_METHODS):
+                if call and not call.args and not call.keywords:
+                    reason = f"a loaded average would not know its parameters at {where(call)}"
+                    raise Unsafe(f"Not rewritten: {reason}. Pass them in that call.", call)

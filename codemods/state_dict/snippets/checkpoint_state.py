@@ -1,0 +1,221 @@
+"""Turns a checkpoint into state_dicts and plain data, which torch.load accepts by default.
+
+    torch.save(to_state(model), path)
+    model = from_state(torch.load(path))
+
+Each state_dict carries a recipe: the classes and attributes of its object. So `from_state` gives
+back what was saved, whatever the flags of the run that loads it, and runs no constructor.
+"""
+
+import copyreg
+import enum
+import importlib
+import sys
+import types
+import weakref
+from collections import OrderedDict
+from fnmatch import fnmatchcase
+from functools import reduce
+from typing import Any
+
+import torch
+
+# What a checkpoint may name, besides torch's own layers and optimizers and the containers below.
+# An entry that ends in `*` admits only classes that have a state_dict.
+ALLOWED = ["__main__.*"]
+
+_TORCH = "nn optim amp cuda.amp _C._nn distributed.algorithms.join".split()
+_ACTIVATIONS = ("torch:relu", "torch:sigmoid", "torch:tanh")
+# The only things that loading calls.
+_MAKERS = (
+    "argparse:Namespace builtins:dict builtins:float builtins:frozenset builtins:int builtins:list "
+    "builtins:range builtins:set builtins:slice collections:Counter collections:OrderedDict "
+    "collections:defaultdict collections:deque functools:partial pathlib*Path torch:compile "
+    "logging:getLogger types:SimpleNamespace"
+).split()
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, torch.Tensor, torch.nn.Parameter)
+_RECIPE, _KIND = "__recipe__", "__kind__"
+
+
+def to_state(checkpoint: Any, bare: bool = False) -> Any:
+    """With `bare`, the recipe is no key of a state_dict, so `load_state_dict` takes it as it is."""
+    try:
+        return _Packer(bare).pack(checkpoint, is_entry=True)
+    except Exception as error:
+        # The weights matter more than the form of the file.
+        print(f"Saving whole objects, which torch 2.6+ won't load: {error}", file=sys.stderr)
+        return checkpoint
+
+
+def from_state(saved: Any) -> Any:
+    """What `to_state` did not write, such as an older checkpoint, passes through."""
+    return _unpack(saved, {})
+
+
+def _name_of(code: Any) -> str:
+    name = code.__name__ if isinstance(code, types.BuiltinFunctionType) else code.__qualname__
+    return f"{code.__module__}:{name}"
+
+
+def _find(name: str) -> Any:
+    module, _, path = name.partition(":")
+    entries = [entry for entry in ALLOWED if fnmatchcase(f"{module}.{path}", entry)]
+    is_torch = any(f"{module}.".startswith(f"torch.{part}.") for part in _TORCH)
+    is_known = is_torch or name in _ACTIVATIONS or _is_maker(name)
+    if is_known or entries:
+        found = reduce(getattr, path.split("."), importlib.import_module(module))
+        is_listed = hasattr(found, "state_dict") or any(entry[-1] != "*" for entry in entries)
+        if _name_of(found) == name and (is_known or is_listed):
+            return found
+    raise ValueError(f"add '{module}.{path}' to ALLOWED in {__file__}, if you trust it")
+
+
+def _is_maker(name: str) -> bool:
+    return any(fnmatchcase(name, maker) for maker in _MAKERS)
+
+
+class _Packer:
+    def __init__(self, bare: bool) -> None:
+        self.bare = bare
+        # Holding each original keeps its id from being used again.
+        self.done: Any = {}
+
+    def pack(self, value: Any, is_entry: bool = False) -> Any:
+        if type(value) in _PLAIN or isinstance(value, (torch.device, torch.dtype, torch.Size)):
+            return value
+        if is_entry and isinstance(value, (torch.nn.Module, torch.optim.Optimizer)):
+            return self._state_dict(value)
+        if type(value) is tuple:
+            return tuple(self.pack(item, is_entry) for item in value)
+        if id(value) not in self.done:
+            is_dict = type(value) in (dict, OrderedDict) and all(type(k) in _PLAIN for k in value)
+            packed: Any = type(value)() if is_dict or type(value) is list else {}
+            self.done[id(value)] = packed, value
+            if type(value) is list:
+                packed.extend(self.pack(item, is_entry) for item in value)
+            elif is_dict:
+                packed.update((key, self.pack(item, is_entry)) for key, item in value.items())
+                if getattr(value, "__dict__", None):
+                    vars(packed).update(self.pack(vars(value)))
+            else:
+                packed.update(self._recipe(value))
+        return self.done[id(value)][0]
+
+    def _state_dict(self, value: Any) -> Any:
+        packed = self.pack(value.state_dict())
+        state = OrderedDict(packed)
+        vars(state).update(getattr(packed, "__dict__", {}))
+        (vars(state) if self.bare else state)[_RECIPE] = self.pack(value), dict(state)
+        return state
+
+    def _recipe(self, value: Any) -> Any:
+        numpy: Any = sys.modules.get("numpy")
+        if isinstance(value, types.MethodType) and isinstance(value.__self__, torch.nn.Module):
+            return {_KIND: "method", "name": value.__name__, "of": self.pack(value.__self__)}
+        if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)):
+            if _find(_name_of(value)) is not value:
+                raise ValueError(f"{value} can't be found by its name")
+            return {_KIND: "code", "name": _name_of(value)}
+        if numpy and (type(value) is numpy.ndarray or isinstance(value, numpy.generic)):
+            if value.dtype.hasobject or value.dtype.names:
+                raise ValueError(f"a NumPy array of type {value.dtype} can't be stored")
+            shape = value.shape if type(value) is numpy.ndarray else None
+            data = value.tobytes().decode("latin-1")
+            return {_KIND: "array", "dtype": value.dtype.str, "shape": shape, "data": data}
+        if isinstance(value, weakref.ref) and (value() is None or torch.is_tensor(value())):
+            return {_KIND: "lost tensor"}  # torch-ema then asks for the parameters
+        if isinstance(value, torch.nn.Module) and "_orig_mod" in value._modules:
+            parts = [torch.compile, (value._orig_mod,)]
+        elif type(value) in (dict, OrderedDict):
+            parts = [type(value), (), None, None, list(value.items())]
+        else:
+            parts = list(value.__reduce_ex__(2))
+        maker, args, state, items, pairs = (parts + [None] * 3)[:5]
+        is_new = maker is vars(copyreg)["__newobj__"]
+        if not (is_new or isinstance(maker, enum.EnumMeta) or _is_maker(_name_of(maker))):
+            raise ValueError(f"a {type(value).__name__} can't be stored")
+        return {
+            _KIND: "object" if is_new else "call",
+            "args": self.pack(args if is_new else (maker, *args)),
+            "items": self.pack(list(items or ())),
+            "pairs": self.pack(list(pairs or ())),
+            "state": self.pack(state),
+        }
+
+
+def _unpack(value: Any, done: Any) -> Any:
+    if id(value) in done:
+        return done[id(value)][0]
+    if type(value) is tuple:
+        return tuple(_unpack(item, done) for item in value)
+    if type(value) is list:
+        done[id(value)] = value, value
+        value[:] = [_unpack(item, done) for item in value]
+    elif type(value) is dict and _KIND in value:
+        return _build(value, done)
+    elif type(value) is OrderedDict and (_RECIPE in value or hasattr(value, _RECIPE)):
+        recipe, original = value.pop(_RECIPE, None) or getattr(value, _RECIPE)
+        built = _unpack(recipe, done)
+        if value.keys() != original.keys() or any(
+            torch.is_tensor(item) and item is not original[key] for key, item in value.items()
+        ):
+            built.load_state_dict(value)  # someone has edited the weights in the file
+        done[id(value)] = built, value
+        return built
+    elif type(value) in (dict, OrderedDict):
+        done[id(value)] = value, value
+        value.update([(key, _unpack(item, done)) for key, item in value.items()])
+    return value
+
+
+def _build(recipe: Any, done: Any) -> Any:
+    kind = recipe[_KIND]
+    if kind == "code":
+        return _find(recipe["name"])
+    if kind == "lost tensor":
+        return weakref.ref(torch.empty(0))
+    if kind == "method":
+        method = getattr(_unpack(recipe["of"], done), recipe["name"])
+        if not isinstance(method, types.MethodType) or recipe["of"][_KIND] != "object":
+            raise ValueError(f"{recipe['name']} is not a method")
+        return method
+    if kind == "array":
+        from numpy import frombuffer
+
+        flat = frombuffer(recipe["data"].encode("latin-1"), recipe["dtype"])
+        built = flat[0] if recipe["shape"] is None else flat.reshape(recipe["shape"]).copy()
+        done[id(recipe)] = built, recipe
+        return built
+    maker, *args = _unpack(recipe["args"], done)
+    if kind == "object" and isinstance(maker, type):
+        built = maker.__new__(maker, *args)
+    elif isinstance(maker, enum.EnumMeta) or _is_maker(_name_of(maker)):
+        built = maker(*args)
+    else:
+        raise ValueError(f"a checkpoint may not call {maker}")
+    done[id(recipe)] = built, recipe
+    for item in _unpack(recipe["items"], done):
+        built.append(item)
+    for key, item in _unpack(recipe["pairs"], done):
+        built[key] = item
+    state = _unpack(recipe["state"], done)
+    if state is not None and hasattr(type(built), "__setstate__"):
+        built.__setstate__(state)
+    elif state is not None:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        if attributes:
+            vars(built).update(attributes)
+        for name, item in slots.items():
+            setattr(built, name, item)
+    return built
+
+
+# Older files hold flags and NumPy values as they are. None of these can run code.
+if hasattr(torch.serialization, "add_safe_globals") and "numpy" in sys.modules:
+    numpy = sys.modules["numpy"]
+    _SAMPLES = [numpy.zeros(1, code) for code in "?bBhHiIlLqQefdU"]
+    torch.serialization.add_safe_globals(
+        [_find("argparse:Namespace"), numpy.ndarray, numpy.dtype]
+        + [each.__reduce__()[0] for each in (_SAMPLES[0], _SAMPLES[0][0])]
+        + [type(each.dtype) for each in _SAMPLES]
+    )

@@ -1,0 +1,159 @@
+"""The names by which files are imported, and where a new module must lie for them to import it."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..syntax.nodes import DEFINITIONS, IMPORTS, is_docstring, parent, top_statement
+from ..syntax.scopes import Module, module_of, scope_of
+from .imports import stem_of
+from .values import RepoModule
+
+if TYPE_CHECKING:
+    from .layer import FlowLayer
+
+
+class Home(NamedTuple):
+    path: str
+    # What follows `from` in the file that uses it.
+    name: str
+    # The import must stand in the function, as the file also runs as a script.
+    is_local: bool
+    existing: Module | None
+
+
+def place_module(
+    project: FlowLayer, name: str, users: list[ast.expr], is_ours: Callable[[Module], bool]
+) -> dict[ast.AST, Home]:
+    """As few copies as serve all the users. One that can import none is left out."""
+    taken = {each.path for each in project.tree.unread} | {
+        path for path, module in project.modules.items() if not is_ours(module)
+    }
+    routes = {
+        node: {
+            f: r
+            for f, r in _routes(project, node).items()
+            if posixpath.join(f, f"{name}.py") not in taken
+        }
+        for node in users
+    }
+    homes: dict[ast.AST, Home] = {}
+    while counts := Counter(
+        f for node, found in routes.items() if node not in homes for f in found
+    ):
+        paths = {folder: posixpath.join(folder, f"{name}.py") for folder in counts}
+        own = {posixpath.dirname(module_of(node).path) for node in users}
+        best = max(
+            counts, key=lambda f: (paths[f] in project.modules, counts[f], f in own, -len(f))
+        )
+        for node, found in routes.items():
+            if best in found and node not in homes:
+                prefix, is_local = found[best]
+                existing = project.modules.get(paths[best])
+                homes[node] = Home(paths[best], prefix + name, is_local, existing)
+    return homes
+
+
+def _routes(project: FlowLayer, node: ast.AST) -> dict[str, tuple[str, bool]]:
+    """The folders that the node's file can import from, each with its spelling there."""
+    module = module_of(node)
+    here, prefixes = posixpath.dirname(module.path), _prefixes(project, module)
+    found = {}
+    for folder, prefix in _folders_imported_from(project, module, top_statement(node)):
+        # An installed package has nothing around it.
+        if prefix or "." not in prefixes:
+            found[folder] = (prefix, False)
+    for name in import_names(project, module) if prefixes == {"."} else ():
+        # Plain folders are not installed, so the one that they are imported from comes along.
+        parts = stem_of(module).split("/")[: -name.count(".") or None]
+        if "." in name and "/".join([*parts, "__init__.py"]) not in project.modules:
+            found.setdefault("/".join(parts[:-1]), ("", False))
+    if len(prefixes) == 1:
+        found.setdefault(here, (next(iter(prefixes)), False))
+    elif prefixes and not found and scope_of(node).function and not _runs_in_script(project, node):
+        found[here] = (".", True)
+    own = {posixpath.dirname(source.path) for source in project.tree.files}
+    return {folder: route for folder, route in found.items() if folder in own}
+
+
+def _prefixes(project: FlowLayer, module: Module) -> set[str]:
+    """How it must name a neighbour: "" as a script or a top-level module, "." in a package."""
+    if any(getattr(parent(alias), "level", 0) for alias in module.index.aliases):
+        return {"."}
+    if posixpath.basename(module.path) in ("__init__.py", "__main__.py"):
+        return {"."}
+    return {"." * ("." in name) for name in import_names(project, module, must_be_sure=True)}
+
+
+def _runs_in_script(project: FlowLayer, node: ast.AST) -> bool:
+    function, module = scope_of(node).function, module_of(node)
+    names = {function.name, getattr(function.owner_class, "name", "")} if function else set()
+    return any(read.id in names for read in module.scope.reads) or "" in {
+        "." * ("." in name) for name in import_names(project, module) - {"__main__"}
+    }
+
+
+def _folders_imported_from(
+    project: FlowLayer, module: Module, before: ast.stmt
+) -> Iterator[tuple[str, str]]:
+    for alias in module.index.aliases:
+        statement = parent(alias)
+        if not isinstance(parent(statement), ast.Module) or alias.lineno > before.lineno:
+            continue
+        source = project.imports.source_of(alias)
+        if isinstance(source, RepoModule) and project.imports.imported_by(alias):
+            dots = "." * getattr(statement, "level", 0)
+            parts = list(filter(None, (getattr(statement, "module", alias.name) or "").split(".")))
+            folder = source.stem
+            for count in range(len(parts), -1, -1):
+                yield folder, dots + "".join(f"{part}." for part in parts[:count])
+                folder = posixpath.dirname(folder)
+
+
+def import_names(project: FlowLayer, module: Module, must_be_sure: bool = False) -> set[str]:
+    """What its `__name__` may be."""
+    parts, importers = stem_of(module).split("/"), project.imports.importers(module)
+    found = {"__main__"} if _is_script(module, bool(importers)) else set()
+    for alias in importers:
+        statement = parent(alias)
+        if getattr(statement, "level", 0):
+            found.add(_name_in_package(project, parts, at_least=2))
+        else:
+            name = getattr(statement, "module", alias.name)
+            found.add(name if name.rpartition(".")[2] == parts[-1] else f"{name}.{parts[-1]}")
+    if not found:
+        name = _name_in_package(project, parts, at_least=1)
+        if "." in name or len(parts) == 1:
+            return {name}
+        return set() if must_be_sure else {name, ".".join(parts[-2:])}
+    return found
+
+
+def _name_in_package(project: FlowLayer, parts: list[str], at_least: int) -> str:
+    """From the outermost folder that is a package, or that an import names."""
+    for index in range(len(parts) - at_least):
+        folder = "/".join(parts[: index + 1])
+        names = (
+            getattr(parent(alias), "module", alias.name) or ""
+            for importer in project.mentioning(parts[index])
+            for alias in importer.index.aliases
+        )
+        is_named = any(name.startswith(f"{parts[index]}.") for name in names)
+        if is_named or f"{folder}/__init__.py" in project.modules:
+            return ".".join(parts[index:])
+    return ".".join(parts[-at_least:])
+
+
+def _is_script(module: Module, is_imported: bool) -> bool:
+    if module.source.is_notebook or (
+        "__name__" in module.index.names and module.mentions("__main__")
+    ):
+        return True
+    work = (s for s in module.source.tree.body if not isinstance(s, (*DEFINITIONS, *IMPORTS)))
+    return not is_imported and any(
+        isinstance(node, ast.Call) for s in work if not is_docstring(s) for node in ast.walk(s)
+    )
