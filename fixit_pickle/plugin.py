@@ -4,7 +4,7 @@ from .analysis.flow.values import Function, Instance, Made, Step
 from .analysis.processes.pickling import Pickled
 from .analysis.project import Project
 from .editing.editor import Editor, FileEditor
-from .editing.text import Unsafe
+from .editing.edits import Unsafe
 from .engine.rule import Finding, Fix, Rule, Severity
 
 __all__ = [

@@ -2,8 +2,9 @@
 
 from fixit_pickle.engine.rule import Rule
 
-from .check import check
-from .templates import LAZY_LMDB
+from .decide import SHORT_LMDB
+from .find import check
+from .helpers import snippet
 
 _BEFORE = """\
 import lmdb
@@ -27,11 +28,11 @@ import lmdb
 from torch.utils.data import Dataset
 
 
-{LAZY_LMDB.render((), str)}
+{snippet(SHORT_LMDB).code((), str)}
 
 class Codes(Dataset):
     def __init__(self, path):
-        self._env = _LazyLmdb(path, readonly=True, lock=False)
+        self._env = _ReadOnlyLmdb(path, readonly=True, lock=False)
 
     @property
     def env(self):

@@ -15,12 +15,12 @@ from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import assigned_expression, call_taking, parent
 from fixit_pickle.analysis.syntax.scopes import module_of, scope_of, where
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Unsafe
 
 from .accessor import Accessor, accessor_for
 from .obstacles import sets_option
 from .sites import Site, is_only
-from .touches import OTHER, PASSED, Touch
+from .uses import OTHER, PASSED, HandleUse
 
 # A stand-in forwards members and a few special methods, and these are not among them.
 _NEEDS_THE_HANDLE = (PASSED, OTHER, "__setitem__", "__class__")
@@ -40,14 +40,14 @@ class Layout:
     wanted_open: list[ast.expr] = field(default_factory=list)
 
     @property
-    def closes(self) -> list[Touch]:
+    def closes(self) -> list[HandleUse]:
         """An lmdb environment is shared, so closing it goes through the lazy handle."""
         is_shared = self.site.handle.family is Family.LMDB
-        return [t for t in self.site.touches.all if is_shared and t.action == "close"]
+        return [t for t in self.site.uses.all if is_shared and t.action == "close"]
 
     @property
-    def options(self) -> list[Touch]:
-        return [touch for touch in self.site.touches.all if sets_option(self.site, touch)]
+    def options(self) -> list[HandleUse]:
+        return [use for use in self.site.uses.all if sets_option(self.site, use)]
 
     def accessor_read_by(self, node: ast.expr) -> Accessor | None:
         name = node.attr if isinstance(node, ast.Attribute) else None
@@ -75,10 +75,10 @@ def _wanted_lazy(layout: Layout, group: list[Site]) -> list[ast.expr]:
     site = layout.site
     receivers = [each.receiver for each in group if site in each.sources and each.receiver]
     calls = [each.node for each in group if each.sources]
-    arguments = [t.node for t in site.touches.all if call_taking(t.node) in calls]
+    arguments = [t.node for t in site.uses.all if call_taking(t.node) in calls]
     if arguments and site.handle is not handles.LMDB_DATABASE:
         raise Unsafe(f"It is an argument at {where(arguments[0])}. Open both in each worker.")
-    return [*receivers, *arguments, *(touch.node for touch in (*layout.closes, *layout.options))]
+    return [*receivers, *arguments, *(use.node for use in (*layout.closes, *layout.options))]
 
 
 def _fits_accessor(project: Project, layout: Layout, everything: list[Site]) -> bool:
@@ -146,30 +146,30 @@ def _attribute_places(sites: list[Site]) -> Iterator[ast.Attribute]:
 
 def _prepare_stand_in(project: Project, layout: Layout, group: list[Site]) -> None:
     site = layout.site
-    if gap := site.touches.found.gap:
+    if gap := site.uses.found.gap:
         raise Unsafe(
             f"It is not kept in a plain attribute, and a stand-in may not do, as {gap}. "
             "Keep its path instead, and open it in the class that reads it."
         )
-    for touch in site.touches.all:
-        if touch.action in _NEEDS_THE_HANDLE and touch.node not in layout.wanted_lazy:
-            values = project.flow.values(touch.node)
-            if _is_sent(project, touch) or any(origin(v) is not site.node for v in values):
+    for use in site.uses.all:
+        if use.action in _NEEDS_THE_HANDLE and use.node not in layout.wanted_lazy:
+            values = project.flow.values(use.node)
+            if _is_sent(project, use) or any(origin(v) is not site.node for v in values):
                 raise Unsafe(
-                    f"It is not kept in a plain attribute, and `{touch.code}` at "
-                    f"{where(touch.node)} needs the library's own object. "
+                    f"It is not kept in a plain attribute, and `{use.code}` at "
+                    f"{where(use.node)} needs the library's own object. "
                     "Keep its path instead, and open it in the class that reads it."
                 )
-            layout.wanted_open.append(touch.node)
-    for touch in layout.options:
-        if not is_only(project.flow.values(touch.node), group):
-            raise Unsafe(f"Set the option at {where(touch.node)} right after opening it.")
+            layout.wanted_open.append(use.node)
+    for use in layout.options:
+        if not is_only(project.flow.values(use.node), group):
+            raise Unsafe(f"Set the option at {where(use.node)} right after opening it.")
 
 
-def _is_sent(project: Project, touch: Touch) -> bool:
+def _is_sent(project: Project, use: HandleUse) -> bool:
     """Whether the call that takes the handle is what gets it pickled."""
     return any(
-        touch.node is each.place or (touch.call is not None and touch.call is each.shipment.node)
+        use.node is each.place or (use.call is not None and use.call is each.shipment.node)
         for each in project.pickling.all
         if each.held in (Held.SENT, Held.ARGUMENT)
     )

@@ -25,12 +25,12 @@ from fixit_pickle.editing.editor import Editor
 from .accessor import PLAIN_BASES
 from .helpers import add_method
 from .sites import Site
-from .touches import calls_naming
+from .uses import calls_naming
 
 _OWN_PICKLING = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
 
 
-class LeftOut(NamedTuple):
+class Omission(NamedTuple):
     cls: Scope
     stores: list[ast.Attribute]
     is_reopened: bool
@@ -38,7 +38,7 @@ class LeftOut(NamedTuple):
     is_removed: bool = False
 
 
-def unused_later(project: Project, group: list[Site]) -> LeftOut | None:
+def unused_later(project: Project, group: list[Site]) -> Omission | None:
     found = _own_attributes(project, group)
     if not found or _is_read_out_of_sight(project, group, found):
         return None
@@ -48,12 +48,12 @@ def unused_later(project: Project, group: list[Site]) -> LeftOut | None:
     ]
     reads += [read for n in names for read in project.references.member_reads(found.cls, n)]
     for site in group:
-        reads += [touch.node for touch in site.touches.found.everywhere()]
+        reads += [use.node for use in site.uses.found.everywhere()]
     family = project.classes.family(found.cls)
     return found if all(project.order.always_after(read, [], family) for read in reads) else None
 
 
-def reopened_on_demand(project: Project, group: list[Site]) -> LeftOut | None:
+def reopened_on_demand(project: Project, group: list[Site]) -> Omission | None:
     """Not for lmdb, which refuses the second open that a copy of the object would make."""
     found = _own_attributes(project, group)
     if not found or any(site.handle.family is Family.LMDB for site in group):
@@ -82,7 +82,7 @@ def reopened_on_demand(project: Project, group: list[Site]) -> LeftOut | None:
     return found._replace(is_reopened=True, is_removed=_is_hasattr(guard.test))
 
 
-def _own_attributes(project: Project, group: list[Site]) -> LeftOut | None:
+def _own_attributes(project: Project, group: list[Site]) -> Omission | None:
     """The stores, if all are `self.name = ...` in one class that leaves pickling to Python."""
     stores: dict[ast.Attribute, Scope | None] = {}
     for pickled in (each for site in group for each in site.pickled):
@@ -99,10 +99,10 @@ def _own_attributes(project: Project, group: list[Site]) -> LeftOut | None:
             b.startswith(PLAIN_BASES) for b in bases
         ):
             return None
-    return LeftOut(cls, sorted(stores, key=start), is_reopened=False)
+    return Omission(cls, sorted(stores, key=start), is_reopened=False)
 
 
-def _is_read_out_of_sight(project: Project, group: list[Site], found: LeftOut) -> bool:
+def _is_read_out_of_sight(project: Project, group: list[Site], found: Omission) -> bool:
     """Whether `x.name`, on an object of unknown type, is used as such a handle would be."""
     members = {name for site in group for name in site.handle.members}
     for store in found.stores:
@@ -148,7 +148,7 @@ def _only_closes(read: ast.Attribute) -> bool:
     return False
 
 
-def add_getstate(project: Project, left_out: list[LeftOut], editor: Editor) -> None:
+def add_getstate(project: Project, left_out: list[Omission], editor: Editor) -> None:
     """For the attributes of one class."""
     names = {store.attr: each for each in left_out for store in each.stores}
     reasons = {

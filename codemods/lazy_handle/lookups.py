@@ -9,7 +9,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import last_name, method_call_on, parent
 
 from .literals import may_be_text
-from .touches import OTHER, Touches, touches_of
+from .uses import OTHER, HandleUses, uses_of
 
 _ARRAY_SUFFIXES = (".npy", ".pkl", ".pickle")
 _ONLY_ON_ARCHIVES = frozenset({"files", "close", "keys", "f", "__enter__"})
@@ -22,15 +22,15 @@ _NAME_OF_A_NAME = re.compile(r"(key|name|split|mode|phase|field|group|subset|par
 def is_archive(project: Project, call: ast.expr) -> bool:
     if any(text.endswith(".npz") for text in _path_texts(project, call)):
         return True
-    touches = touches_of(project, call)
+    uses = uses_of(project, call)
     return not may_be_array(project, call) and (
-        _has_any(touches, _ONLY_ON_ARCHIVES) or _is_indexed_by_name(project, touches)
+        _has_any(uses, _ONLY_ON_ARCHIVES) or _is_indexed_by_name(project, uses)
     )
 
 
 def may_be_array(project: Project, call: ast.expr) -> bool:
     has_suffix = any(text.endswith(_ARRAY_SUFFIXES) for text in _path_texts(project, call))
-    return has_suffix or _has_any(touches_of(project, call), _ONLY_ON_ARRAYS)
+    return has_suffix or _has_any(uses_of(project, call), _ONLY_ON_ARRAYS)
 
 
 def names_member(project: Project, lookup: ast.Subscript, holders: list[ast.expr]) -> bool:
@@ -40,13 +40,13 @@ def names_member(project: Project, lookup: ast.Subscript, holders: list[ast.expr
         return False
     if may_be_text(project, key):
         return True
-    if _has_any(touches_of(project, lookup), _NOT_ON_HDF5):
+    if _has_any(uses_of(project, lookup), _NOT_ON_HDF5):
         return False
-    for touches in (touches_of(project, holder) for holder in holders):
-        if _is_indexed_by_name(project, touches) or _has_any(touches, _ONLY_ON_GROUPS):
+    for uses in (uses_of(project, holder) for holder in holders):
+        if _is_indexed_by_name(project, uses) or _has_any(uses, _ONLY_ON_GROUPS):
             return True
         # Iterating a group gives its names; nobody indexes a dataset with its own rows.
-        loops = (parent(touch.node) for touch in touches.certain if touch.action == "__iter__")
+        loops = (parent(use.node) for use in uses.certain if use.action == "__iter__")
         if last_name(key) in {last_name(n.target) for n in loops if hasattr(n, "target")} - {""}:
             return True
     is_open = not any(isinstance(value, Built) for value in project.flow.values(key))
@@ -72,8 +72,8 @@ def collected_members(project: Project, node: ast.AST | None) -> ast.expr | None
     return None
 
 
-def _has_any(touches: Touches, actions: frozenset[str]) -> bool:
-    return any(touch.action in actions for touch in touches.certain)
+def _has_any(uses: HandleUses, actions: frozenset[str]) -> bool:
+    return any(use.action in actions for use in uses.certain)
 
 
 def _path_texts(project: Project, call: ast.expr) -> list[str]:
@@ -83,6 +83,6 @@ def _path_texts(project: Project, call: ast.expr) -> list[str]:
     return [text for each in arguments for text in patterns_of(project, each)]
 
 
-def _is_indexed_by_name(project: Project, touches: Touches) -> bool:
-    lookups = (parent(touch.node) for touch in touches.certain if touch.action == "__getitem__")
+def _is_indexed_by_name(project: Project, uses: HandleUses) -> bool:
+    lookups = (parent(use.node) for use in uses.certain if use.action == "__getitem__")
     return any(isinstance(n, ast.Subscript) and may_be_text(project, n.slice) for n in lookups)

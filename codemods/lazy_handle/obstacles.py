@@ -19,7 +19,7 @@ from .literals import UNCERTAIN, option
 from .lookups import may_be_array
 from .position import stray_read
 from .sites import Site, is_only
-from .touches import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, Touch, Touches, touches_of
+from .uses import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, HandleUse, HandleUses, uses_of
 
 # With locking on, the main process and every worker each take a reader slot.
 _FEWEST_READERS = 8
@@ -37,22 +37,22 @@ def obstacle(group: list[Site]) -> str | None:
     return next((reason for site in group for reason in _obstacles(site)), None)
 
 
-def sets_option(site: Site, touch: Touch) -> bool:
-    """Whether a touch changes the handle in a way that each process must repeat."""
-    if touch.action == SET_ATTRIBUTE:
-        return last_name(parent(touch.node)) in site.handle.options
-    if site.handle is handles.SQLITE and touch.action == "execute":
-        statements = _statements(site.project, touch)
-        return all(map(_PRAGMA.match, statements)) and _is_whole_statement(touch)
-    return touch.action in site.handle.options and touch.call is not None
+def sets_option(site: Site, use: HandleUse) -> bool:
+    """Whether a use changes the handle in a way that each process must repeat."""
+    if use.action == SET_ATTRIBUTE:
+        return last_name(parent(use.node)) in site.handle.options
+    if site.handle is handles.SQLITE and use.action == "execute":
+        statements = _statements(site.project, use)
+        return all(map(_PRAGMA.match, statements)) and _is_whole_statement(use)
+    return use.action in site.handle.options and use.call is not None
 
 
-def _is_whole_statement(touch: Touch) -> bool:
-    return touch.call is not None and isinstance(parent(touch.call), ast.Expr)
+def _is_whole_statement(use: HandleUse) -> bool:
+    return use.call is not None and isinstance(parent(use.call), ast.Expr)
 
 
-def _at(touch: Touch) -> str:
-    return f"`{touch.code}` at {where(touch.node)}"
+def _at(use: HandleUse) -> str:
+    return f"`{use.code}` at {where(use.node)}"
 
 
 def _obstacles(site: Site) -> Iterator[str]:
@@ -65,26 +65,26 @@ def _obstacles(site: Site) -> Iterator[str]:
         if not all(p.nearest_attribute() or p.held is Held.CAPTURE for p in site.pickled):
             yield "It never worked across processes: use `multiprocessing.Lock()`."
         return
-    for touch in site.touches.certain:
-        if touch.action == "__enter__" and "__enter__" not in handle.reads:
+    for use in site.uses.certain:
+        if use.action == "__enter__" and "__enter__" not in handle.reads:
             yield (
-                f"The `with` at {where(touch.node)} closes it. "
+                f"The `with` at {where(use.node)} closes it. "
                 "Keep it in a local variable, and open it where it is needed."
             )
-        elif touch.action == SET_ATTRIBUTE and not sets_option(site, touch):
-            yield f"A new handle would lack what is set by {_at(touch)}. Open it in each worker."
-    for touch in site.touches.all:
-        if sets_option(site, touch) and not precedes(site.node, touch.node):
-            yield f"A new handle would lack {_at(touch)}. Set that right after opening it."
+        elif use.action == SET_ATTRIBUTE and not sets_option(site, use):
+            yield f"A new handle would lack what is set by {_at(use)}. Open it in each worker."
+    for use in site.uses.all:
+        if sets_option(site, use) and not precedes(site.node, use.node):
+            yield f"A new handle would lack {_at(use)}. Set that right after opening it."
     if read := stray_read(site):
         yield (
             f"{_at(read)} goes on from the current position, which a new handle would not have. "
             "Open it in the method that reads it, or seek before each read."
         )
-    elif handle.advances and (gap := site.touches.found.gap):
+    elif handle.advances and (gap := site.uses.found.gap):
         yield f"Its position may matter to other code, as {gap}. Open it where it is read."
     if handle is handles.LMDB_TRANSACTION:
-        if end := next((t for t in site.touches.all if t.action in ("abort", "commit")), None):
+        if end := next((t for t in site.uses.all if t.action in ("abort", "commit")), None):
             if scope_of(end.node).name not in ("close", "__del__", "__exit__"):
                 yield f"{_at(end)} ends the transaction. Begin one for each read instead."
 
@@ -98,18 +98,18 @@ def _of_derivation(site: Site) -> Iterator[str]:
             "Pass the path instead, and open it in this class."
         )
     for source in site.sources:
-        for touch in source.touches.all:
-            if sets_option(source, touch) and precedes(node, touch.node):
-                yield f"It is made before {_at(touch)}, and so lacks that option. Swap the two."
+        for use in source.uses.all:
+            if sets_option(source, use) and precedes(node, use.node):
+                yield f"It is made before {_at(use)}, and so lacks that option. Swap the two."
     if isinstance(node, ast.Call) and site.handle is handles.LMDB_DATABASE:
         if option(project, node, handles.LMDB_OPEN_DB_TRANSACTION, None) != {None}:
             yield "It is opened within a transaction. Call `open_db` without `txn`."
     if site.handle is handles.SQLITE_CURSOR and site.method == "execute":
         yield "It holds the rest of a query's rows. Keep `fetchall()` of it instead."
-    if write := next((t for t in site.touches.certain if t.action == "__setitem__"), None):
+    if write := next((t for t in site.uses.certain if t.action == "__setitem__"), None):
         yield f"{_at(write)} changes it, which a worker would not see. Read it with `[:]`."
     if site.handle is handles.HDF5_MEMBER and site.method == "get":
-        if any(touch.action in (INERT, TEST) for touch in site.touches.certain):
+        if any(use.action in (INERT, TEST) for use in site.uses.certain):
             yield "It may be missing. Test for the name with `in`, then index the group."
 
 
@@ -125,7 +125,7 @@ def _of_opening(site: Site) -> Iterator[str]:
     elif handle is handles.SQLITE:
         yield from _of_sqlite(site, call)
     elif handle is handles.NPZ:
-        actions = {touch.action for touch in site.touches.certain}
+        actions = {use.action for use in site.uses.certain}
         if actions & {"__setitem__", OTHER} and may_be_array(project, call):
             yield "It may also be an array that is changed in memory. Use `dict(np.load(...))`."
     elif handle.mode:
@@ -135,10 +135,10 @@ def _of_opening(site: Site) -> Iterator[str]:
         elif any(mode and set(str(mode)) - set("rbtU") for mode in modes):
             yield f"It is open for writing, and a second open could lose data. {_ONE_WRITER}"
         elif handle is handles.HDF5 and None in modes:
-            for _, found in _family_touches(project, site.touches, handle):
-                for touch in found.certain:
-                    if touch.action in handles.HDF5_WRITES:
-                        yield f"It is written to by {_at(touch)}. {_ONE_WRITER}"
+            for _, found in _family_touches(project, site.uses, handle):
+                for use in found.certain:
+                    if use.action in handles.HDF5_WRITES:
+                        yield f"It is written to by {_at(use)}. {_ONE_WRITER}"
 
 
 def _is_plain_call(site: Site, call: ast.Call) -> bool:
@@ -180,25 +180,25 @@ def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
 def _of_lmdb(site: Site, call: ast.Call) -> Iterator[str]:
     project = site.project
     if option(project, call, handles.LMDB_READONLY, False) != {True}:
-        for handle, found in _family_touches(project, site.touches, site.handle):
-            for touch in found.all:
-                if touch.action == "begin" and touch.call:
-                    if any(option(project, touch.call, handles.LMDB_BEGIN_WRITE, False)):
+        for handle, found in _family_touches(project, site.uses, site.handle):
+            for use in found.all:
+                if use.action == "begin" and use.call:
+                    if any(option(project, use.call, handles.LMDB_BEGIN_WRITE, False)):
                         yield (
-                            f"It is written to through {_at(touch)}. Close it once it is "
+                            f"It is written to through {_at(use)}. Close it once it is "
                             "filled, and open it again with `readonly=True` for the workers."
                         )
-                elif handle is handles.LMDB and not _only_reads(handle, touch):
-                    yield f"{_at(touch)} may write to it. If not, open it with `readonly=True`."
+                elif handle is handles.LMDB and not _only_reads(handle, use):
+                    yield f"{_at(use)} may write to it. If not, open it with `readonly=True`."
             if handle is handles.LMDB and (gap := found.found.gap):
                 yield f"It may be written to, as {gap}. If not, open it with `readonly=True`."
     readers = option(project, call, handles.LMDB_MAX_READERS, None)
     if any(isinstance(count, int) and count < _FEWEST_READERS for count in readers):
         if any(option(project, call, handles.LMDB_LOCK, True)):
             yield "Each worker needs a reader slot: raise `max_readers`, or pass `lock=False`."
-    for touch in site.touches.certain:
-        if touch.action == "path":
-            yield f"{_at(touch)} would give the resolved path. Keep the path in an attribute."
+    for use in site.uses.certain:
+        if use.action == "path":
+            yield f"{_at(use)} would give the resolved path. Keep the path in an attribute."
 
 
 def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
@@ -208,51 +208,49 @@ def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
     )
     if any(keyword.arg == "uri" for keyword in call.keywords) and project.mentioning("chdir"):
         yield "After `chdir`, its URI may mean another file. Connect in each worker."
-    for handle, found in _family_touches(project, site.touches, site.handle):
+    for handle, found in _family_touches(project, site.uses, site.handle):
         if (gap := found.found.gap) and not is_read_only:
             yield f"It may be written to, as {gap}. If not, connect to `file:PATH?mode=ro`."
-        for touch in found.all:
-            if handle is handles.SQLITE and sets_option(site, touch):
+        for use in found.all:
+            if handle is handles.SQLITE and sets_option(site, use):
                 continue
-            if touch.action in handles.SQL_STATEMENTS:
-                statements = _statements(project, touch)
+            if use.action in handles.SQL_STATEMENTS:
+                statements = _statements(project, use)
                 if not all(
                     _QUERY.match(each) or (is_read_only and not each) for each in statements
                 ):
                     yield (
-                        f"{_at(touch)} may change the database or the connection. "
+                        f"{_at(use)} may change the database or the connection. "
                         "Write through a connection of its own, and keep this one for SELECT."
                     )
-            elif handle is handles.SQLITE and not _only_reads(handle, touch):
-                callees = project.flow.names(touch.call.func) if touch.call else set()
-                if not callees & handles.SQL_READERS and touch.action not in handle.options:
-                    yield f"{_at(touch)} may change the connection. Connect in each worker."
+            elif handle is handles.SQLITE and not _only_reads(handle, use):
+                callees = project.flow.names(use.call.func) if use.call else set()
+                if not callees & handles.SQL_READERS and use.action not in handle.options:
+                    yield f"{_at(use)} may change the connection. Connect in each worker."
 
 
-def _statements(project: Project, touch: Touch) -> list[str]:
-    call = touch.call
+def _statements(project: Project, use: HandleUse) -> list[str]:
+    call = use.call
     texts = patterns_of(project, call.args[0]) if call and call.args else [ANY]
     return ["" if text.startswith(ANY) else text for text in texts]
 
 
-def _only_reads(handle: Handle, touch: Touch) -> bool:
-    if touch.action in (PASSED, OTHER) or (touch.action in handle.derives and not touch.call):
+def _only_reads(handle: Handle, use: HandleUse) -> bool:
+    if use.action in (PASSED, OTHER) or (use.action in handle.derives and not use.call):
         return False
-    return touch.action in _ALWAYS_ALLOWED | handle.reads or touch.action in handle.derives
+    return use.action in _ALWAYS_ALLOWED | handle.reads or use.action in handle.derives
 
 
 def _family_touches(
-    project: Project, found: Touches, handle: Handle, sources: tuple[ast.expr, ...] = ()
-) -> Iterator[tuple[Handle, Touches]]:
+    project: Project, found: HandleUses, handle: Handle, sources: tuple[ast.expr, ...] = ()
+) -> Iterator[tuple[Handle, HandleUses]]:
     """Of a handle, and of every handle that is derived from it, whether pickled or not."""
     yield handle, found
-    for touch in found.all:
-        child, result = handle.derives.get(touch.action), touch.result
+    for use in found.all:
+        child, result = handle.derives.get(use.action), use.result
         # What a dataset's slice gives is an array, which the program may change as it likes.
         is_array = (
             isinstance(result, ast.Subscript) and sources and constant_key(result.slice) is None
         )
         if child and result and not is_array and result not in sources:
-            yield from _family_touches(
-                project, touches_of(project, result), child, (*sources, result)
-            )
+            yield from _family_touches(project, uses_of(project, result), child, (*sources, result))

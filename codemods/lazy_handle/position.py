@@ -8,36 +8,36 @@ from fixit_pickle.analysis.syntax.nodes import constant_key, last_name
 from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .sites import Site
-from .touches import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, Touch
+from .uses import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, HandleUse
 
 
-def stray_read(site: Site) -> Touch | None:
+def stray_read(site: Site) -> HandleUse | None:
     """A read that may run in a worker with no seek before it."""
-    project, handle, touches = site.project, site.handle, site.touches.all
+    project, handle, uses = site.project, site.handle, site.uses.all
     if not handle.advances:
         return None
-    seeks = [touch for touch in touches if touch.action in handle.seeks and _is_absolute(touch)]
-    anchors = [site.node, *project.order.with_callers([touch.node for touch in seeks])]
+    seeks = [use for use in uses if use.action in handle.seeks and _is_absolute(use)]
+    anchors = [site.node, *project.order.with_callers([use.node for use in seeks])]
     holders = (each.value for pickled in site.pickled for each in pickled.lineage())
     classes = {
         c for v in holders if isinstance(v, Instance) for c in project.classes.mro(v.cls.scope)
     }
-    for touch in touches:
-        if _may_depend(handle, touch) and touch not in seeks and scope_of(touch.node).function:
-            if not project.order.always_after(touch.node, anchors, classes):
-                return touch
+    for use in uses:
+        if _may_depend(handle, use) and use not in seeks and scope_of(use.node).function:
+            if not project.order.always_after(use.node, anchors, classes):
+                return use
     return None
 
 
-def _may_depend(handle: Handle, touch: Touch) -> bool:
-    if touch.action in (*handle.advances, *handle.seeks, PASSED, OTHER):
+def _may_depend(handle: Handle, use: HandleUse) -> bool:
+    if use.action in (*handle.advances, *handle.seeks, PASSED, OTHER):
         return True
     # A member that the table lacks, such as `__next__` or `buffer`, may well read on.
     harmless = (*handle.members, INERT, TEST, SET_ATTRIBUTE, "__enter__", "__exit__")
-    return touch.is_certain and touch.action not in harmless
+    return use.is_certain and use.action not in harmless
 
 
-def _is_absolute(seek: Touch) -> bool:
+def _is_absolute(seek: HandleUse) -> bool:
     call = seek.call
     if not call or seek.action != "seek":
         return bool(call)

@@ -13,8 +13,7 @@ from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 
-from . import templates
-from .helpers import define
+from .helpers import place_for_helpers, snippet
 
 _DESCRIPTION = (
     "The library's class cannot be edited, so a reducer is registered before the dataset is "
@@ -45,7 +44,7 @@ def library_findings(project: Project) -> Iterator[Finding]:
             module_of(each) is module_of(node) and _is_one_choice(each) for each in found
         )
         fix = Fix(_DESCRIPTION, partial(_register, node, optional))
-        yield Finding(node, message, pickled.steps(), fix)
+        yield Finding(node, message, pickled.steps(), fix, kind="lmdb.open")
 
 
 def _library_class(project: Project, pickled: Pickled) -> str | None:
@@ -69,9 +68,7 @@ def _is_one_choice(call: ast.AST) -> bool:
 
 def _register(node: ast.AST, optional: bool, editor: Editor) -> None:
     file, statement = editor.file(node), statement_of(node)
-    version = define(file, templates.LMDB_VERSION, (), node)
-    reopen = define(file, templates.REOPEN_LMDB, (), node, version=version)
-    features = ["optional"] * optional
-    name = define(file, templates.SEND_LMDB_BY_PATH, features, node, reopen=reopen, version=version)
+    place, features = place_for_helpers(node), ["optional"] * optional
+    name = file.snippet(snippet("_send_lmdb_by_path"), place, features, lmdb="lmdb")
     if file.first_time(("reducer", block_of(statement)[0])):
         file.insert_before(statement, f"{name}()")

@@ -16,7 +16,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import is_none
 
 from .lookups import is_archive, names_member
-from .touches import Touches, touches_of
+from .uses import HandleUses, uses_of
 
 _STARTS_WITH_PROCESS = frozenset({"Process", "Pool", "ProcessPoolExecutor", "spawn"})
 
@@ -33,8 +33,8 @@ class Site:
     pickled: list[Pickled] = field(default_factory=list)
 
     @cached_property
-    def touches(self) -> Touches:
-        return touches_of(self.project, self.node)
+    def uses(self) -> HandleUses:
+        return uses_of(self.project, self.node)
 
     @property
     def receiver(self) -> ast.expr | None:

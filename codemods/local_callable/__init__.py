@@ -8,22 +8,22 @@ from fixit_pickle.analysis.syntax.scopes import Scope
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
-from .hoist import Hoister
-from .rewrite import rewrite
-from .targets import describe, unpicklable_definitions, unreachable_by_name
+from .decide import Hoister
+from .edit import rewrite
+from .find import describe, unpicklable_definitions, unreachable_by_name
 
 
 def check(project: Project) -> Iterator[Finding]:
     hoister = Hoister(project)
     for scope, pickled in unpicklable_definitions(project).items():
-        plan = partial(_fix, project, hoister, scope)
+        plan = partial(_fix, hoister, scope)
         yield decided(scope.node, describe(scope, pickled), pickled.steps(), plan)
     yield from unreachable_by_name(project)
 
 
-def _fix(project: Project, hoister: Hoister, scope: Scope) -> Fix:
+def _fix(hoister: Hoister, scope: Scope) -> Fix:
     hoist = hoister.plan(scope)
-    return Fix(hoist.description, partial(rewrite, project, hoist))
+    return Fix(hoist.description, partial(rewrite, hoist))
 
 
 RULE = Rule(

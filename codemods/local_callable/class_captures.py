@@ -6,7 +6,7 @@ from fixit_pickle.analysis.library.objects import is_dataset
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import ancestors, call_of, call_taking, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of, where
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Unsafe
 
 # These would notice another attribute, or build an instance without the new arguments.
 _NOTICING = frozenset(

@@ -1,16 +1,13 @@
 """A bound method pickles as its object and its __name__, which is not the mangled one."""
 
-import ast
 from functools import partial
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import ancestors
 from fixit_pickle.analysis.syntax.scopes import Scope
-from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Fix
 
+from .edit import unmangle
 from .naming import is_name_read
-from .source_text import name_span
 
 
 def unmangling(project: Project, method: Scope) -> Fix | None:
@@ -22,13 +19,4 @@ def unmangling(project: Project, method: Scope) -> Fix | None:
         return None
     if name[1:].startswith("__") or is_name_read(project, method):
         return None
-    return Fix(f"It is now called `{name[1:]}`.", partial(_rename, cls, method))
-
-
-def _rename(cls: Scope, method: Scope, editor: Editor) -> None:
-    file, name = editor.file(method.module), method.name
-    offset = file.source.text.index(name, file.span(method.node)[0])
-    file.splice(offset, offset + len(name), name[1:])
-    for member in method.module.index.attributes.get(name, ()):
-        if next((a for a in ancestors(member) if isinstance(a, ast.ClassDef)), None) is cls.node:
-            file.splice(*name_span(file, member, name), name[1:])
+    return Fix(f"It is now called `{name[1:]}`.", partial(unmangle, cls, method))

@@ -25,7 +25,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of, where
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Unsafe
 
 _BY_HAND = "Write a module-level function or callable class by hand."
 _FUNCTION_ATTRIBUTES = {

@@ -8,9 +8,9 @@ from fixit_pickle.analysis.flow.values import Function
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import last_name, positional_parameters
 from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope
-from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 
+from .edit import add_wraps
 from .naming import is_name_read
 
 _DESCRIPTION = "functools.wraps gives the wrapper the name under which pickle finds it."
@@ -35,7 +35,7 @@ def bare_wrappers(project: Project) -> Iterator[Finding]:
                     advice = "Add @functools.wraps to it. That changes the __name__ that you read."
                     yield Finding(wrapper.node, message, pickled.steps(), advice=advice)
                 else:
-                    fix = Fix(_DESCRIPTION, partial(_add_wraps, wrapper))
+                    fix = Fix(_DESCRIPTION, partial(add_wraps, wrapper))
                     yield Finding(wrapper.node, message, pickled.steps(), fix)
 
 
@@ -55,12 +55,3 @@ def _wrappers_of(project: Project, decorator: ast.expr) -> Iterator[Scope]:
             for binding in maker.bindings.get(name, ()):
                 if isinstance(binding, ast.FunctionDef) and not binding.decorator_list:
                     yield inner_scope(binding)
-
-
-def _add_wraps(wrapper: Scope, editor: Editor) -> None:
-    node, file = wrapper.node, editor.file(wrapper.module)
-    assert isinstance(node, ast.FunctionDef)
-    assert wrapper.outer
-    wrapped = positional_parameters(wrapper.outer.definition)[0].arg
-    wraps, offset = file.import_name("functools", "wraps", node), file.line_start(node.lineno)
-    file.splice(offset, offset, f"{file.indent(node)}@{wraps}({wrapped})\n")

@@ -8,9 +8,10 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
-from .faults import Fault, find_fault
-from .partition import guarded_statements
-from .rewrite import add_guards
+from .decide import guarded_statements
+from .edit import add_guards
+from .find import ImportTimeFault, find_fault
+from .grouping import group_work
 
 _DESCRIPTION = (
     'The work now runs under `if __name__ == "__main__":`, in the same order. Imports, '
@@ -24,8 +25,10 @@ def check(project: Project) -> Iterator[Finding]:
             yield decided(fault.node, fault.message, route(fault.step), partial(_fix, fault))
 
 
-def _fix(fault: Fault) -> Fix:
-    return Fix(_DESCRIPTION, partial(add_guards, fault.script, guarded_statements(fault)))
+def _fix(fault: ImportTimeFault) -> Fix:
+    return Fix(
+        _DESCRIPTION, partial(add_guards, group_work(fault.script, guarded_statements(fault)))
+    )
 
 
 RULE = Rule(

@@ -1,16 +1,19 @@
 """Gather the stretches of work under as few guards as their order allows."""
 
 import ast
+from functools import partial
 from typing import NamedTuple
 
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.processes.reordering import may_go_first
-from fixit_pickle.analysis.syntax.nodes import block_of, is_main_guard, parent
+from fixit_pickle.analysis.syntax.layout import neighbour
+from fixit_pickle.analysis.syntax.nodes import is_main_guard, parent
+from fixit_pickle.engine.decision import if_certain
 
 Run = list[ast.stmt]
 
 
-class Group(NamedTuple):
+class Guard(NamedTuple):
     """What one guard holds."""
 
     # These move down, past definitions that they have nothing to do with.
@@ -19,10 +22,10 @@ class Group(NamedTuple):
     home: Run
 
 
-def group_work(script: Script, statements: list[ast.stmt]) -> list[Group]:
+def group_work(script: Script, statements: list[ast.stmt]) -> list[Guard]:
     body = script.module.source.tree.body
     nested = [s for s in statements if not isinstance(parent(s), ast.Module)]
-    groups = [Group([], run) for run in _runs(nested)]
+    groups = [Guard([], run) for run in _runs(nested)]
     runs = _runs([s for s in body if s in statements])
     stops = sorted([*runs, *([s] for s in body if is_plain_guard(s))], key=lambda r: r[0].lineno)
     sunk: list[Run] = []
@@ -30,11 +33,13 @@ def group_work(script: Script, statements: list[ast.stmt]) -> list[Group]:
         if following and run in runs and not is_plain_guard(neighbour(run[0], -1)):
             passed = body[body.index(run[-1]) + 1 : body.index(following[0])]
             moving = [statement for each in (*sunk, run) for statement in each]
-            if passed and all(may_go_first(script, p, s) for p in passed for s in moving):
+            are_free = (may_go_first(script, p, s) for p in passed for s in moving)
+            is_free: bool | None = if_certain(partial(all, are_free))
+            if passed and is_free:
                 sunk.append(run)
                 continue
         if sunk or run in runs:
-            groups.append(Group(sunk, run))
+            groups.append(Guard(sunk, run))
         sunk = []
     return groups
 
@@ -47,12 +52,6 @@ def _runs(statements: list[ast.stmt]) -> list[Run]:
         else:
             runs.append([statement])
     return runs
-
-
-def neighbour(statement: ast.stmt, step: int) -> ast.stmt | None:
-    block = block_of(statement)
-    index = block.index(statement) + step
-    return block[index] if 0 <= index < len(block) else None
 
 
 def is_plain_guard(statement: ast.stmt | None) -> bool:

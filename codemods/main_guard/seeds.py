@@ -7,7 +7,7 @@ from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import under_main_guard
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Unsafe
 
 _MAY_DRAW = (Effect.DRAWS, Effect.UNKNOWN)
 _ADVICE = "Pass each worker a seed, and set it there; then add the guard."

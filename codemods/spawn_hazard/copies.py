@@ -9,13 +9,12 @@ from fixit_pickle.analysis.flow.values import Made, constants
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import constant_key
-from fixit_pickle.analysis.syntax.scopes import method_of_self, module_of
-from fixit_pickle.editing.editor import Editor
-from fixit_pickle.editing.text import without_strings_and_comments
+from fixit_pickle.analysis.syntax.scopes import method_of_self
 from fixit_pickle.engine.rule import Finding, Fix, Severity
 
+from .edit import compare_by_value
+
 _IS_LITERAL = re.compile(r"""self\.\w+ is (?:not )?['"]""")
-_OPERATOR = re.compile(r"is([\s\\]+not)?")
 
 
 def memory_maps(project: Project) -> Iterator[Finding]:
@@ -31,6 +30,7 @@ def memory_maps(project: Project) -> Iterator[Finding]:
                 advice="Keep the path on the object, open the map on first use, and leave it out "
                 "of the state in __getstate__.",
                 severity=Severity.ADVICE,
+                kind="too-large",
             )
 
 
@@ -57,7 +57,9 @@ def identity_tests(project: Project) -> Iterator[Finding]:
             literals = list(constants(flow))
             if literals and len(literals) == len(flow):
                 yield Finding(
-                    test, message, fix=Fix("It now compares by value.", partial(_by_value, test))
+                    test,
+                    message,
+                    fix=Fix("It now compares by value.", partial(compare_by_value, test)),
                 )
             else:
                 yield Finding(
@@ -76,11 +78,3 @@ def _is_identity_test(node: ast.AST) -> bool:
                 and text.isidentifier()
             )
     return False
-
-
-def _by_value(test: ast.Compare, editor: Editor) -> None:
-    file = editor.file(module_of(test))
-    start, end = file.span(test.left)[1], file.span(test.comparators[0])[0]
-    operator = _OPERATOR.search(without_strings_and_comments(file.source.text[start:end]))
-    assert operator
-    file.splice(start + operator.start(), start + operator.end(), "!=" if operator[1] else "==")

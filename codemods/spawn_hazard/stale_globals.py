@@ -23,8 +23,9 @@ from fixit_pickle.analysis.syntax.scopes import Module, method_of_self, module_o
 from fixit_pickle.engine.decision import Declined, decide
 from fixit_pickle.engine.rule import Finding, Fix
 
+from .decide import movable_statements
+from .edit import move_above_guard
 from .recomputed import recomputed_globals
-from .unguard import movable_statements, move_above_guard
 
 _DESCRIPTION = "These assignments now come before the main guard, so workers run them too."
 _ADVICE = (
@@ -53,7 +54,7 @@ def stale_globals(project: Project) -> Iterator[Finding]:
         script = found[0].script
         plans = {each: decide(partial(_plan, script, each)) for each in found}
         statements = [s for plan in plans.values() if isinstance(plan, list) for s in plan]
-        fix = Fix(_DESCRIPTION, partial(move_above_guard, script, statements))
+        fix = Fix(_DESCRIPTION, partial(move_above_guard, statements))
         for each in found:
             plan = plans[each]
             why = f"{plan.advice} " if isinstance(plan, Declined) else ""

@@ -27,6 +27,7 @@ def forced_start_methods(project: Project) -> Iterator[Finding]:
                     f"This forces the start method {methods[0]!r}, which Windows does not have.",
                     advice="Leave the choice to the platform, or use 'spawn', which works "
                     "everywhere. Try it first with `fixit-pickle verify`: the code may rely on it.",
+                    kind="start-method",
                 )
 
 

@@ -34,7 +34,7 @@ def unimportable_code(project: Project) -> Iterator[Finding]:
         elif loader := _loaded_by_path(project, module):
             message = f"{title} is in a file that is loaded by path, which workers cannot import."
             evidence = [*steps, Step(loader, "the file is loaded by path here")]
-            yield Finding(scope.node, message, evidence, advice=_MOVE_IT)
+            yield Finding(scope.node, message, evidence, advice=_MOVE_IT, kind="missing-module")
 
 
 def _loaded_by_path(project: Project, module: Module) -> ast.expr | None:

@@ -1,29 +1,44 @@
 """Picks the plainest form of a group's checkpoints that gives back what was saved."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.imports import is_state_module
 from fixit_pickle.analysis.flow.placement import Home, place_module
 from fixit_pickle.analysis.flow.values import Made, origin
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import call_of, call_taking, last_name, parent
+from fixit_pickle.analysis.syntax.nodes import (
+    brief,
+    call_of,
+    call_taking,
+    constant_key,
+    dotted,
+    last_name,
+    parent,
+)
+from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import module_of, where
-from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.decision import Declined, decide, if_certain
-from fixit_pickle.engine.rule import Fix
+from fixit_pickle.engine.rule import Fix, Unsafe
 
 from . import edit
 from .allowed import names_in
+from .contexts import Given, argument_for
 from .groups import Group
 from .loads import nodes_at, usage_of
 from .pairing import Pairing
 from .same_model import has_literal_arguments, loads_into_same_model
 from .saves import Foreign, Save
 
+_ONLY_PASSES_ON = re.compile(
+    r"(?i)log|print|upload|artifact|copy|save|write|dir|exist|path|^put|stat|chmod"
+)
 _BY_HAND = "To migrate it by hand, save `.state_dict()`, and rebuild the object at every load."
 _WITH_RECIPE = (
     "The file's form changes: it holds state_dicts and plain data, with the classes and attributes "
@@ -83,6 +98,11 @@ def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | N
     if conversions := if_certain(partial(_conversions, project, group)):
         return Fix(_PLAIN_DATA, partial(edit.convert, conversions))
     for save in group.saves:
+        if user := _library_reader(project, save):
+            reason = (
+                f"its path also goes to `{brief(user.func)}` ({where(user)}), which may read it"
+            )
+            raise Unsafe(f"Not rewritten: {reason}. {_BY_HAND}", user)
         if reader := pairing.unreadable_reader(save):
             raise Unsafe(
                 f"Not rewritten: {reader.path} could not be read, and may load this file. "
@@ -98,6 +118,33 @@ def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | N
     if loads or _only_state_dicts_are_expected(pairing, group):
         saved = dict.fromkeys(filter(None, group.saves.values()))
         return Fix(_STATE_DICT, partial(edit.use_state_dicts, list(saved), loads or []))
+    return None
+
+
+def _library_reader(project: Project, save: Save) -> ast.Call | None:
+    """A call of unknown effect that gets the very path, and would meet the new form."""
+    path = direct_argument(save.invocation, facts.SAVE_PATH)
+    pending: list[Given] = [(path.node, save.invocation.frame)] if path else []
+    for node, frame in pending:
+        sources: list[ast.AST] = [*bindings_of(node)] if isinstance(node, ast.Name) else []
+        reads = [
+            use.node for each in sources for use in project.uses.of(each).so_far if not use.inside
+        ]
+        if isinstance(node, ast.Attribute):
+            reads += (
+                n for n in module_of(node).index.attributes[node.attr] if dotted(n) == dotted(node)
+            )
+        elif isinstance(node, ast.Constant):
+            calls = (call for scope in module_of(node).index.scopes for call in scope.calls)
+            reads += (a for call in calls for a in call.args if constant_key(a) == node.value)
+        for call in filter(None, map(call_taking, reads)):
+            if Effect.UNKNOWN in project.effects.of_library_call(call):
+                if not _ONLY_PASSES_ON.search(last_name(call.func)):
+                    return call
+        passed = (
+            argument_for(project, each, frame) for each in sources if isinstance(each, ast.arg)
+        )
+        pending += [each for each in passed if each and each not in pending]
     return None
 
 

@@ -1,19 +1,31 @@
-"""The three forms of the rewrite."""
+"""The edits to saves and loads."""
 
 import ast
 import json
 import re
-from importlib.resources import files
 from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.placement import Home
 from fixit_pickle.analysis.library.checkpoints import STATE_MODULE
-from fixit_pickle.analysis.syntax.nodes import statement_of
+from fixit_pickle.analysis.syntax.nodes import (
+    DEFINITIONS,
+    IMPORTS,
+    is_docstring,
+    is_main_guard,
+    top_statement,
+)
+from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.editing.editor import Editor
+from fixit_pickle.editing.snippets import source_of
 
 from .same_model import SameModelLoad
 
 _OLDER_DATA = "\n\n# Older files hold"
+_EITHER_IMPORT = """\
+if __package__:
+    from .{0} import from_state, to_state
+else:
+    from {0} import from_state, to_state"""
 _EITHER_FORM = """\
 {saved} = {load}
 if isinstance({saved}, dict):
@@ -58,9 +70,11 @@ def use_helper(
     for node, function, options in (*calls, *((node, "from_state", "") for node in loads)):
         home, file = helper.homes[node], editor.file(node)
         _provide(editor, home, helper, node)
-        if home.is_local:
-            if file.first_time((function, statement_of(node))):
-                file.insert_before(statement_of(node), f"from {home.name} import {function}")
+        if home.is_either_way:
+            if {"to_state", "from_state"}.isdisjoint(file.module.scope.bindings):
+                file.define(
+                    file.style.adapt(_EITHER_IMPORT.format(home.name)), _definition_place(node)
+                )
         else:
             function = file.import_name(home.name, function, node)
         file.wrap(node, f"{function}(", f"{options})")
@@ -69,7 +83,7 @@ def use_helper(
 def _provide(editor: Editor, home: Home, helper: Helper, user: ast.AST) -> None:
     allowed = helper.allowed
     if not home.existing:
-        code = files(__package__).joinpath(f"snippets/{STATE_MODULE}.py").read_text("utf-8")
+        code = source_of(__package__, STATE_MODULE)
         if not helper.allows_older_data:
             code = code.partition(_OLDER_DATA)[0]
         listed = re.sub(r"(?m)^ALLOWED = .*$", lambda _: f"ALLOWED = {_listed(allowed)}", code)
@@ -87,3 +101,55 @@ def _listed(names: list[str]) -> str:
     if len(line := json.dumps(names)) <= 78:
         return line
     return "".join(["[\n", *(f"    {json.dumps(name)},\n" for name in names), "]"])
+
+
+_OPTIONS = """\
+# Lets a checkpoint run code, so load only files that you trust. torch 1.12 has no such keyword.
+{name} = (
+    {{"weights_only": False}}
+    if "weights_only" in {inspect}.signature({torch}.load).parameters
+    else {{}}
+)
+"""
+
+
+def trust_all(calls: list[ast.Call], editor: Editor) -> None:
+    for call in calls:
+        _trust(call, editor)
+
+
+def _trust(call: ast.Call, editor: Editor) -> None:
+    file = editor.file(call)
+    name = _existing_options(call) or file.shared_name("trusted", "_TRUSTED")
+    if name not in module_of(call).scope.bindings:
+        above = _definition_place(call)
+        modules = {each: file.import_module(each, above, True) for each in ("inspect", "torch")}
+        file.define(file.style.adapt(_OPTIONS.format(name=name, **modules)), above)
+    file.add_argument(call, f"**{name}")
+
+
+def _existing_options(call: ast.Call) -> str | None:
+    module = module_of(call)
+    for binding in module.scope.bindings.get("_TRUSTED", ()):
+        line = getattr(binding, "lineno", call.lineno)
+        if line < call.lineno and "weights_only" in "".join(
+            module.source.lines[line - 1 : line + 1]
+        ):
+            return "_TRUSTED"
+    return None
+
+
+def _definition_place(node: ast.AST) -> ast.stmt:
+    """The statement above which a helper goes: in a script, before its run of statements."""
+    statement = top_statement(node)
+    body = module_of(node).source.tree.body
+    index = body.index(statement)
+    while index and not isinstance(statement, DEFINITIONS) and not is_main_guard(statement):
+        if isinstance(body[index - 1], (*DEFINITIONS, *IMPORTS)) or is_docstring(body[index - 1]):
+            break
+        index -= 1
+    return body[index]
+
+
+def import_class(statement: str, load: ast.expr, editor: Editor) -> None:
+    editor.file(load).add_import(f"{statement}  # noqa: F401, the saved file names it", load)

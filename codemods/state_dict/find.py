@@ -34,7 +34,7 @@ def check(project: Project) -> Iterator[Finding]:
             fixes |= dict.fromkeys(group.saves, plan)
         yield from _whole_saves(project, pairing, group, plan)
     found: dict[ast.AST, Finding] = {}
-    refused: dict[ast.AST, trust.Refusal] = {}
+    refused: dict[ast.AST, trust.RefusedLoad] = {}
     for load, pairs in pairing.pairs_of.items():
         if finding := _half_migrated(project, load, pairs) or _cured(project, load, pairs, fixes):
             found.setdefault(load.node, finding)
@@ -73,6 +73,7 @@ def _whole_saves(
             plan if isinstance(plan, Fix) else None,
             None if isinstance(plan, Fix) else plan.advice,
             Severity.ERROR if fails or is_average else Severity.ADVICE,
+            "weakref" if is_average else "",
         )
 
 
@@ -95,7 +96,7 @@ def _foreign_steps(save: Save) -> list[Step]:
 
 def _refusal(
     project: Project, load: Load, unfixed: list[Pair], pairs: list[Pair]
-) -> trust.Refusal | None:
+) -> trust.RefusedLoad | None:
     if not trust.is_restricted(project, load):
         return None
     usage = usage_of(project, load.nodes[-1:])
@@ -106,14 +107,16 @@ def _refusal(
             is_needed = usage_of(project, nodes_at(project, load, entry.keys)).needs_object
             if is_evident or is_needed or not has_plain_source:
                 what = f"a whole {entry.role.value}"
-                return trust.Refusal(load, what, [Step(save.node, "saved here")], remedy)
+                return trust.RefusedLoad(load, what, [Step(save.node, "saved here")], remedy)
         if save.foreign and is_evident:
             remedy += " Save plain dicts, lists, numbers and tensors there."
-            return trust.Refusal(load, save.foreign[0].name, _foreign_steps(save), remedy)
+            return trust.RefusedLoad(load, save.foreign[0].name, _foreign_steps(save), remedy)
     if usage.needs_object and not usage.is_type_tested and not any(p.save.entries for p in pairs):
         use = [*usage.as_object, *usage.state_calls][0]
         remedy = "Its save was not found. Convert the file to a state_dict, and load that."
-        return trust.Refusal(load, "a whole object", [Step(use, "used as an object here")], remedy)
+        return trust.RefusedLoad(
+            load, "a whole object", [Step(use, "used as an object here")], remedy
+        )
     return None
 
 

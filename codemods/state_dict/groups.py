@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fixit_pickle.analysis.flow.values import origin
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import module_of
 
 from . import trust
 from .contexts import argument_for
@@ -52,6 +53,7 @@ def _grown_from(
             other
             for other in pairing.saves
             if other not in pending
+            and _is_editable(other)
             and (
                 (sites[other] and sites[other] is sites[save])
                 or (other in wanted and any(e.node in calls for e in pairing.readers(other)))
@@ -62,6 +64,11 @@ def _grown_from(
             )
         ]
     return group
+
+
+def _is_editable(save: Save) -> bool:
+    source = module_of(save.node).source
+    return not (source.is_notebook or source.read_only)
 
 
 def _site(project: Project, save: Save, saves: list[Save], wanted: list[Save]) -> ast.expr | None:

@@ -12,13 +12,12 @@ from fixit_pickle.analysis.processes.crossings import Shipment
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, IMPORTS, is_main_guard
 from fixit_pickle.analysis.syntax.scopes import Scope, module_of
-from fixit_pickle.editing.editor import Editor
-from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.decision import decided
-from fixit_pickle.engine.rule import Finding, Fix
+from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
+from .edit import import_class
 from .pairing import Pairing
-from .paths import Match, best_match
+from .paths import PathMatch, best_match
 from .saves import path_patterns
 
 _DESCRIPTION = (
@@ -64,7 +63,7 @@ def _pickles(project: Project) -> Iterator[tuple[ast.expr, Flow, ast.expr]]:
         written = path_patterns(project, dump, Slot(1, "file"))
         for load in project.callers.of_library("pickle.load"):
             read = path_patterns(project, load, Slot(0, "file"))
-            if any(best_match(written, each) >= Match.SIMILAR for each in read):
+            if any(best_match(written, each) >= PathMatch.SIMILAR for each in read):
                 yield dump.node, project.calls.argument(dump, Slot(0, "obj")).flow, load.node
 
 
@@ -79,8 +78,4 @@ def _fix(project: Project, cls: Scope, load: ast.expr) -> Fix:
             f"Move `{cls.name}` into a module that both scripts import by name, or save plain "
             "data in its place."
         )
-    return Fix(_DESCRIPTION, partial(_import, f"from {name} import {cls.name}", load))
-
-
-def _import(statement: str, load: ast.expr, editor: Editor) -> None:
-    editor.file(load).add_import(f"{statement}  # noqa: F401, the saved file names it", load)
+    return Fix(_DESCRIPTION, partial(import_class, f"from {name} import {cls.name}", load))

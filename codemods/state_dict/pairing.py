@@ -20,13 +20,13 @@ from fixit_pickle.analysis.library.checkpoints import (
 )
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import Key, constant_key, last_name
-from fixit_pickle.analysis.syntax.scopes import Module, module_of
+from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of
 from fixit_pickle.source.file import Skipped
 
 from .loads import Load, Usage, nodes_at, usage_of
 from .objects import class_of, is_state_dict, role_of
-from .paths import Match, best_match, is_literal, spellings
-from .saves import Entry, Save
+from .paths import PathMatch, best_match, is_literal, spellings
+from .saves import Save, WholeObject
 
 _LOAD_IN_TEXT = re.compile(r"^[^#\n]*?(load_state_dict\(\s*)?\b(?:torch|th|t|T)\.load\((.*)", re.M)
 _LAST_LITERAL = re.compile(r"""(['"])([^'"]*\.\w+)\1\s*[,)]""")
@@ -56,9 +56,32 @@ class Pairing:
     def readers(self, save: Save) -> list[Load]:
         """The likely loads of a file, and any other that may read it and use what it holds."""
         if save not in self._readers:
-            likely = {pair.load for pair in self.pairs if pair.save is save}
-            self._readers[save] = [e for e in self.loads if e in likely or self._may_read(save, e)]
+            pairs = (pair for pair in self.pairs if pair.save is save)
+            likely = {
+                p.load for p in pairs if p.is_evident or not self._reads_no_entry(save, p.load)
+            }
+            found = [each for each in self.loads if each in likely or self._may_read(save, each)]
+            # One that is tried on the same path, as in `try` and `except`, must behave as before.
+            paths = set(map(_spelt_path, found))
+            self._readers[save] = [
+                each for each in self.loads if _spelt_path(each) in paths or each in found
+            ]
         return self._readers[save]
+
+    def _reads_no_entry(self, save: Save, load: Load) -> bool:
+        """Whether it names a file of its own, and takes none of a checkpoint's keys from it."""
+        usage = usage_of(self.project, load.nodes[-1:])
+        is_named = not any(pattern.endswith(ANY) for pattern in load.patterns)
+        is_keyed = any(isinstance(key, str) for key in save.keys)
+        matches = (
+            max(best_match(save.patterns, each) for each in load.patterns) > PathMatch.POSSIBLE
+        )
+        return (
+            is_named
+            and is_keyed
+            and usage.is_complete
+            and not (usage.items or usage.members or matches)
+        )
 
     def _may_read(self, save: Save, load: Load) -> bool:
         if not any(best_match(save.patterns, pattern) for pattern in load.patterns):
@@ -71,7 +94,7 @@ class Pairing:
 
     def _pairs_of(self, load: Load) -> Iterator[Pair]:
         usage = usage_of(self.project, load.nodes[-1:])
-        chosen: dict[Save, Match] = {}
+        chosen: dict[Save, PathMatch] = {}
         for pattern in sorted(load.patterns):
             for save, match in self._writers(load, usage, pattern).items():
                 chosen[save] = max(match, chosen.get(save, match))
@@ -79,11 +102,11 @@ class Pairing:
             # Nothing writes that name, so somebody may have renamed one of these files.
             near = (s for s in self.saves if s.entries and self._are_related(s, load))
             fitting = (s for s in near if self._fits(s, load, usage) and self._reads_whole(s, load))
-            chosen = dict.fromkeys(fitting, Match.NONE)
+            chosen = dict.fromkeys(fitting, PathMatch.NONE)
         alike = [save for save in chosen if self._spelt_alike(save, load)]
         if alike and not any(save.entries for save in alike):
             # A cache of data, whose path comes from a flag of its own.
-            is_other = (s for s, m in chosen.items() if m <= Match.POSSIBLE and s.entries)
+            is_other = (s for s, m in chosen.items() if m <= PathMatch.POSSIBLE and s.entries)
             for save in [s for s in is_other if not self._reads_whole(s, load)]:
                 del chosen[save]
         ranks = {s: self._rank(s, load, usage, m, s in alike) for s, m in chosen.items()}
@@ -92,7 +115,7 @@ class Pairing:
             yield Pair(save, load, is_evident)
 
     def _rank(
-        self, save: Save, load: Load, usage: Usage, match: Match, is_alike: bool
+        self, save: Save, load: Load, usage: Usage, match: PathMatch, is_alike: bool
     ) -> tuple[int, ...]:
         """First what would show that they belong together, then how near they are."""
         wanted = {key for key in usage.items if isinstance(key, str)}
@@ -105,16 +128,16 @@ class Pairing:
         )
         # A key as common as "model" says little about a file that is saved in another folder.
         is_telling = 2 * len(shared) > len(wanted) and (is_beside or len(shared) > 2)
-        named = match if match >= Match.SIMILAR else 0
+        named = match if match >= PathMatch.SIMILAR else 0
         return named, len(shared) * is_telling, is_alike, bool(writers & readers), is_beside
 
-    def _writers(self, load: Load, usage: Usage, pattern: str) -> dict[Save, Match]:
+    def _writers(self, load: Load, usage: Usage, pattern: str) -> dict[Save, PathMatch]:
         matches = {s: m for s in self.saves if (m := best_match(s.patterns, pattern))}
         near = {s: m for s, m in matches.items() if self._are_related(s, load)}
         fitting = {s: m for s, m in near.items() if self._fits(s, load, usage)}
-        if not any(match >= Match.SIMILAR for match in fitting.values()):
+        if not any(match >= PathMatch.SIMILAR for match in fitting.values()):
             # The name outweighs a use that doesn't fit, and a folder that seems unrelated.
-            named = {s: m for s, m in (near or matches).items() if m >= Match.SIMILAR}
+            named = {s: m for s, m in (near or matches).items() if m >= PathMatch.SIMILAR}
             if not any(save.entries for save in fitting):
                 fitting = named or fitting
             else:
@@ -125,7 +148,7 @@ class Pairing:
         if not fitting:
             return {}
         best = max(fitting.values())
-        enough = best if is_literal(pattern) else min(best, Match.SIMILAR)
+        enough = best if is_literal(pattern) else min(best, PathMatch.SIMILAR)
         classes = {c for s, m in fitting.items() if m >= enough for c in _classes(s)}
         return {s: m for s, m in fitting.items() if m >= enough or _classes(s) & classes}
 
@@ -162,11 +185,11 @@ class Pairing:
             return bool(wanted & keys) and all(self._entry_fits(e, load) for e in save.entries)
         return not usage.state_loads and not (usage.as_data and "items" not in usage.members)
 
-    def _entry_fits(self, entry: Entry, load: Load) -> bool:
+    def _entry_fits(self, entry: WholeObject, load: Load) -> bool:
         usage = usage_of(self.project, nodes_at(self.project, load, entry.keys))
         return self.suits(entry, usage)
 
-    def suits(self, entry: Entry, usage: Usage) -> bool:
+    def suits(self, entry: WholeObject, usage: Usage) -> bool:
         if usage.is_type_tested:
             return True
         if (usage.as_data or usage.state_loads) and not usage.needs_object:
@@ -178,7 +201,7 @@ class Pairing:
             for core in entry.built
         )
 
-    def _has_member(self, entry: Entry, value: Value, name: str) -> bool:
+    def _has_member(self, entry: WholeObject, value: Value, name: str) -> bool:
         if name in MEMBERS[entry.role] or name.startswith("__"):
             return True
         if entry.role is not Role.MODEL:
@@ -272,7 +295,7 @@ class Pairing:
         return any(re.search(rf"\b{name}\(", text) for name in helpers if name)
 
 
-def is_indexable(project: Project, entry: Entry) -> bool:
+def is_indexable(project: Project, entry: WholeObject) -> bool:
     """Whether `model["name"]` works."""
     for value, _, _ in entry.built:
         names = [getattr(value, "name", "")]
@@ -292,3 +315,13 @@ def _classes(save: Save) -> set[object]:
 def _is_plain_word(key: Key) -> bool:
     """Not the key of a tensor in a state_dict, as far as one can tell."""
     return isinstance(key, str) and "." not in key and key not in ("weight", "bias")
+
+
+def _spelt_path(load: Load) -> object:
+    call = load.node
+    is_spelt = isinstance(call, ast.Call) and call.args and len(load.nodes) == 1
+    return (
+        (scope_of(call), load.patterns, ast.dump(load.invocation.arguments[0].node))
+        if is_spelt
+        else load
+    )

@@ -16,7 +16,7 @@ _EXTENSION = re.compile(r"(\.(pth|pt|tar|pkl|ckpt|bin|t7|model|gz|pytorch))+$")
 _FILE = Slot(0, "file")
 
 
-class Match(IntEnum):
+class PathMatch(IntEnum):
     NONE = 0
     # Only because a part is unknown.
     POSSIBLE = 1
@@ -43,26 +43,26 @@ def is_literal(pattern: str) -> bool:
     return ANY not in posixpath.basename(pattern)
 
 
-def best_match(saved: Patterns, loaded: str) -> Match:
-    return max((_match(each, loaded) for each in saved), default=Match.NONE)
+def best_match(saved: Patterns, loaded: str) -> PathMatch:
+    return max((_match(each, loaded) for each in saved), default=PathMatch.NONE)
 
 
 @lru_cache(maxsize=4096)
-def _match(first: str, second: str) -> Match:
+def _match(first: str, second: str) -> PathMatch:
     if BUFFER in first or BUFFER in second:
-        return Match.SAME_FOLDER if first == second else Match.NONE
+        return PathMatch.SAME_FOLDER if first == second else PathMatch.NONE
     (folder, name), (other_folder, other) = posixpath.split(first), posixpath.split(second)
     if not overlap(name, other):
-        return Match.NONE
+        return PathMatch.NONE
     stem, other_stem = _EXTENSION.sub("", name), _EXTENSION.sub("", other)
     if not _is_telling(stem) or not _is_telling(other_stem):
-        return Match.POSSIBLE
+        return PathMatch.POSSIBLE
     if name == other:
         same = posixpath.basename(folder).strip(".") == posixpath.basename(other_folder).strip(".")
-        return Match.SAME_FOLDER if same else Match.SAME_NAME
+        return PathMatch.SAME_FOLDER if same else PathMatch.SAME_NAME
     ends = (stem[0], other_stem[0]), (stem[-1], other_stem[-1])
     shares = is_literal(name) or is_literal(other) or any(ANY not in pair for pair in ends)
-    return Match.SIMILAR if shares else Match.POSSIBLE
+    return PathMatch.SIMILAR if shares else PathMatch.POSSIBLE
 
 
 def _is_telling(stem: str) -> bool:

@@ -25,7 +25,7 @@ from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of
 
 from .groups import Group
 from .objects import is_loaded
-from .saves import Entry
+from .saves import WholeObject
 
 _HARMLESS = frozenset("parameters state_dict zero_grad train eval forward weight bias".split())
 # The old gradients and optimizers would take part in these.
@@ -39,7 +39,7 @@ class SameModelLoad(NamedTuple):
     may_be_older: bool
 
 
-def has_literal_arguments(project: Project, entry: Entry) -> bool:
+def has_literal_arguments(project: Project, entry: WholeObject) -> bool:
     """Whether one call makes it, and no flag has a part in that."""
     made = {origin(core.value) for core in entry.built if not is_loaded(core.value)}
     call = made.pop() if len(made) == 1 else None
@@ -96,6 +96,8 @@ def loads_into_same_model(project: Project, group: Group) -> list[SameModelLoad]
         calls = (call_of(m) for n in _uses(project, building.value) if (m := member_of(n)))
         is_new = any(c and last_name(c.func) in facts.EMA_METHODS and not c.args for c in calls)
         return [SameModelLoad(each, False) for each in assignments] if is_new else None
+    if any(map(project.mentioning, ("set_default_dtype", "set_default_tensor_type"))):
+        return None
     if entry.role is not Role.MODEL or not _is_fixed(project, entry, building.value):
         return None
     uses = [n for each in (building, *assignments) for n in _uses(project, each.value)]
@@ -168,7 +170,7 @@ def _loses_nothing(
     return not is_kept and not any(last_name(getattr(n, "func", n)) in _TRAINING for n in run)
 
 
-def _is_fixed(project: Project, entry: Entry, made: ast.expr) -> bool:
+def _is_fixed(project: Project, entry: WholeObject, made: ast.expr) -> bool:
     """Whether every run builds the same model, and a state_dict holds all that changes in it."""
     if any(core.wrappers for core in entry.built) or not has_literal_arguments(project, entry):
         return False

@@ -46,14 +46,14 @@ from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of
 
 from .contexts import Given, argument_for, contexts
 from .objects import Core, cores, is_state_dict, role_of
-from .paths import Match, best_match
+from .paths import PathMatch, best_match
 
 Keys = tuple[Key, ...]
 # Deeper objects are not looked for. They are still converted along with any that is found.
 _MAX_NESTING = 4
 
 
-class Entry(NamedTuple):
+class WholeObject(NamedTuple):
     """A whole model, optimizer or the like in a checkpoint."""
 
     # Where it lies in the checkpoint; empty if it is all of it.
@@ -79,7 +79,7 @@ class Save:
 
     project: Project
     invocation: Invocation
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[WholeObject] = field(default_factory=list)
     foreign: list[Foreign] = field(default_factory=list)
     # The keys or positions of the checkpoint, if it is a container.
     keys: set[Key] = field(default_factory=set)
@@ -153,7 +153,7 @@ def _add_copies(project: Project, saves: list[Save]) -> None:
             )
             for save in saves:
                 is_near = module_of(save.node) is module_of(call.node)
-                least = Match.POSSIBLE if is_near else Match.SIMILAR
+                least = PathMatch.POSSIBLE if is_near else PathMatch.SIMILAR
                 if any(best_match(save.patterns, each) >= least for each in source):
                     save.patterns |= copy
 
@@ -191,7 +191,7 @@ def _look_into(
         if opaque[0].wrappers or _is_used_as_model(project, node, frame):
             role = Role.MODEL
     if role:
-        save.entries.append(Entry(keys, node, role, built + opaque))
+        save.entries.append(WholeObject(keys, node, role, built + opaque))
     for value, _, step in found:
         if is_container(value) and len(seen) < _MAX_NESTING and value not in seen:
             for more, item in _items_of(project, value):
@@ -217,6 +217,17 @@ def _is_opaque(project: Project, value: Value) -> bool:
 
 
 def _is_used_as_model(project: Project, node: ast.expr, frame: Frame | None) -> bool:
+    match node:
+        case ast.IfExp(_, first, second):
+            return any(_is_used_as_model(project, each, frame) for each in (first, second))
+        case ast.Call(func, [inner]) if last_name(func) in facts.GIVE_MODEL_BACK:
+            return last_name(func) != "deepcopy" or _is_used_as_model(project, inner, frame)
+        case ast.Call(ast.Attribute(inner, name)) if (
+            name in facts.MODES | facts.MOVES | facts.CASTS
+        ):
+            return _is_used_as_model(project, inner, frame)
+        case ast.Attribute(_, "module"):
+            return True
     scope, text = scope_of(node), dotted(node)
     index = scope.module.index
     namesakes = (index.names if isinstance(node, ast.Name) else index.attributes).get

@@ -5,31 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from fixit_pickle.analysis.flow.imports import is_state_module
 from fixit_pickle.analysis.flow.values import Step, constants
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import (
-    DEFINITIONS,
-    IMPORTS,
-    is_docstring,
-    is_main_guard,
-    top_statement,
-)
 from fixit_pickle.analysis.syntax.scopes import module_of
-from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 
+from .edit import trust_all
 from .loads import Load
 
-_OPTIONS = """\
-# Lets a checkpoint run code, so load only files that you trust. torch 1.12 has no such keyword.
-{name} = (
-    {{"weights_only": False}}
-    if "weights_only" in {inspect}.signature({torch}.load).parameters
-    else {{}}
-)
-"""
 _DESCRIPTION = (
     "Pass weights_only=False wherever torch knows that keyword, as --trust-checkpoints asks. "
     "These loads can now run any code that is in the file, as they could before torch 2.6."
@@ -44,8 +28,7 @@ _FLAG = (
 def is_restricted(project: Project, load: Load) -> bool:
     """Whether the load may run with `weights_only=True`."""
     calls, invocation = project.calls, load.invocation
-    listing = (module for word in facts.ALLOW_LISTING for module in project.mentioning(word))
-    if any(not is_state_module(module) for module in listing):
+    if any(map(project.mentioning, facts.ALLOW_LISTING)):
         return False
     given = calls.argument(invocation, facts.WEIGHTS_ONLY).flow
     if given:
@@ -53,7 +36,7 @@ def is_restricted(project: Project, load: Load) -> bool:
     return not calls.argument(invocation, facts.PICKLE_MODULE).flow
 
 
-class Refusal(NamedTuple):
+class RefusedLoad(NamedTuple):
     load: Load
     what: str
     evidence: list[Step]
@@ -61,10 +44,10 @@ class Refusal(NamedTuple):
     remedy: str
 
 
-def findings(project: Project, refusals: list[Refusal]) -> Iterator[Finding]:
+def findings(project: Project, refusals: list[RefusedLoad]) -> Iterator[Finding]:
     """Trusting is one decision, so its edits share one commit."""
     calls = [call for each in refusals if (call := _editable_call(project, each.load))]
-    fix = Fix(_DESCRIPTION, partial(_trust_all, calls), 1, "Trust the checkpoints that are loaded")
+    fix = Fix(_DESCRIPTION, partial(trust_all, calls), 1, "Trust the checkpoints that are loaded")
     for load, what, evidence, remedy in refusals:
         found = partial(Finding, load.node, message(project, load, what), evidence)
         if load.node not in calls:
@@ -91,46 +74,3 @@ def _editable_call(project: Project, load: Load) -> ast.Call | None:
     is_open = any(keyword.arg is None for keyword in call.keywords)
     is_direct = facts.LOAD in project.flow.names(call.func) and bool(call.args or call.keywords)
     return call if is_direct and not is_given and not is_open else None
-
-
-def _trust_all(calls: list[ast.Call], editor: Editor) -> None:
-    for call in calls:
-        _trust(call, editor)
-
-
-def _trust(call: ast.Call, editor: Editor) -> None:
-    file = editor.file(call)
-    given = [*call.args, *call.keywords]
-    name = _existing_options(call) or file.shared_name("trusted", "_TRUSTED")
-    if name not in module_of(call).scope.bindings:
-        above = _definition_place(call)
-        modules = {each: file.import_module(each, above, True) for each in ("inspect", "torch")}
-        file.define(file.style.adapt(_OPTIONS.format(name=name, **modules)), above)
-    end = file.span(call)[1] - 1
-    last = max(file.span(each)[1] for each in given)
-    # A last argument in parentheses of its own ends before them.
-    offset = end if file.source.text[last:end].lstrip().startswith(")") else last
-    file.splice(offset, offset, f", **{name}")
-
-
-def _existing_options(call: ast.Call) -> str | None:
-    module = module_of(call)
-    for binding in module.scope.bindings.get("_TRUSTED", ()):
-        line = getattr(binding, "lineno", call.lineno)
-        if line < call.lineno and "weights_only" in "".join(
-            module.source.lines[line - 1 : line + 1]
-        ):
-            return "_TRUSTED"
-    return None
-
-
-def _definition_place(node: ast.AST) -> ast.stmt:
-    """The statement above which a helper goes: in a script, before its run of statements."""
-    statement = top_statement(node)
-    body = module_of(node).source.tree.body
-    index = body.index(statement)
-    while index and not isinstance(statement, DEFINITIONS) and not is_main_guard(statement):
-        if isinstance(body[index - 1], (*DEFINITIONS, *IMPORTS)) or is_docstring(body[index - 1]):
-            break
-        index -= 1
-    return body[index]

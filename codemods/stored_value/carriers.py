@@ -8,9 +8,9 @@ from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import assigned_expression, last_name, parent
 
-from .templates import WRAPPERS
+from .edit import WRAPPERS
 
-_WRAPPER_NAMES = tuple(function for function, *_ in WRAPPERS.values())
+_WRAPPER_NAMES = tuple(WRAPPERS.values())
 
 
 def carriers(project: Project, pickled: Pickled) -> list[ast.expr] | None:

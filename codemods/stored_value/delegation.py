@@ -13,20 +13,16 @@ from fixit_pickle.analysis.syntax.nodes import (
     call_of,
     constant_key,
     dotted,
-    is_docstring,
     last_name,
     positional_parameters,
 )
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self
-from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Fix
+
+from .edit import refuse_pickle_names
 
 _OWN_UNPICKLING = ("__setstate__", "__reduce__", "__reduce_ex__", "__new__")
 _PLAIN_BASES = ("abc.ABC", "typing.Generic", "collections.abc.", "builtins.dict", "builtins.list")
-_GUARD = """\
-if {name} in ("__getstate__", "__setstate__"):
-    # pickle looks for these, also on an object that has no attributes yet
-    raise AttributeError({name})"""
 
 
 def has_plain_bases(project: Project, cls: Scope) -> bool:
@@ -194,12 +190,4 @@ def _is_own_table(node: ast.expr) -> bool:
 
 def fix_hook(hook: Scope) -> Fix:
     description = "`__getattr__` now refuses the two names that pickle looks for."
-    return Fix(description, partial(_guard, hook))
-
-
-def _guard(hook: Scope, editor: Editor) -> None:
-    assert isinstance(hook.node, ast.FunctionDef)
-    file, body = editor.file(hook.node), hook.node.body
-    name = positional_parameters(hook.node)[1].arg
-    first = body[1] if is_docstring(body[0]) else body[0]
-    file.insert_before(first, file.style.adapt(_GUARD.format(name=name)))
+    return Fix(description, partial(refuse_pickle_names, hook))

@@ -25,12 +25,10 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
 )
 from fixit_pickle.analysis.syntax.scopes import scope_of, where
-from fixit_pickle.editing.editor import Editor
-from fixit_pickle.editing.text import Unsafe
-from fixit_pickle.engine.rule import Fix
+from fixit_pickle.engine.rule import Fix, Unsafe
 
 from .eager import obstacle
-from .views import require_builtin
+from .edit import materialise
 
 _ALTERNATIVE = "Keep what it is made from, and build it where it is used, such as in `__iter__`."
 
@@ -85,12 +83,12 @@ def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
     is_one_pass = len(uses) == 1 and _is_one_pass(project, uses[0]) and not persists
     if not reach.gap and (is_one_pass or not uses):
         description = "Its items are worked out at once and kept in a list, which can be pickled."
-        return Fix(description, partial(_materialise, node, False))
+        return Fix(description, partial(materialise, node, False))
     description = (
         "Its items are worked out at once. An iterator over that list can be pickled, and is used "
         "up just as before."
     )
-    return Fix(description, partial(_materialise, node, True))
+    return Fix(description, partial(materialise, node, True))
 
 
 def _is_one_pass(project: Project, use: ast.expr) -> bool:
@@ -114,21 +112,3 @@ def _is_one_pass(project: Project, use: ast.expr) -> bool:
             if isinstance(first, ast.While) or not contains(first.iter, use):
                 return False
     return True
-
-
-def _materialise(node: ast.expr, keeps_position: bool, editor: Editor) -> None:
-    file = editor.file(node)
-    before, after = ("iter(", ")") if keeps_position else ("", "")
-    if keeps_position:
-        require_builtin("iter", node)
-    if not isinstance(node, ast.GeneratorExp):
-        require_builtin("list", node)
-        file.wrap(node, f"{before}list(", f"){after}")
-        return
-    start, end = file.span(node)
-    call = call_taking(node)
-    if call and file.span(call)[1] == end:
-        # In `f(x for x in y)` the parentheses are the call's too.
-        before, after = f"({before}", f"{after})"
-    file.splice(start, start + 1, f"{before}[")
-    file.splice(end - 1, end, f"]{after}")

@@ -3,7 +3,6 @@
 import ast
 import sys
 from collections.abc import Iterable, Iterator
-from enum import Enum
 
 from fixit_pickle.analysis.behaviour.introspection import uses_of_module
 from fixit_pickle.analysis.flow.uses import Use
@@ -40,18 +39,10 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
 )
 from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of, where
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Unsafe
 
+from .transport import Transport
 from .views import is_view
-
-
-class Travel(Enum):
-    IMPORT = "The worker imports the module again."
-    COPY = "The worker gets a copy of the settings that the module holds when it is pickled."
-    COPY_DATA = "The worker gets a copy of the module's data, as it is when it is pickled."
-    IMPORT_AND_COPY = (
-        "The worker imports the module again, and gives it the values that it held when pickled."
-    )
 
 
 def is_module(project: Project, pickled: Pickled) -> bool:
@@ -104,26 +95,26 @@ def name_of(value: Value) -> str:
     return f"the module `{value.name}`" if isinstance(value, External) else "a module"
 
 
-def travel_for(project: Project, modules: list[Pickled], uses: list[ast.expr]) -> Travel:
+def transport_for(project: Project, modules: list[Pickled], uses: list[ast.expr]) -> Transport:
     """One way that suits all the modules at a place. `uses` are those of the stored value."""
     members = [owner for use in uses if isinstance(owner := parent(use), ast.Attribute)]
     ways = {each.value: _travel(project, each, members) for each in modules}
     found = set(ways.values())
     if len(found) == 1:
         return found.pop()
-    if found == {Travel.COPY, Travel.COPY_DATA}:
-        return Travel.COPY_DATA
-    if Travel.COPY_DATA in found or any(
-        isinstance(value, External) and way is Travel.IMPORT for value, way in ways.items()
+    if found == {Transport.COPY, Transport.COPY_DATA}:
+        return Transport.COPY_DATA
+    if Transport.COPY_DATA in found or any(
+        isinstance(value, External) and way is Transport.IMPORT for value, way in ways.items()
     ):
         raise Unsafe(
             "It may be a module that a worker must import, or one whose settings must be copied. "
             "Keep the two in separate attributes."
         )
-    return Travel.IMPORT_AND_COPY
+    return Transport.IMPORT_AND_COPY
 
 
-def _travel(project: Project, pickled: Pickled, members: list[ast.Attribute]) -> Travel:
+def _travel(project: Project, pickled: Pickled, members: list[ast.Attribute]) -> Transport:
     value = pickled.value
     if isinstance(value, RepoModule):
         for member in members:
@@ -131,27 +122,27 @@ def _travel(project: Project, pickled: Pickled, members: list[ast.Attribute]) ->
             if any(is_view(project, each) for each in project.flow.values(member)):
                 raise Unsafe(f"Its `{member.attr}` is a dict view. Make that a list first.")
         if not value.module:
-            return Travel.IMPORT
-        return _Settings(project, value.module, pickled, members).travel()
+            return Transport.IMPORT
+        return _Settings(project, value.module, pickled, members).transport()
     if isinstance(value, External):
         top = value.name.partition(".")[0]
         is_library = top in sys.stdlib_module_names or top in WELL_KNOWN
         # It may be a config file that is not in the repository.
         is_set = not is_library and _stores_on(project, value, {m.attr for m in members})
-        return Travel.IMPORT_AND_COPY if is_set else Travel.IMPORT
+        return Transport.IMPORT_AND_COPY if is_set else Transport.IMPORT
     assert isinstance(value, Made)
     if value.name in IMPORTERS:
         is_code = (
             all(map(call_of, members))
             and not project.mutations.of_value(value.node, ()).in_repository()
         )
-        return Travel.IMPORT if members and is_code else Travel.IMPORT_AND_COPY
+        return Transport.IMPORT if members and is_code else Transport.IMPORT_AND_COPY
     if called := next(filter(call_of, members), None):
         raise Unsafe(
             f"A worker can't import a module that was loaded by path, and `{called.attr}` is "
             f"called at {where(called)}. Keep the path, and load the module on first use."
         )
-    return Travel.COPY_DATA
+    return Transport.COPY_DATA
 
 
 def _stores_on(project: Project, module: Value, names: set[str]) -> list[ast.Attribute]:
@@ -202,9 +193,9 @@ class _Settings:
             if isinstance(binding, ast.Name) and not name.startswith("__")
         ]
 
-    def travel(self) -> Travel:
+    def transport(self) -> Transport:
         if self._is_plain():
-            return Travel.COPY
+            return Transport.COPY
         for use in self.uses:
             if isinstance(getattr(parent(use), "ctx", None), ast.Del):
                 raise Unsafe(
@@ -214,7 +205,7 @@ class _Settings:
         for read in self._globals_read_by_calls():
             _require_unchanged_namespace(self.project, read)
         if not any(self._changes()):
-            return Travel.IMPORT
+            return Transport.IMPORT
         for store in self.stores:
             is_read = any(m.attr == store.attr and m is not store for m in self.members)
             if is_read and any(map(_is_local, self.project.flow.bound(store))):
@@ -229,7 +220,7 @@ class _Settings:
                     f"Its values must be copied, but a copy of the marker at {where(variable)} "
                     "would be another object. Keep the values that the worker needs."
                 )
-        return Travel.IMPORT_AND_COPY
+        return Transport.IMPORT_AND_COPY
 
     def _globals_read_by_calls(self) -> Iterator[ast.Name]:
         """The `x` of each `x.y` in those of the module's functions that are called through it."""
@@ -247,7 +238,7 @@ class _Settings:
             return False
         if self.module.path.endswith("__init__.py") and not self.variables:
             return False
-        if any(self.project.sides.only_in_workers(store) for store in self.stores):
+        if any(self.project.worker_only.only_in_workers(store) for store in self.stores):
             return False
         for member in self.members:
             named = [v for v in flow.values(member) if isinstance(v, RepoModule | External)]

@@ -11,13 +11,14 @@ from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, is_none, parent
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, module_of, where
-from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.decision import Declined, decide, if_certain
-from fixit_pickle.engine.rule import Finding, Fix
+from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
 from .carriers import carriers
-from .module_edits import can_define_state, can_move_to_class, define_state, move_to_class, wrap
-from .modules import Travel, name_of, travel_for
+from .decide import can_define_state, can_move_to_class
+from .edit import define_state, move_to_class, wrap
+from .modules import name_of, transport_for
+from .transport import Transport
 
 
 @dataclass(eq=False)
@@ -27,7 +28,7 @@ class _Place:
     node: ast.AST
     modules: list[Pickled]
     carriers: list[ast.expr]
-    travel: Travel = Travel.IMPORT
+    transport: Transport = Transport.IMPORT
     fix: Fix | None = None
     advice: str | None = None
 
@@ -52,21 +53,25 @@ class _Place:
 def module_findings(project: Project, modules: list[Pickled]) -> Iterator[Finding]:
     places = _places(project, modules)
     for place in places:
-        travel = decide(partial(_travel, project, place))
-        if isinstance(travel, Declined):
-            place.advice = travel.advice
+        transport = decide(partial(_travel, project, place))
+        if isinstance(transport, Declined):
+            place.advice = transport.advice
         else:
-            place.travel = travel
+            place.transport = transport
     # A module has one class, so all its places must agree on what a worker gets.
-    synced = {m.value for p in places if p.travel is Travel.IMPORT_AND_COPY for m in p.modules}
+    synced = {
+        m.value for p in places if p.transport is Transport.IMPORT_AND_COPY for m in p.modules
+    }
     for place in places:
-        if place.travel is Travel.COPY and any(each.value in synced for each in place.modules):
-            place.travel = Travel.IMPORT_AND_COPY
+        if place.transport is Transport.COPY and any(
+            each.value in synced for each in place.modules
+        ):
+            place.transport = Transport.IMPORT_AND_COPY
     _choose_fixes(project, [place for place in places if not place.advice])
     for place in places:
         first = place.modules[0]
         message = f"`{brief(place.node)}` holds {name_of(first.value)}, which can't be pickled."
-        yield Finding(place.node, message, first.steps(), place.fix, place.advice)
+        yield Finding(place.node, message, first.steps(), place.fix, place.advice, kind="module")
 
 
 def _places(project: Project, modules: list[Pickled]) -> list[_Place]:
@@ -88,16 +93,16 @@ def _uses(project: Project, place: _Place) -> list[ast.expr]:
     return [use for each in starts for use in project.uses.of_itself(each).in_repository()]
 
 
-def _travel(project: Project, place: _Place) -> Travel:
+def _travel(project: Project, place: _Place) -> Transport:
     uses = _uses(project, place)
-    travel = travel_for(project, place.modules, uses)
+    transport = transport_for(project, place.modules, uses)
     kinds = {each.shipment.kind for each in place.modules}
-    if travel is Travel.IMPORT_AND_COPY and kinds & {Kind.PICKLE, Kind.CHECKPOINT}:
+    if transport is Transport.IMPORT_AND_COPY and kinds & {Kind.PICKLE, Kind.CHECKPOINT}:
         raise Unsafe(
             "It has both code and settings, and loading the pickle would have to overwrite the "
             "settings. Keep the values that the object needs, not the module."
         )
-    return travel
+    return transport
 
 
 def _choose_fixes(project: Project, places: list[_Place]) -> None:
@@ -107,7 +112,7 @@ def _choose_fixes(project: Project, places: list[_Place]) -> None:
         store, cls = place.store, place.owner
         if (
             store
-            and place.travel is Travel.IMPORT
+            and place.transport is Transport.IMPORT
             and if_certain(partial(can_move_to_class, project, store))
         ):
             description = "The module becomes a class attribute, which is not pickled."
@@ -115,23 +120,24 @@ def _choose_fixes(project: Project, places: list[_Place]) -> None:
         elif (
             store
             and cls
-            and if_certain(partial(can_define_state, project, cls, store.attr, place.travel))
+            and if_certain(partial(can_define_state, project, cls, store.attr, place.transport))
         ):
             by_class.setdefault(cls, []).append(place)
         else:
             wrapped.append(place)
     # A file that needs a wrapper anyway is simpler with that alone.
-    has_wrapper = {(module_of(place.node), place.travel) for place in wrapped}
+    has_wrapper = {(module_of(place.node), place.transport) for place in wrapped}
     for cls, group in by_class.items():
-        attributes = {place.store.attr: place.travel for place in group if place.store}
-        is_uniform = all(p.store and attributes[p.store.attr] is p.travel for p in group)
+        attributes = {place.store.attr: place.transport for place in group if place.store}
+        is_uniform = all(p.store and attributes[p.store.attr] is p.transport for p in group)
         # One `__getstate__` would hide another in the same family.
         is_alone = not any(c is not cls and c in by_class for c in project.classes.family(cls))
         is_needless = all(
-            p.travel is Travel.COPY and (cls.module, p.travel) in has_wrapper for p in group
+            p.transport is Transport.COPY and (cls.module, p.transport) in has_wrapper
+            for p in group
         )
         if is_uniform and is_alone and not is_needless:
-            ways = " ".join(dict.fromkeys(place.travel.value for place in group))
+            ways = " ".join(dict.fromkeys(place.transport.value for place in group))
             fix = Fix(
                 f"`{cls.name}` gets a `__getstate__`. {ways}",
                 partial(define_state, cls, attributes),
@@ -143,13 +149,13 @@ def _choose_fixes(project: Project, places: list[_Place]) -> None:
     for place in wrapped:
         place.advice = _why_not_wrap(project, place)
         if not place.advice:
-            place.fix = Fix(place.travel.value, partial(wrap, place.carriers, place.travel))
+            place.fix = Fix(place.transport.value, partial(wrap, place.carriers, place.transport))
 
 
 def _why_not_wrap(project: Project, place: _Place) -> str | None:
     if not place.carriers:
         return "Pass the values that the worker needs, or the module's name, in its place."
-    for use in _uses(project, place) if place.travel is Travel.IMPORT else ():
+    for use in _uses(project, place) if place.transport is Transport.IMPORT else ():
         owner = parent(use)
         is_set = isinstance(owner, ast.Attribute) and not isinstance(owner.ctx, ast.Load)
         if is_set or (isinstance(owner, ast.Compare) and not is_none(owner.comparators[0])):

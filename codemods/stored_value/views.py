@@ -7,10 +7,10 @@ from fixit_pickle.analysis.flow.values import Made, Value
 from fixit_pickle.analysis.library.values import NOT_DICTS, VIEW_METHODS
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, call_taking, dotted, method_call_on, parent
-from fixit_pickle.analysis.syntax.scopes import owner_of, scope_of, where
-from fixit_pickle.editing.editor import Editor
-from fixit_pickle.editing.text import Unsafe
-from fixit_pickle.engine.rule import Fix
+from fixit_pickle.analysis.syntax.scopes import owner_of, where
+from fixit_pickle.engine.rule import Fix, Unsafe
+
+from .edit import copy_view, keep_the_dict
 
 
 def is_view(project: Project, value: Value) -> bool:
@@ -42,7 +42,7 @@ def fix_view(project: Project, call: ast.Call) -> Fix:
             description = (
                 "The dict itself is kept in place of the view, which saw later changes as it does."
             )
-            return Fix(description, partial(_keep_the_dict, call))
+            return Fix(description, partial(keep_the_dict, call))
         raise Unsafe(
             f"The view follows later changes to the dict ({where(change)}), and a copy would not. "
             f"Keep `{brief(mapping)}` itself, and call `.{method}()` where it is used."
@@ -62,23 +62,7 @@ def fix_view(project: Project, call: ast.Call) -> Fix:
     else:
         kind = "list"
     description = f"The view becomes a copy, made by `{kind}`; the dict does not change afterwards."
-    return Fix(description, partial(_copy, call, kind))
-
-
-def require_builtin(name: str, at: ast.AST) -> None:
-    if scope_of(at).owner_of(name):
-        raise Unsafe(f"`{name}` is not the builtin here; rename that variable")
-
-
-def _copy(call: ast.Call, kind: str, editor: Editor) -> None:
-    require_builtin(kind.partition(".")[0], call)
-    editor.file(call).wrap(call, f"{kind}(", ")")
-
-
-def _keep_the_dict(call: ast.Call, editor: Editor) -> None:
-    file = editor.file(call)
-    start, end = file.span(call)
-    file.splice(start + file.text(call.func).rindex("."), end, "")
+    return Fix(description, partial(copy_view, call, kind))
 
 
 def _is_searched(node: ast.expr) -> bool:

@@ -30,7 +30,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
 )
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, scope_of, where
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Unsafe
 
 from .state import changed_while_loading, kept_state
 
@@ -48,7 +48,7 @@ class Limit(Enum):
     AT_LEAST_ONE = "The samples would differ without a worker, so use at least one."
 
 
-class Limits:
+class LimitFinder:
     def __init__(self, project: Project) -> None:
         self.project = project
 
@@ -94,7 +94,7 @@ class Limits:
         options = (
             project.calls.argument(loader.invocation, Slot(None, o)) for o in _MAP_STYLE_OPTIONS
         )
-        if any(
+        if not is_zero and any(
             not is_none(n) and getattr(n, "value", True)
             for o in options
             for n in map(origin, o.flow)

@@ -6,18 +6,15 @@ from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.values import constants
 from fixit_pickle.analysis.library.boundaries import WORKER_ONLY_OPTIONS, Slot
-from fixit_pickle.analysis.syntax.nodes import dotted, parent, statement_of
+from fixit_pickle.analysis.syntax.nodes import dotted, parent
 from fixit_pickle.analysis.syntax.scopes import scope_of
-from fixit_pickle.editing.editor import FileEditor
-from fixit_pickle.editing.text import Unsafe
 
 from .counts import Counts, Sources, conditions
 from .entries import entries
+from .find import Loader
 from .limits import Limit
-from .loaders import Loader
 
 _TIMEOUT_POSITION = 9
-_LOOSE = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.NamedExpr)
 
 
 class Option(NamedTuple):
@@ -73,36 +70,3 @@ def _count_beside(value: ast.expr, loader: Loader) -> ast.expr | None:
 def _holder(node: ast.expr) -> ast.AST:
     owner = parent(node)
     return parent(owner) if isinstance(owner, ast.keyword) else owner
-
-
-def give_way(file: FileEditor, option: Option, count: str) -> None:
-    value = option.value
-    opening, closing = ("(", ")") if isinstance(value, _LOOSE) else ("", "")
-    if option.name == "prefetch_factor":
-        _leave_out(file, option, count)
-    elif option.name != "persistent_workers":
-        neutral = "0" if option.name == "timeout" else "None"
-        file.wrap(value, opening, f"{closing} if {count} else {neutral}")
-    elif isinstance(value, ast.Constant):
-        file.replace(value, f"{count} > 0")
-    else:
-        file.wrap(value, opening, f"{closing} and {count} > 0")
-
-
-def _leave_out(file: FileEditor, option: Option, count: str) -> None:
-    """No value of `prefetch_factor` suits both old and new torch when there are no workers."""
-    value, owner = option.value, parent(option.value)
-    closing = f"}} if {count} else {{}})"
-    if isinstance(owner, ast.keyword):
-        file.replace(owner, f"**({{{file.style.string(option.name)}: {file.text(value)}{closing}")
-    elif isinstance(owner, ast.Dict) and (key := owner.keys[owner.values.index(value)]):
-        start, end = file.span(key)[0], file.span(value)[1]
-        entry = file.source.text[start:end]
-        if entry.count("(") != entry.count(")"):
-            raise Unsafe(f"drop the parentheses around `{option.name}` on line {value.lineno}")
-        file.splice(start, end, f"**({{{entry}{closing}")
-    else:
-        statement = statement_of(value)
-        if statement is not owner and statement is not parent(owner):
-            raise Unsafe(f"leave out `{option.name}` on line {value.lineno} when the count is 0")
-        file.replace_statement(statement, f"if {count}:\n{file.style.indent}{file.text(statement)}")

@@ -50,6 +50,7 @@ def kept_state(project: Project, code: Reachable, held: list[Scope]) -> Iterator
     methods = [
         f for f in code.functions if f.owner_class in family and f.name not in _NOT_PER_SAMPLE
     ]
+    methods = [each for each in methods if not _is_only_set_up(project, each, code)]
     changes = [change for method in methods for change in project.mutations.of_self(method)]
     for module, name in code.globals:
         found = project.mutations.of_global(module, name).in_read_code()
@@ -57,6 +58,17 @@ def kept_state(project: Project, code: Reachable, held: list[Scope]) -> Iterator
     for change in dict.fromkeys(changes):
         if _matters(project, change.node, change.is_certain, methods):
             yield Kept(change.node, _is_of_sample(change))
+
+
+def _is_only_set_up(project: Project, method: Scope, code: Reachable) -> bool:
+    """Whether only the parent calls it, such as from `__len__`."""
+    callers = project.call_graph.callers(method)
+    around = [scope_of(site.node).function for site in callers.so_far if not site.is_indirect]
+    return (
+        not callers.gap
+        and 0 < len(around) == len(callers.so_far)
+        and all(not f or f not in code.functions or f.name in _NOT_PER_SAMPLE for f in around)
+    )
 
 
 def _matters(project: Project, node: ast.AST, is_certain: bool, methods: list[Scope]) -> bool:

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from ..source.settings import Settings
 from ..source.tree import SourceTree
 from .behaviour.layer import BehaviourLayer
+from .flow.imports import is_state_module
 from .flow.memo import Memo
 from .processes.crossings import Crossings
 from .processes.pickling import Pickling
-from .processes.sides import Sides
 from .processes.startup import Startup
 from .processes.worker_code import WorkerCode
+from .processes.worker_only import WorkerOnly
 from .syntax.scopes import Module
 from .syntax.word_index import WordIndex
 
@@ -23,12 +24,13 @@ class Project(BehaviourLayer):
     @classmethod
     def of(cls, tree: SourceTree, settings: Settings) -> Project:
         modules = {source.path: Module(source) for source in (*tree.files, *tree.readers)}
-        return cls(tree, settings, modules, Memo(), WordIndex(modules.values()))
+        searched = (module for module in modules.values() if not is_state_module(module))
+        return cls(tree, settings, modules, Memo(), WordIndex(searched))
 
     def _add_parts(self) -> None:
         super()._add_parts()
         self.crossings = Crossings(self)
-        self.sides = Sides(self)
+        self.worker_only = WorkerOnly(self)
         self.pickling = Pickling(self)
         self.startup = Startup(self)
         self.worker_code = WorkerCode(self)
@@ -37,7 +39,8 @@ class Project(BehaviourLayer):
         """The next snapshot. It keeps the answers that no edited file can have a part in."""
         memo = self._memo_after(changed)
         for path, module in changed.items():
-            self._words.add(module, self.modules.get(path))
+            if not is_state_module(module):
+                self._words.add(module, self.modules.get(path))
         project = Project(self.tree, self.settings, {**self.modules, **changed}, memo, self._words)
         project.calls.frames = self.calls.frames
         return project

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ..analysis.flow.values import StepKind
 from ..analysis.project import Project
 from ..analysis.syntax.scopes import Module, Scope
 from ..engine import plan
@@ -20,23 +21,23 @@ from .reading import Reading
 _BY_NAME = (faults.LAMBDA, faults.LOCAL_OBJECT, faults.NOT_IMPORTABLE, faults.MISSING_DEFINITION)
 # These are raised on the very line that is at fault.
 _AT_A_FRAME = (faults.UNGUARDED, faults.GETATTR, faults.START_METHOD, faults.WEIGHTS_ONLY)
-# What the message of a finding of that kind says.
-_WORDS = {
-    faults.MODULE: r"module",
-    faults.VIEW: r"dict view",
-    faults.GENERATOR: r"generator|iterator",
-    faults.GETATTR: r"__getattr__",
-    faults.LMDB: r"lmdb",
-    faults.LMDB_TWICE: r"lmdb",
-    faults.H5PY: r"h5py",
-    faults.FILE: r"(open|compressed|temporary) file|archive|memory map|TensorBoard|child process",
-    faults.SQLITE: r"sqlite3|database connection",
-    faults.LOCK: r"thread(ing)?|zip|npz|h5py|TensorBoard|pool|child process|database connection",
-    faults.WEAKREF: r"weak",
-    faults.SHARED: r"pool|multiprocessing",
-    faults.TOO_LARGE: r"memory map",
-    faults.MISSING_MODULE: r"loaded by path",
-    faults.START_METHOD: r"start method",
+_FILES = "builtins.open pathlib codecs io os.fdopen gzip bz2 lzma tarfile tempfile mmap soundfile"
+_DATABASES = "sqlite3 shelve dbm plyvel leveldb psycopg2 pymongo"
+# Each keeps both a file and a lock.
+_HOLDERS = "zipfile numpy.load subprocess tensorboardX torch.utils.tensorboard"
+_POOLS = "multiprocessing concurrent.futures"
+# How the `kind` of a finding that fits begins. A fault that is not listed fits all of its rule's.
+_KINDS = {
+    **{each: each.name for each in (faults.MODULE, faults.VIEW, faults.GENERATOR, faults.GETATTR)},
+    **{each: each.name for each in (faults.TOO_LARGE, faults.MISSING_MODULE, faults.START_METHOD)},
+    faults.WEAKREF: "weakref",
+    faults.LMDB: "lmdb",
+    faults.LMDB_TWICE: "lmdb",
+    faults.H5PY: "h5py",
+    faults.FILE: f"{_FILES} {_HOLDERS}",
+    faults.SQLITE: _DATABASES,
+    faults.LOCK: f"threading queue h5py {_HOLDERS} {_POOLS} {_DATABASES}",
+    faults.SHARED: _POOLS,
 }
 _RULES = {
     faults.WEAKREF: ("state-dict", "stored-value", "lazy-handle"),
@@ -111,7 +112,7 @@ class _Matcher:
             return f"`{subject}`" in f"{finding.message} {finding.advice}"
         if fault in (faults.UNGUARDED, faults.WEIGHTS_ONLY) and self.lines:
             return bool({path for path, _ in self.lines} & {p.path for p in _places(finding)})
-        return bool(re.search(rf"(?<![\w.])({_WORDS.get(fault, '')})\b", finding.message))
+        return fault not in _KINDS or finding.kind.startswith(tuple(_KINDS[fault].split()))
 
     def is_the_failing_save(self, finding: Diagnostic) -> bool:
         """Whatever a library keeps inside a model, a state_dict leaves it out."""
@@ -185,7 +186,9 @@ class _Matcher:
         return bool(word) and _says(finding, rf"\b{re.escape(word)}\b")
 
     def _suits_the_boundary(self, finding: Diagnostic) -> bool:
-        is_saved = finding.rule == "state-dict" or any("saved" in e.note for e in finding.evidence)
+        is_saved = finding.rule == "state-dict" or any(
+            e.kind is StepKind.SAVED for e in finding.evidence
+        )
         return is_saved == self._is_in_torch_serialization
 
     @cached_property

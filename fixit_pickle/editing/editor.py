@@ -1,4 +1,4 @@
-"""Collects edits to the files of one snapshot, and turns them into new text."""
+"""The one vocabulary of edits. They are recorded on `ast` nodes, and carried out with libcst."""
 
 from __future__ import annotations
 
@@ -6,41 +6,24 @@ import ast
 import copy
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from ..analysis.syntax.nodes import block_of, parent, top_statement
-from ..analysis.syntax.scopes import BUILTINS, Module, Scope, module_of, scope_of
+from ..analysis.syntax.layout import first_line, stands_alone, trailing_comment
+from ..analysis.syntax.nodes import ancestors, top_statement
+from ..analysis.syntax.scopes import BUILTINS, Module, module_of, scope_of
 from ..source.file import SourceFile
-from .imports import existing_spelling, place_for
+from .edits import PART, Action, Edit, Overlap, Unsafe
+from .imports import existing_spelling, is_imported_above, only_imports
+from .snippets import Snippet
 from .style import Style
-from .text import (
-    NEWLINE,
-    Unsafe,
-    comments,
-    first_line,
-    first_line_with_comments,
-    indent_of,
-    last_line,
-    reindent,
-    span,
-    stands_alone,
-)
 
-_IMPORT, _DEFINITION, _CLOSING, _OTHER = range(4)
+if TYPE_CHECKING:
+    from .rewriter import Rewriter
 
-
-class Overlap(Exception):
-    """Another fix has edited this text. This one waits for the next round."""
-
-
-class Edit(NamedTuple):
-    start: int
-    end: int
-    # Orders the insertions at one offset.
-    rank: int
-    text: str
+_DISCARDING = (Action.REPLACE, Action.INSTEAD, Action.REMOVE)
+_AROUND = (Action.WRAP, Action.BEFORE, Action.AFTER, Action.SPACE)
 
 
 class FileEditor:
@@ -48,9 +31,11 @@ class FileEditor:
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.source = module.source
         self.style = Style(module.source)
-        self.edits: list[Edit] = []
+        self._edits: list[Edit] = []
+        self._parts: list[ast.expr] = []
+        self._changed: set[ast.AST] = set()
+        self._discarded: set[ast.AST] = set()
         self._imports: dict[str, ast.stmt] = {}
         self._definitions: dict[str, ast.stmt] = {}
         self._helpers: dict[str, str] = {}
@@ -70,74 +55,108 @@ class FileEditor:
         self._done.add(key)
         return is_new
 
-    def span(self, node: ast.AST) -> tuple[int, int]:
-        return span(self.source, node)
-
     def text(self, node: ast.AST) -> str:
-        start, end = self.span(node)
-        return self.source.text[start:end]
+        """The node as the file has it."""
+        return self.module.source.text_of(node)
 
-    def indent(self, statement: ast.stmt) -> str:
-        return indent_of(self.source.lines[first_line(statement) - 1])
+    def part(self, node: ast.expr) -> str:
+        """Stands for a node, with its edits, in the code that replaces one around it."""
+        self._parts.append(node)
+        return f"{PART}{len(self._parts) - 1}"
 
-    def line_start(self, line: int) -> int:
-        return self.source.line_starts[min(line - 1, len(self.source.lines))]
-
-    def trailing_comment(self, statement: ast.stmt) -> str:
-        """What follows the statement on its last line, with the spaces before the `#`."""
-        rest = self.source.text[self.span(statement)[1] : self.line_start(last_line(statement) + 1)]
-        return rest.rstrip() if comments(rest) else ""
-
-    def splice(self, start: int, end: int, text: str, rank: int = _OTHER) -> None:
-        for other in self.edits:
-            if other.start < end and start < other.end:
+    def _record(self, action: Action, node: ast.AST, *arguments: object) -> None:
+        if action.is_of_lines and action not in (Action.SPLIT, Action.GUARD, Action.GUARDED):
+            assert isinstance(node, ast.stmt)
+            if not stands_alone(node):
+                raise Unsafe(f"give the statement on line {node.lineno} a line of its own")
+        for each in (*[node] * (action not in _AROUND), *ancestors(node)):
+            if each in self._parts:
+                break
+            if each in self._discarded:
                 raise Overlap
-        if start == len(self.source.text) and not NEWLINE.match(self.source.text[-1:] or "\n"):
-            # The file has no final newline, and keeps that form.
-            text = "\n" + text[:-1] if text.endswith("\n") else text
-        self.edits.append(Edit(start, end, rank, NEWLINE.sub(self.style.newline_at(start), text)))
+        if action in _DISCARDING:
+            if any(each in self._changed for each in self._inside(node)):
+                raise Overlap
+            self._discarded.add(node)
+        self._changed.add(node)
+        self._edits.append(Edit(action, node, arguments))
+
+    def _inside(self, node: ast.AST) -> Iterator[ast.AST]:
+        for child in (each for each in ast.iter_child_nodes(node) if each not in self._parts):
+            yield from (child, *self._inside(child))
 
     def replace(self, node: ast.AST, code: str) -> None:
-        """Verbatim: later lines of `code` are not indented."""
-        self.splice(*self.span(node), code)
+        """An expression, a keyword argument or a simple statement, with one of its kind."""
+        self._record(Action.REPLACE, node, code)
 
     def wrap(self, node: ast.AST, before: str, after: str) -> None:
-        """Other fixes may still edit the inside."""
-        start, end = self.span(node)
-        self.splice(start, start, before)
-        self.splice(end, end, after, _CLOSING)
+        """Other fixes may still edit the inside. Of two wraps, the first is the outer."""
+        self._record(Action.WRAP, node, f"{before}{PART}{after}")
+
+    def rename(self, node: ast.AST, name: str) -> None:
+        """A variable, the last name of an attribute, or a def or class."""
+        self._record(Action.RENAME, node, name)
+
+    def add_argument(self, call: ast.Call, code: str) -> None:
+        self._record(Action.ADD_ARGUMENT, call, code)
+
+    def redirect(self, node: ast.Call | ast.Subscript, call: str) -> None:
+        """Give its arguments, or its index, to another call, after those that `call` spells."""
+        self._record(Action.REDIRECT, node, call)
+
+    def replace_entry(self, value: ast.expr, code: str) -> None:
+        """The entry of a dict display that has this value becomes `**code`."""
+        self._record(Action.REPLACE_ENTRY, next(ancestors(value)), value, code)
+
+    def make_list(self, generator: ast.GeneratorExp) -> None:
+        self._record(Action.LIST, generator)
+
+    def decorate(self, definition: ast.stmt, code: str) -> None:
+        self._record(Action.DECORATE, definition, code)
+
+    def add_parameters(
+        self, function: ast.AST, names: Sequence[str], at: int = 0, required: Collection[str] = ()
+    ) -> None:
+        """The parameters in `required` lose their defaults, and become keyword-only."""
+        self._record(Action.PARAMETERS, function, names, at, required)
 
     def replace_statement(self, statement: ast.stmt, code: str) -> None:
         """A trailing comment stays, after the last line of `code`."""
-        if "\n" in code:
-            self._require_own_lines(statement)
-        self.replace(statement, reindent(code, "", self.indent(statement), keep_first=True))
+        if "\n" in code or stands_alone(statement):
+            self._record(Action.INSTEAD, statement, code.rstrip() + trailing_comment(statement))
+        else:
+            self._record(Action.REPLACE, statement, code)
 
     def insert_before(self, statement: ast.stmt, code: str) -> None:
-        self._require_own_lines(statement)
-        offset = self.line_start(self.first_line_with_comments(statement))
-        self.splice(offset, offset, reindent(code, "", self.indent(statement)) + "\n")
+        self._record(Action.BEFORE, statement, code)
 
     def insert_after(self, statement: ast.stmt, code: str) -> None:
-        self._require_own_lines(statement)
-        offset = self.line_start(last_line(statement) + 1)
-        self.splice(offset, offset, reindent(code, "", self.indent(statement)) + "\n", _CLOSING)
+        self._record(Action.AFTER, statement, code)
 
-    def remove(self, statement: ast.stmt) -> None:
-        """Whole lines: the caller takes care of comments, and of a block left empty."""
-        self._require_own_lines(statement)
-        start, end = first_line(statement), last_line(statement) + 1
-        self.splice(self.line_start(start), self.line_start(end), "")
+    def remove(self, statement: ast.stmt, with_comments: bool = False) -> None:
+        """The caller sees to its trailing comment, and to a block that would be left empty."""
+        self._record(Action.REMOVE, statement, with_comments)
 
-    def first_line_with_comments(self, statement: ast.stmt) -> int:
-        block = block_of(statement)
-        index = block.index(statement)
-        floor = last_line(block[index - 1]) if index else 0
-        return first_line_with_comments(self.source, statement, floor)
+    def move(self, statement: ast.stmt, before: ast.stmt, blank_lines: int = 0) -> None:
+        self.insert_before(before, FileEditor(self.module).code_of(statement) + "\n" * blank_lines)
+        self.remove(statement, with_comments=True)
 
-    def _require_own_lines(self, statement: ast.stmt) -> None:
-        if not stands_alone(self.source, statement):
-            raise Unsafe(f"give the statement on line {statement.lineno} a line of its own")
+    def space(self, statement: ast.stmt, blank_lines: int) -> None:
+        """At least so many above it, and above what is inserted before it."""
+        self._record(Action.SPACE, statement, blank_lines)
+
+    def split_line(self, statement: ast.stmt) -> None:
+        """Start a line with a statement that follows a semicolon."""
+        self._record(Action.SPLIT, statement)
+
+    def guard(self, run: Sequence[ast.stmt], earlier: Sequence[Sequence[ast.stmt]] = ()) -> None:
+        """Put neighbours under a main guard; one among them that is a guard already is joined.
+
+        The `earlier` runs move down to the top of it.
+        """
+        self._record(Action.GUARD, run[0], run, earlier)
+        for statement in (*run[1:], *(each for moved in earlier for each in moved)):
+            self._record(Action.GUARDED, statement)
 
     def define(self, code: str, before: ast.AST) -> None:
         """Add a module-level definition above the top-level statement that holds `before`."""
@@ -154,6 +173,18 @@ class FileEditor:
         chosen = self._helpers[name]
         self.define(self.style.adapt(re.sub(rf"\b{name}\b", chosen, template)), before)
         return chosen
+
+    def snippet(
+        self, snippet: Snippet, before: ast.AST, features: Collection[str] = (), **spelt: str
+    ) -> str:
+        """Likewise, with the imports and other snippets that it uses, unless they are `spelt`."""
+
+        def spell(name: str) -> str:
+            if name.startswith("_"):
+                return self.snippet(snippet._replace(name=name), before, features, **spelt)
+            return spelt.get(name) or self.import_module(name, before, for_helper=True)
+
+        return self.helper(snippet.name, snippet.code(features, spell), before)
 
     def _already_defines(self, name: str, template: str) -> bool:
         wanted = ast.dump(ast.parse(template).body[0])
@@ -189,9 +220,9 @@ class FileEditor:
             return spelling
         top = name.partition(".")[0]
         owner = self.module.scope.owner_of(top) if for_helper else scope_of(at).owner_of(top)
-        if owner and owner.outer and name == top and _is_imported_above(owner, name, at):
+        if owner and owner.outer and name == top and is_imported_above(owner, name, at):
             return name
-        if not owner or (owner is self.module.scope and self._only_imports(top)):
+        if not owner or (owner is self.module.scope and only_imports(self.module, top)):
             self.add_import(f"import {name}", at)
             return name
         if name not in self._helpers:
@@ -210,73 +241,37 @@ class FileEditor:
         self.add_import(code, at)
         return name
 
-    def _only_imports(self, name: str) -> bool:
-        return all(
-            isinstance(b, ast.alias) and not b.asname and isinstance(parent(b), ast.Import)
-            for b in self.module.scope.bindings[name]
-        )
-
     def add_import(self, code: str, at: ast.AST) -> None:
         statement = top_statement(at)
         self._imports[code] = min(self._imports.get(code, statement), statement, key=first_line)
 
+    def code_of(self, statement: ast.stmt) -> str:
+        """With its comments and edits, and unindented. Edit a copy in a FileEditor of its own."""
+        return self._rewriter([]).code_of(statement)
+
+    def function_of(self, node: ast.Lambda, name: str, first: Sequence[str], comment: str) -> str:
+        """Likewise a lambda as a def, with the statements `first` and a comment on its header."""
+        return self._rewriter([]).function_of(node, name, first, comment)
+
     def result(self) -> str:
-        final = self.copy()
-        import_lines = final._write_imports()
-        final._write_definitions(import_lines)
-        parts, position = [], 0
-        for edit in sorted(final.edits, key=lambda e: (e.start, e.end, e.rank)):
-            parts += [self.source.text[position : edit.start], edit.text]
-            position = edit.end
-        return "".join([*parts, self.source.text[position:]])
+        added = [Edit(Action.IMPORT, at, (code,)) for code, at in self._imports.items()]
+        added += (Edit(Action.DEFINE, at, (code,)) for code, at in self._definitions.items())
+        return self._rewriter(added).text()
 
-    def _write_imports(self) -> set[int]:
-        """Returns the lines above which they went."""
-        groups: dict[tuple[int, bool], list[str]] = {}
-        for code in sorted(self._imports, key=lambda code: (code.startswith("from"), code)):
-            groups.setdefault(place_for(self.source, code, self._imports[code]), []).append(code)
-        for (line, is_new_group), codes in sorted(groups.items()):
-            following = "".join(self.source.lines[line - 1 : line])
-            gap = "\n" * (2 if following.startswith(("def ", "class ", "@")) else 1)
-            if any(line == self.first_line_with_comments(s) for s in self._definitions.values()):
-                gap = ""
-            offset = self.line_start(line)
-            text = re.sub(r"(?m)^(from \S+ import )(\w+)\n\1", r"\1\2, ", "\n".join(codes))
-            self.splice(offset, offset, text + "\n" + gap * is_new_group, _IMPORT)
-        return {line for line, _ in groups}
+    def _rewriter(self, added: list[Edit]) -> Rewriter:
+        # libcst takes longer to import than a small `check` runs.
+        from .rewriter import Rewriter
 
-    def _write_definitions(self, import_lines: set[int]) -> None:
-        groups: dict[ast.stmt, list[str]] = {}
-        for code, statement in self._definitions.items():
-            groups.setdefault(statement, []).append(code.rstrip("\n"))
-        for statement, codes in groups.items():
-            if self.source.text[
-                self.line_start(statement.lineno) : self.span(statement)[0]
-            ].strip():
-                raise Unsafe(f"give the statement on line {statement.lineno} a line of its own")
-            line = self.first_line_with_comments(statement)
-            missing = 2 if line in import_lines else self.missing_blank_lines(line)
-            offset = self.line_start(line)
-            text = "\n" * missing + "\n\n\n".join(codes) + "\n\n\n"
-            self.splice(offset, offset, text, _DEFINITION)
-
-    def missing_blank_lines(self, line: int) -> int:
-        """How many to add above a line, for a definition that starts there."""
-        above = self.source.lines[max(line - 3, 0) : line - 1]
-        blank = next((n for n, text in enumerate(reversed(above)) if text.strip()), 2)
-        return 2 - blank
+        return Rewriter(self.module, self.style, [*added, *self._edits], self._parts)
 
 
-def _is_imported_above(function: Scope, name: str, at: ast.AST) -> bool:
-    """Whether the function's own `name` comes from a plain `import name` that has surely run."""
-    return all(
-        isinstance(binding, ast.alias)
-        and isinstance(parent(binding), ast.Import)
-        and binding.name == name
-        and parent(parent(binding)) is function.node
-        and binding.lineno < getattr(at, "lineno", 0)
-        for binding in function.bindings[name]
-    )
+class _NewFile(FileEditor):
+    def __init__(self, path: str, text: str) -> None:
+        super().__init__(Module(SourceFile.decode(path, b"")))
+        self._text = text
+
+    def result(self) -> str:
+        return self._text
 
 
 class Editor:
@@ -303,14 +298,16 @@ class Editor:
         """Add a module, once, with the line ends of the file that holds `like`."""
         if path not in self._files:
             self._before[path] = None
-            self._files[path] = file = FileEditor(Module(SourceFile.decode(path, b"")))
-            newline = Style(module_of(like).source).newline_at(0)
-            file.edits.append(Edit(0, 0, _OTHER, NEWLINE.sub(newline, code)))
+            newline = Style(module_of(like).source).newline_at(1)
+            self._files[path] = _NewFile(path, code.replace("\n", newline))
         self._before.setdefault(path, self._files[path])
 
     def touched(self) -> Iterator[FileEditor]:
         """The files that the current fix has asked for."""
         return (self._files[path] for path in self._before)
+
+    def added(self) -> list[FileEditor]:
+        return [file for file in self.touched() if isinstance(file, _NewFile)]
 
     def keep(self) -> None:
         self._before = {}

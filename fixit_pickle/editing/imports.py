@@ -1,12 +1,21 @@
 """Finding an import that is already there, and the place for a new one."""
 
 import ast
+import re
 import sys
 
-from ..analysis.syntax.nodes import IMPORTS, bound_name, is_docstring, parent, top_statement
-from ..analysis.syntax.scopes import Module, scope_of
-from ..source.file import SourceFile
-from .text import first_line, first_line_with_comments, last_line, stands_alone
+from ..analysis.syntax.layout import stands_alone
+from ..analysis.syntax.nodes import (
+    DEFINITIONS,
+    IMPORTS,
+    block_of,
+    bound_name,
+    is_docstring,
+    parent,
+    top_statement,
+)
+from ..analysis.syntax.scopes import Module, Scope, scope_of
+from .edits import Action, Edit
 
 
 def existing_spelling(
@@ -57,28 +66,50 @@ def _is_future(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
 
 
-def place_for(source: SourceFile, code: str, before: ast.stmt) -> tuple[int, bool]:
-    """The line above which a new import goes, and whether it starts a group of its own."""
-    new = ast.parse(code).body[0]
-    body = source.tree.body[: source.tree.body.index(before)]
+def placed_imports(edits: list[Edit]) -> list[Edit]:
+    """The same edits, with each import beside the statement where it belongs."""
+    groups: dict[tuple[Action, ast.stmt, bool], list[str]] = {}
+    wanted = {e.arguments[0]: e.node for e in edits if e.action is Action.IMPORT}
+    for code in sorted(wanted, key=lambda code: (code.startswith("from"), code)):
+        groups.setdefault(_place_for(code, top_statement(wanted[code])), []).append(code)
+    placed = []
+    for (action, statement, is_new_group), codes in groups.items():
+        text = re.sub(r"(?m)^(from \S+ import )(\w+)\n\1", r"\1\2, ", "\n".join(codes))
+        gap = "\n" * (2 if isinstance(statement, DEFINITIONS) else 1)
+        placed.append(Edit(action, statement, (text + gap * is_new_group,)))
+    return [*placed, *(edit for edit in edits if edit.action is not Action.IMPORT)]
+
+
+def _place_for(code: str, before: ast.stmt) -> tuple[Action, ast.stmt, bool]:
+    """Above or below which statement it goes, and whether it starts a group of its own."""
+    new, block = ast.parse(code).body[0], block_of(before)
+    body = block[: block.index(before)]
     header = [s for i, s in enumerate(body) if _is_future(s) or (i == 0 and is_docstring(s))]
-    imports = [s for s in body if isinstance(s, IMPORTS) and s not in header]
-    imports = [s for s in imports if stands_alone(source, s)]
+    imports = [s for s in body if isinstance(s, IMPORTS) and s not in header and stands_alone(s)]
     if imports and not is_standard(new):
         # It may depend on a `sys.path` edit, as the imports before it may.
-        return last_line(imports[-1]) + 1, False
-    standard = [s for s in imports if is_standard(s)]
-    if standard:
+        return Action.AFTER, imports[-1], False
+    if standard := [s for s in imports if is_standard(s)]:
         group = [s for n, s in enumerate(standard) if body.index(s) - body.index(standard[0]) == n]
         earlier = [s for s in group if _sort_key(s) <= _sort_key(new)]
-        return (last_line(earlier[-1]) + 1 if earlier else first_line(group[0])), False
-    first = imports[0] if imports else source.tree.body[len(header)]
-    floor = last_line(header[-1]) if header else 0
-    if not imports and not header and first_line(first) > 1 and source.lines[0].startswith("#"):
-        return _after_file_header(source, first), True
-    return first_line_with_comments(source, first, floor), True
+        return (Action.AFTER, earlier[-1], False) if earlier else (Action.IMPORT, group[0], False)
+    return Action.IMPORT, imports[0] if imports else block[len(header)], True
 
 
-def _after_file_header(source: SourceFile, first: ast.stmt) -> int:
-    line = first_line_with_comments(source, first, 0)
-    return line if line > 2 else first_line(first)
+def is_imported_above(function: Scope, name: str, at: ast.AST) -> bool:
+    """Whether the function's own `name` comes from a plain `import name` that has surely run."""
+    return all(
+        isinstance(binding, ast.alias)
+        and isinstance(parent(binding), ast.Import)
+        and binding.name == name
+        and parent(parent(binding)) is function.node
+        and binding.lineno < getattr(at, "lineno", 0)
+        for binding in function.bindings[name]
+    )
+
+
+def only_imports(module: Module, name: str) -> bool:
+    return all(
+        isinstance(b, ast.alias) and not b.asname and isinstance(parent(b), ast.Import)
+        for b in module.scope.bindings[name]
+    )

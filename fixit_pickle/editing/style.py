@@ -2,10 +2,11 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
+from ..analysis.syntax.layout import indent_of, margin_of, starts_line
 from ..source.file import SourceFile
-from .text import NEWLINE, indent_of
 
 _SHORT_STRING = re.compile(r"""#.*|'''|\"\"\"|'[^'\n]*'|"[^"\n]*\"""")
 _TEMPLATE_STRING = re.compile(r'"""(?s:.*?)"""|#.*|"([^"\'\n]*)"')
@@ -31,10 +32,20 @@ class Style:
         marks = [token[0] for token in tokens if token not in ("'''", '"""')]
         return "'" if marks.count("'") > marks.count('"') else '"'
 
-    def newline_at(self, offset: int) -> str:
-        text = self.source.text
-        match = NEWLINE.search(text, offset) or NEWLINE.search(text)
-        return match[0] if match else "\n"
+    def indent_within(self, statements: Iterable[ast.stmt]) -> str:
+        """A tab ahead of spaces would be valid but untidy, so follow the blocks among these."""
+        for statement in statements:
+            body: list[ast.stmt] = getattr(statement, "body", [])
+            if body and starts_line(body[0]) and not margin_of(statement):
+                return margin_of(body[0])
+        return self.indent
+
+    def newline_at(self, line: int) -> str:
+        lines = self.source.lines
+        endings = (
+            text[len(text.rstrip("\r\n")) :] for text in (*lines[line - 1 : line], *lines[:1])
+        )
+        return next(filter(None, endings), "\n")
 
     def string(self, text: str) -> str:
         return f"{self.quote}{text}{self.quote}"

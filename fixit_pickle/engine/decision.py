@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from ..analysis.flow.gaps import Cause, Gap, watched
 from ..analysis.flow.values import Step
-from ..editing.text import Unsafe
+from ..editing.edits import Unsafe
 from ..errors import Refusal, summary_of
 from .rule import Finding, Fix
 
@@ -41,13 +41,13 @@ def decide(plan: Callable[[], _T]) -> _T | Declined:
 
 
 def decided(
-    node: ast.AST, message: str, evidence: Sequence[Step], plan: Callable[[], Fix]
+    node: ast.AST, message: str, evidence: Sequence[Step], plan: Callable[[], Fix], kind: str = ""
 ) -> Finding:
     """A finding with the plan's fix, or else with the reason as its advice."""
     outcome = decide(plan)
     if isinstance(outcome, Declined):
-        return Finding(node, message, evidence, advice=outcome.advice)
-    return Finding(node, message, evidence, outcome)
+        return Finding(node, message, evidence, advice=outcome.advice, kind=kind)
+    return Finding(node, message, evidence, outcome, kind=kind)
 
 
 def if_certain(plan: Callable[[], _T]) -> _T | None:

@@ -1,8 +1,9 @@
 """A finding as plain data, free of the snapshot in which it was found."""
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..analysis.flow.values import StepKind
 from ..analysis.syntax.nodes import start
 from ..analysis.syntax.scopes import module_of
 from ..source.file import SourceFile
@@ -20,6 +21,7 @@ class Place:
     source: str
     note: str = ""
     cell: int | None = None
+    kind: StepKind | None = None
 
     def __str__(self) -> str:
         return f"{self.path}:{f'cell {self.cell}:' if self.cell else ''}{self.line}"
@@ -34,6 +36,7 @@ class Diagnostic:
     advice: str | None
     evidence: tuple[Place, ...]
     severity: Severity
+    kind: str = ""
 
     def sort_key(self) -> tuple[bool, str, int, int, int, str]:
         """Errors first."""
@@ -62,11 +65,13 @@ def place_at(source: SourceFile, line: int, characters_before: int, note: str = 
 
 
 def describe(rule: Rule, finding: Finding, withdrawn: str | None = None) -> Diagnostic:
-    places = (place_of(step.node, step.note) for step in finding.evidence)
+    places = (replace(place_of(step.node, step.note), kind=step.kind) for step in finding.evidence)
     evidence = list({(str(place), place.note): place for place in places}.values())
     if len(evidence) > _MAX_EVIDENCE:
         evidence = evidence[: _MAX_EVIDENCE // 2] + evidence[-_MAX_EVIDENCE // 2 :]
     fixable = finding.fix is not None and withdrawn is None
     advice = withdrawn or finding.advice
     place, severity = place_of(finding.node), Severity(finding.severity or rule.severity)
-    return Diagnostic(rule.name, place, finding.message, fixable, advice, tuple(evidence), severity)
+    return Diagnostic(
+        rule.name, place, finding.message, fixable, advice, tuple(evidence), severity, finding.kind
+    )

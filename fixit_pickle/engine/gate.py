@@ -3,9 +3,10 @@
 import warnings
 from collections import Counter
 
+from ..analysis.syntax.layout import comments
 from ..analysis.syntax.scopes import BUILTINS, Module
 from ..editing.editor import FileEditor
-from ..editing.text import Unsafe, comments
+from ..editing.edits import Unsafe
 from ..source.causes import Unreadable
 from ..source.file import SourceFile
 

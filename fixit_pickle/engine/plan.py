@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import posixpath
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -69,6 +70,12 @@ def make_plan(
             path: f"it must also edit {path}, outside {only}; run this on the whole project"
             for path in project.modules
             if not _within(path, only)
+        }
+        outside |= {
+            posixpath.join(folder, ""): f"it must also add a file outside {only}"
+            for folder in map(posixpath.dirname, outside)
+            if only not in project.modules or folder != posixpath.dirname(only)
+            if not _within(folder, only)
         }
         planner = _Planner(project, approve, outside)
         left = [each for each in planner.run(rules) if _within(each.place.path, only)]

@@ -1,14 +1,15 @@
 """One pass of one rule over one snapshot: its findings, and the fixes that get through the gate."""
 
 import ast
+import posixpath
 from dataclasses import dataclass, field
 
 from ..analysis.flow.gaps import watched
 from ..analysis.project import Project
 from ..analysis.syntax.nodes import start
 from ..analysis.syntax.scopes import Module, module_of
-from ..editing.editor import Editor, Overlap
-from ..editing.text import Unsafe
+from ..editing.editor import Editor
+from ..editing.edits import Overlap, Unsafe
 from ..errors import Refusal
 from ..progress import announce
 from .decision import crash_text, gap_text
@@ -17,7 +18,8 @@ from .gate import checked_result
 from .rule import Finding, Fix, Rule, Severity
 from .suppression import Suppressions
 
-# The files that no fix may edit, each with the reason.
+# The files that no fix may edit, and the folders (with a slash) that it may not add to, each
+# with the reason.
 Frozen = dict[str, str]
 
 
@@ -136,7 +138,7 @@ def _take(result: Round, fixes: list[Fix], frozen: Frozen, project: Project) -> 
             if gate_each:
                 raise
             continue
-        old = {file.module.path: file.source.data for file in editor.files()}
+        old = {file.module.path: file.module.source.data for file in editor.files()}
         result.changed = {m.path: m for m in modules if m.source.data != old[m.path]}
         return
 
@@ -146,7 +148,8 @@ def _try(result: Round, fix: Fix, editor: Editor, frozen: Frozen, gate: bool) ->
         if gap := watched(lambda: fix.edit(editor)).gap:
             raise Unsafe(gap_text(gap).removesuffix("."))
         paths = {file.module.path for file in editor.touched()}
-        if barred := paths & frozen.keys():
+        folders = {posixpath.join(posixpath.dirname(f.module.path), "") for f in editor.added()}
+        if barred := (paths | folders) & frozen.keys():
             raise Unsafe(frozen[min(barred)])
         for file in editor.touched() if gate else ():
             checked_result(file)

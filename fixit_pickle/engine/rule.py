@@ -8,6 +8,9 @@ from enum import StrEnum
 from ..analysis.flow.values import Step
 from ..analysis.project import Project
 from ..editing.editor import Editor
+from ..editing.edits import Unsafe
+
+__all__ = ["Finding", "Fix", "Rule", "Severity", "Unsafe"]
 
 
 class Severity(StrEnum):
@@ -22,7 +25,7 @@ class Fix:
 
     # One or two sentences for the commit message: what changes.
     description: str
-    # May raise `editing.text.Unsafe`, which withdraws the fix.
+    # May raise `Unsafe`, which withdraws the fix.
     edit: Callable[[Editor], None]
     # A rule's fixes of a later stage get commits of their own, after the earlier ones.
     stage: int = 0
@@ -40,6 +43,8 @@ class Finding:
     advice: str | None = None
     # If not the rule's.
     severity: Severity | None = None
+    # For `explain`: which of the rule's faults it is, or the library call that made the object.
+    kind: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..analysis.project import Project
+from ..analysis.syntax.layout import without_strings_and_comments
 from ..analysis.syntax.nodes import end, start
 from ..analysis.syntax.scopes import Module, module_of
 from ..editing.editor import FileEditor
-from ..editing.text import without_strings_and_comments
 from ..errors import Refusal, suggestion
 from ..source.decoding import split_lines
 from ..source.file import SourceFile
@@ -69,13 +69,13 @@ class Suppressions:
         """The comment whose lines these edits would change."""
         if file.module not in self._comments:
             return None
-        old, new = file.source.text, file.result()
+        old, new = file.module.source.text, file.result()
         for comment in self._comments[file.module]:
             if comment.lines is None:
                 if new != old:
                     return comment.place
                 continue
-            covered = _framed("".join(file.source.lines[line - 1] for line in comment.lines))
+            covered = _framed("".join(file.module.source.lines[line - 1] for line in comment.lines))
             if _framed(new).count(covered) < _framed(old).count(covered):
                 return comment.place
         return None

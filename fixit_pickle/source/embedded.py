@@ -26,14 +26,14 @@ _SHELL_CELLS = ("", "bash", "sh", "shell", "sx", "system", "script")
 _PROSE_CELLS = ("html", "HTML", "markdown", "latex", "svg", "javascript", "js", "sql")
 
 
-class Snippet(NamedTuple):
+class EmbeddedCode(NamedTuple):
     # None if it is put together when the script runs.
     code: str | None
     # The file that it is written to, if any.
     target: str = ""
 
 
-def in_cell(cell: str) -> Iterator[Snippet]:
+def in_cell(cell: str) -> Iterator[EmbeddedCode]:
     magic = _CELL_MAGIC.match(cell)
     if not magic or is_python_cell(cell):
         yield from in_shell(cell)
@@ -41,14 +41,14 @@ def in_cell(cell: str) -> Iterator[Snippet]:
     name, body = magic[1], cell[magic.end() :]
     last = "".join(magic[2].split()[-1:]).strip("'\"")
     if name in ("writefile", "file"):
-        yield from [Snippet(body, last)] if last.endswith(".py") else in_shell(body)
+        yield from [EmbeddedCode(body, last)] if last.endswith(".py") else in_shell(body)
     elif name in _SHELL_CELLS and "python" not in magic[2]:
         yield from in_shell(body)
     elif name not in _PROSE_CELLS:
-        yield Snippet(body)
+        yield EmbeddedCode(body)
 
 
-def in_shell(script: str) -> Iterator[Snippet]:
+def in_shell(script: str) -> Iterator[EmbeddedCode]:
     """`python -c` and here-documents. The code keeps the line numbers that it has in the script."""
     script, position = script.replace("\r\n", "\n"), 0
     while match := _COMMAND.search(script, position):
@@ -57,7 +57,7 @@ def in_shell(script: str) -> Iterator[Snippet]:
         if head.lstrip().startswith("#"):
             continue
         if match["piped"]:
-            yield Snippet(None)
+            yield EmbeddedCode(None)
         elif match["end"]:
             # The command may begin on an earlier line.
             before = script[max(match.start() - 500, 0) : match.start()].replace("\\\n", " ")
@@ -68,10 +68,10 @@ def in_shell(script: str) -> Iterator[Snippet]:
                 assert end
                 body = script[position : end.start()]
                 code = _laid_out(body if match["quote"] else _expanded(body), script, position)
-                yield Snippet(code, written[1] if written else "")
+                yield EmbeddedCode(code, written[1] if written else "")
                 position = end.end()
         else:
-            yield Snippet(_laid_out(_unquoted(match["word"]), script, match.start("word")))
+            yield EmbeddedCode(_laid_out(_unquoted(match["word"]), script, match.start("word")))
 
 
 def _unquoted(word: str) -> str:

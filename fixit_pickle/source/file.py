@@ -6,7 +6,7 @@ import ast
 import warnings
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .causes import Unreadable, rejected
 from .decoding import decode, encode, split_lines
@@ -91,8 +91,11 @@ class SourceFile:
             return utf8_offset
         return len(text.encode(errors="surrogatepass")[:utf8_offset].decode(errors="ignore"))
 
-    def offset(self, line: int, utf8_offset: int) -> int:
-        return self.line_starts[line - 1] + self.column(line, utf8_offset)
+    def text_of(self, node: Any) -> str:
+        """A def or class starts at its keyword, after any decorators."""
+        places = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+        start, end = (self.line_starts[line - 1] + self.column(line, at) for line, at in places)
+        return self.text[start:end]
 
     def with_text(self, text: str) -> SourceFile:
         data = encode(text, self.encoding, self.text, self.data)

@@ -11,7 +11,7 @@ from pathlib import Path
 from . import limits
 from .causes import Unreadable
 from .decoding import decode_text
-from .embedded import Snippet, in_cell, in_shell
+from .embedded import EmbeddedCode, in_cell, in_shell
 from .file import Skipped, SourceFile
 from .git import GitError
 from .left_out import LeftOut
@@ -106,7 +106,9 @@ class Readers:
             text = "\n".join(cells).encode(errors="replace")
             self._add_snippets(file.path, "a notebook's cell", snippets, text)
 
-    def _add_snippets(self, host: str, what: str, snippets: Iterable[Snippet], data: bytes) -> None:
+    def _add_snippets(
+        self, host: str, what: str, snippets: Iterable[EmbeddedCode], data: bytes
+    ) -> None:
         """One that is written to a file gets that file's path if it is free, so imports find it."""
         fault = None
         names = (f"{host}#{number}" for number in count(2))

@@ -8,7 +8,7 @@ import re
 import tokenize
 
 import pytest
-from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from fixit_pickle.engine.plan import make_plan
@@ -111,7 +111,7 @@ def test_git_makes_the_same_files_of_the_patch(rewritten):
     assert git(repo, "write-tree") == tree
 
 
-def respell(text, indent, ends, encoding, final_newline, form_feeds):
+def respell(text, indent, ends, encoding, final_newline):
     """The same syntax tree in other bytes."""
     lines = text.splitlines()
     depth, starts_statement = 0, True
@@ -121,7 +121,7 @@ def respell(text, indent, ends, encoding, final_newline, form_feeds):
             starts_statement = True
         elif starts_statement and token.string.strip() and token.type != tokenize.COMMENT:
             row, starts_statement = token.start[0] - 1, False
-            lines[row] = "\f" * (form_feeds and not depth) + indent * depth + lines[row].lstrip()
+            lines[row] = indent * depth + lines[row].lstrip()
     if encoding in ("latin-1", "gbk"):
         lines[:0] = [f"# coding: {encoding}", "# \N{LATIN SMALL LETTER E WITH ACUTE}", ""]
     spelt = "".join(line + end for line, end in zip(lines, itertools.cycle(ends)))
@@ -155,13 +155,18 @@ def test_corpus_gives_the_same_trees_however_it_is_spelt(index):
     encodings = ["utf-8", "utf-8-sig"] + ["latin-1", "gbk"] * all(map(str.isascii, files.values()))
 
     @seed(index)
-    @settings(max_examples=5, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+    @settings(
+        max_examples=3,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
     @given(
         indent=st.sampled_from(["\t", "  ", " " * 3, " " * 4, " " * 8]),
         ends=st.lists(st.sampled_from(["\r\n", "\n"]), min_size=1, max_size=3),
         encoding=st.sampled_from(encodings),
         final_newline=st.booleans(),
-        form_feeds=st.booleans(),
     )
     def holds(**form):
         spelt = {

@@ -24,14 +24,13 @@ import torch
 # An entry that ends in `*` admits only classes that have a state_dict.
 ALLOWED = ["__main__.*"]
 
-_TORCH = "nn optim amp cuda.amp _C._nn distributed.algorithms.join".split()
-_ACTIVATIONS = ("torch:relu", "torch:sigmoid", "torch:tanh")
+_TORCH = "nn optim amp cuda.amp ao distributions _C._nn distributed.algorithms.join".split()
 # The only things that loading calls.
 _MAKERS = (
     "argparse:Namespace builtins:dict builtins:float builtins:frozenset builtins:int builtins:list "
     "builtins:range builtins:set builtins:slice collections:Counter collections:OrderedDict "
     "collections:defaultdict collections:deque functools:partial pathlib*Path torch:compile "
-    "logging:getLogger types:SimpleNamespace"
+    "builtins:str datetime:* logging:getLogger types:SimpleNamespace"
 ).split()
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, torch.Tensor, torch.nn.Parameter)
 _RECIPE, _KIND = "__recipe__", "__kind__"
@@ -61,7 +60,8 @@ def _find(name: str) -> Any:
     module, _, path = name.partition(":")
     entries = [entry for entry in ALLOWED if fnmatchcase(f"{module}.{path}", entry)]
     is_torch = any(f"{module}.".startswith(f"torch.{part}.") for part in _TORCH)
-    is_known = is_torch or name in _ACTIVATIONS or _is_maker(name)
+    is_math = module == "torch" and (path in ("cat", "stack") or hasattr(torch.Tensor, path))
+    is_known = is_torch or is_math or _is_maker(name)
     if is_known or entries:
         found = reduce(getattr, path.split("."), importlib.import_module(module))
         is_listed = hasattr(found, "state_dict") or any(entry[-1] != "*" for entry in entries)
@@ -88,7 +88,8 @@ class _Packer:
         if type(value) is tuple:
             return tuple(self.pack(item, is_entry) for item in value)
         if id(value) not in self.done:
-            is_dict = type(value) in (dict, OrderedDict) and all(type(k) in _PLAIN for k in value)
+            is_dict = type(value) in (dict, OrderedDict) and _KIND not in value
+            is_dict = is_dict and all(type(key) in _PLAIN for key in value)
             packed: Any = type(value)() if is_dict or type(value) is list else {}
             self.done[id(value)] = packed, value
             if type(value) is list:
@@ -117,7 +118,7 @@ class _Packer:
                 raise ValueError(f"{value} can't be found by its name")
             return {_KIND: "code", "name": _name_of(value)}
         if numpy and (type(value) is numpy.ndarray or isinstance(value, numpy.generic)):
-            if value.dtype.hasobject or value.dtype.names:
+            if value.dtype.hasobject or value.dtype.names or not value.dtype.itemsize:
                 raise ValueError(f"a NumPy array of type {value.dtype} can't be stored")
             shape = value.shape if type(value) is numpy.ndarray else None
             data = value.tobytes().decode("latin-1")

@@ -156,7 +156,10 @@ class Containers(Part):
                 elif not is_exact or index == key:
                     yield values(element, frame)
         elif isinstance(node, ast.Dict):
+            last = dict(zip(map(constant_key, node.keys), node.values, strict=True))
             for name, value in zip(node.keys, node.values, strict=True):
+                if constant_key(name) is not None and last[constant_key(name)] is not value:
+                    continue
                 if name is None:
                     yield self.item(values(value, frame), key)
                 elif keys_match(constant_key(name), key):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _MAX_DEPTH = 160
 _MAX_STEPS = 4_000
-_MAX_RETRIES = 8
+_MAX_RETRIES = 48
 _SETTLED = sys.maxsize
 _TANGLED = "too much code bears on one value to follow it all"
 _Method = TypeVar("_Method", bound=Callable[..., Any])

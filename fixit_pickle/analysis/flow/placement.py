@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..syntax.nodes import DEFINITIONS, IMPORTS, is_docstring, parent, top_statement
-from ..syntax.scopes import Module, module_of, scope_of
+from ..syntax.scopes import Module, module_of
 from .imports import stem_of
 from .values import RepoModule
 
@@ -21,8 +21,9 @@ class Home(NamedTuple):
     path: str
     # What follows `from` in the file that uses it.
     name: str
-    # The import must stand in the function, as the file also runs as a script.
-    is_local: bool
+    # True if the file may run both inside a package and by itself, so that `name` needs a dot
+    # in the first case only.
+    is_either_way: bool
     existing: Module | None
 
 
@@ -47,14 +48,16 @@ def place_module(
     ):
         paths = {folder: posixpath.join(folder, f"{name}.py") for folder in counts}
         own = {posixpath.dirname(module_of(node).path) for node in users}
+        sure = Counter(f for found in routes.values() for f in found if not found[f][1])
         best = max(
-            counts, key=lambda f: (paths[f] in project.modules, counts[f], f in own, -len(f))
+            counts,
+            key=lambda f: (paths[f] in project.modules, counts[f], sure[f], f in own, -len(f)),
         )
         for node, found in routes.items():
             if best in found and node not in homes:
-                prefix, is_local = found[best]
+                prefix, is_either_way = found[best]
                 existing = project.modules.get(paths[best])
-                homes[node] = Home(paths[best], prefix + name, is_local, existing)
+                homes[node] = Home(paths[best], prefix + name, is_either_way, existing)
     return homes
 
 
@@ -72,10 +75,10 @@ def _routes(project: FlowLayer, node: ast.AST) -> dict[str, tuple[str, bool]]:
         parts = stem_of(module).split("/")[: -name.count(".") or None]
         if "." in name and "/".join([*parts, "__init__.py"]) not in project.modules:
             found.setdefault("/".join(parts[:-1]), ("", False))
-    if len(prefixes) == 1:
-        found.setdefault(here, (next(iter(prefixes)), False))
-    elif prefixes and not found and scope_of(node).function and not _runs_in_script(project, node):
-        found[here] = (".", True)
+    # A script in a subfolder may also be started with `-m`, and any file of a package imported.
+    is_top = not here and "__init__.py" not in project.modules
+    is_sure = prefixes == {"."} or (prefixes == {""} and is_top)
+    found.setdefault(here, (next(iter(prefixes)), False) if is_sure else ("", True))
     own = {posixpath.dirname(source.path) for source in project.tree.files}
     return {folder: route for folder, route in found.items() if folder in own}
 
@@ -89,14 +92,6 @@ def _prefixes(project: FlowLayer, module: Module) -> set[str]:
     return {"." * ("." in name) for name in import_names(project, module, must_be_sure=True)}
 
 
-def _runs_in_script(project: FlowLayer, node: ast.AST) -> bool:
-    function, module = scope_of(node).function, module_of(node)
-    names = {function.name, getattr(function.owner_class, "name", "")} if function else set()
-    return any(read.id in names for read in module.scope.reads) or "" in {
-        "." * ("." in name) for name in import_names(project, module) - {"__main__"}
-    }
-
-
 def _folders_imported_from(
     project: FlowLayer, module: Module, before: ast.stmt
 ) -> Iterator[tuple[str, str]]:
@@ -108,9 +103,21 @@ def _folders_imported_from(
         if isinstance(source, RepoModule) and project.imports.imported_by(alias):
             dots = "." * getattr(statement, "level", 0)
             parts = list(filter(None, (getattr(statement, "module", alias.name) or "").split(".")))
-            folder = source.stem
+            folder, is_in_package = source.stem, False
             for count in range(len(parts), -1, -1):
-                yield folder, dots + "".join(f"{part}." for part in parts[:count])
+                # A package may be installed, without the folder around it.
+                is_beside = folder == posixpath.dirname(module.path)
+                if (
+                    count
+                    or dots
+                    or is_beside
+                    or not is_in_package
+                    or "sys.path" in module.source.text
+                ):
+                    yield folder, dots + "".join(f"{part}." for part in parts[:count])
+                if not folder:
+                    break
+                is_in_package = f"{folder}/__init__.py" in project.modules
                 folder = posixpath.dirname(folder)
 
 

@@ -40,6 +40,8 @@ class UnreadCode(Part):
             family = "|".join(each.name for each in self.project.classes.family(cls))
             pattern += rf"|\bclass\s+\w+\s*\([^)]*\b({family})\b[\s\S]*\.{name}\b"
         related = self._related(cls.module if cls else module_of(at))
+        # Code calls these through Python's syntax, which shows nothing of how they work.
+        related = [each for each in related if each.text is not None or not name.endswith("__")]
         return self._lose(related, pattern, f"use `.{name}`", at)
 
     def check_call(self, function: Scope, at: ast.AST) -> bool:

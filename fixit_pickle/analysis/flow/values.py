@@ -142,6 +142,7 @@ class StepKind(Enum):
     ADDED = "put into a container that was made earlier"
     IMPORTED = "imported by a call"
     GUESSED = "one of all that a name known only at run time may give"
+    SAVED = "written to a checkpoint"
     LOADER = "a loader starts its workers"
 
 

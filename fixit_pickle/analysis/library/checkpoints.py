@@ -109,9 +109,15 @@ DATA_MEMBERS = _words(
 
 # No optimizer, tensor or dict has these.
 MODEL_MEMBERS = MODES | _words("parameters named_parameters modules named_modules children")
+GIVE_MODEL_BACK = _words("deepcopy de_parallel unwrap_model")
 # What a checkpoint names if it holds a model of one of these libraries.
 PARTS_OF_MODELS = {
-    "torchvision": ["torchvision.*"],
+    "torchvision": [
+        "torchvision.*",
+        "torchvision.models.detection._utils.[A-Z]*r",
+        "torchvision.ops.*Mapper",
+        "torchvision.transforms.*Mode",
+    ],
     "timm": ["timm.*", "timm.*Format", "timm.*.FeatureInfo"],
     "transformers": ["transformers.*", "transformers.*Config"],
 }

@@ -91,7 +91,8 @@ class Pickled(NamedTuple):
                 name = last_name(keeper.func) if isinstance(keeper, ast.Call) else ""
                 note = f"kept by `{name}`" if name else "captured here"
                 steps.append(Step(keeper if keeper and name else each.place, note))
-        return [*steps, Step(self.shipment.node, self.shipment.note)]
+        kind = StepKind.SAVED if self.shipment.kind is Kind.CHECKPOINT else None
+        return [*steps, Step(self.shipment.node, self.shipment.note, kind=kind)]
 
 
 class _Part(NamedTuple):
@@ -217,7 +218,9 @@ class Pickling(ProcessPart):
 
     def _runs_after_sending(self, node: ast.AST) -> bool:
         function = scope_of(node).function
-        return bool(function and function.owner_class and self.project.sides.only_in_workers(node))
+        return bool(
+            function and function.owner_class and self.project.worker_only.only_in_workers(node)
+        )
 
     def _kept(self, invocation: Invocation) -> Iterator[_Part]:
         for argument, flow in self.project.calls.all_arguments(invocation):
@@ -247,7 +250,7 @@ class Pickling(ProcessPart):
             # Its result lands in `__dict__` once the parent has read it.
             if "cached_property" in method.decorators and state.keeps(method.name):
                 if not all(
-                    project.sides.only_in_workers(s.node) for s in project.callers.of(method)
+                    project.worker_only.only_in_workers(s.node) for s in project.callers.of(method)
                 ):
                     cached = project.calls.returned(project.calls.method_frame(method, instance))
                     yield _Part(Held.ATTRIBUTE, method.node, cached)
@@ -298,13 +301,13 @@ class Pickling(ProcessPart):
     def _is_set_when_sent(self, store: ast.Attribute | ast.Call) -> bool:
         method = method_of_self(store.value) if isinstance(store, ast.Attribute) else None
         if not method or not isinstance(store, ast.Attribute):
-            return not self.project.sides.only_in_workers(store)
+            return not self.project.worker_only.only_in_workers(store)
         if method.name == "__init__":
             return not self._is_cleared_after(store, store.attr)
-        if self.project.sides.only_in_workers(store):
+        if self.project.worker_only.only_in_workers(store):
             return False
         sites = [s.node for s in self.project.callers.of(method) if not s.is_remote]
-        in_parent = [node for node in sites if not self.project.sides.only_in_workers(node)]
+        in_parent = [node for node in sites if not self.project.worker_only.only_in_workers(node)]
         return not in_parent or not all(self._is_cleared_after(n, store.attr) for n in in_parent)
 
     def _is_cleared_after(self, node: ast.AST, name: str) -> bool:

@@ -18,7 +18,7 @@ def lmdb_data(init, item=READ, more="", build="Data()"):
 def test_a_property_keeps_the_name_and_gives_the_real_environment():
     item = "return type(self.env) is lmdb.Environment, lmdb.Transaction(self.env).get(b'0')"
     after = repaired(lmdb_data("self.env = OPEN", item))
-    assert 'self._env = _LazyLmdb("db", readonly=True, lock=False)' in after
+    assert 'self._env = _ReadOnlyLmdb("db", readonly=True, lock=False)' in after
     assert "setter" not in after
     assert "_StandIn" not in after
 
@@ -46,7 +46,7 @@ def test_the_finding_shows_the_chain():
     ],
 )
 def test_ways_to_store_it(init):
-    assert "_LazyLmdb(" in repaired(lmdb_data(init))
+    assert "Lmdb(" in repaired(lmdb_data(init))
 
 
 def test_a_missing_path_still_fails_in_the_constructor():
@@ -271,7 +271,7 @@ def test_lazy_but_opened_by_len_in_the_parent():
     """
     files = lmdb_data("self.env = None", f"self.connect()\n{READ}", more)
     files["train.py"] = files["train.py"].replace("ds = build()", "ds = build(); len(ds)")
-    assert "_LazyLmdb(" in repaired(files)
+    assert "Lmdb(" in repaired(files)
 
 
 def test_an_optional_import_stays_optional():

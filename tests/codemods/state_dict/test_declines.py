@@ -15,6 +15,7 @@ FILES = repo(train=SAVE, predict=PREDICT)
     ("train", "predict", "because"),
     [
         (SAVE, "for m in map(torch.load, ['m.pt']):\n    m.eval()", "can't be edited"),
+        ("import yolo\np = sys.argv[1]\ntorch.save(Net(), p)\nyolo.validate(p)", "", "may read it"),
         ("import dill\ntorch.save(Net(), 'm.pt', pickle_module=dill)", PREDICT, "pickler"),
         ("torch.save(torch.compile(Net(), backend='eager'), 'm.pt')", PREDICT, "options"),
         (

@@ -164,7 +164,7 @@ PACKAGE = {
     [
         ({"app/io.py": LOAD, "use.py": USE.format("app.io")}, ["app"]),
         ({"store.py": LOAD, "use.py": USE.format("store")}, [""]),
-        ({"lib/io.py": LOAD, "use.py": USE.format("lib.io")}, ["", "lib"]),
+        ({"lib/io.py": LOAD, "use.py": USE.format("lib.io")}, [""]),
         (
             {
                 "app/io.py": LOAD + "if __name__ == '__main__':\n    pass\n",
@@ -185,3 +185,29 @@ def test_a_later_run_shares_the_helper_and_extends_its_list():
     more |= repo(use="print(torch.load('o.pt')(X).tolist())")
     after = assert_migrated(migrated() | more, "second.py", "use.py")
     assert '"net.*"' in after["checkpoint_state.py"] and '"own.*"' in after["checkpoint_state.py"]
+
+
+def test_a_script_in_a_folder_runs_by_its_path_and_as_a_module():
+    script = "import sys, torch\ntorch.save(torch.nn.Linear(2, len(sys.argv)), 'm.pt')\n"
+    files = {"tools/fit.py": script + "print(torch.load('m.pt')(torch.ones(2)).tolist())\n"}
+    assert_migrated(files, "tools/fit.py", "-m tools.fit")
+
+
+def test_the_folder_around_a_package_is_not_taken_to_be_on_the_path():
+    files = {
+        f"scripts/{path}" if path == "train.py" else path: text for path, text in PACKAGE.items()
+    }
+    assert "from app.checkpoint_state import" in rewrite(files, RULE)["scripts/train.py"]
+
+
+def test_a_load_that_tries_both_forms():
+    predict = """
+        model = Net(2)
+        try:
+            model.load_state_dict(torch.load(sys.argv[1]))
+        except TypeError:
+            model = torch.load(sys.argv[1])
+        print(model(X).tolist())
+    """
+    files = repo(train="torch.save(Net(len(sys.argv)), 'm.pt')", predict=predict)
+    assert_migrated(files, "train.py", "predict.py m.pt")

@@ -471,3 +471,15 @@ def test_a_loader_inside_a_dataset_keeps_no_workers(inner, outer):
     other = loader.dataset.inner.num_workers
     """
     assert_overridable(script(code))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import streams\nDataLoader(streams.Episodes(), batch_sampler=[[0]], num_workers=0)",
+        "def make(n):\n    return DataLoader(data, **{'num_workers': 4, 'num_workers': n})",
+    ],
+    ids=["a 0 with a dataset out of sight", "an entry that a later one replaces"],
+)
+def test_left_alone(code):
+    assert findings(script(code), RULE) == []

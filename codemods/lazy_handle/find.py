@@ -10,16 +10,16 @@ from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of
-from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.decision import Declined, decide, if_certain
-from fixit_pickle.engine.rule import Finding, Fix
+from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
+from .decide import helpers_for, plan_for
+from .edit import write
 from .layout import Layout, lay_out
-from .leave_out import LeftOut, add_getstate, reopened_on_demand, unused_later
+from .leave_out import Omission, add_getstate, reopened_on_demand, unused_later
 from .lookups import collected_members
 from .obstacles import obstacle
 from .reducer import has_reducer, library_findings
-from .rewrite import Rewrite
 from .sites import Site, Sites
 
 _LEFT_OUT = (
@@ -31,7 +31,7 @@ _LEFT_OUT = (
 def check(project: Project) -> Iterator[Finding]:
     yield from library_findings(project)
     yield from _attribute_findings(project)
-    left_out: dict[Scope, list[tuple[list[Site], LeftOut]]] = {}
+    left_out: dict[Scope, list[tuple[list[Site], Omission]]] = {}
     reopened = []
     for group in Sites(project).groups():
         if len(group) == 1 and has_reducer(project, group[0].name, group[0].node):
@@ -49,11 +49,19 @@ def check(project: Project) -> Iterator[Finding]:
     laid_out, declined = _lay_out_all(project, reopened)
     for group, advice in declined:
         yield from _findings(group, advice=advice)
+    helpers = helpers_for(project, [layout for layouts in laid_out for layout in layouts])
     for layouts in _by_file(laid_out):
-        yield from _findings([layout.site for layout in layouts], _fix(project, layouts))
+        sites, outcome = (
+            [e.site for e in layouts],
+            decide(partial(plan_for, project, layouts, helpers)),
+        )
+        if isinstance(outcome, Declined):
+            yield from _findings(sites, advice=outcome.advice)
+        else:
+            yield from _findings(sites, Fix(_description(layouts), partial(write, outcome)))
 
 
-def _plan(project: Project, group: list[Site]) -> LeftOut | None:
+def _plan(project: Project, group: list[Site]) -> Omission | None:
     """None if each process is to open its own."""
     if dropped := if_certain(partial(unused_later, project, group)):
         return dropped
@@ -89,14 +97,14 @@ def _by_file(groups: list[list[Layout]]) -> list[list[Layout]]:
     return [layouts for _, layouts in sets]
 
 
-def _fix(project: Project, layouts: list[Layout]) -> Fix:
+def _description(layouts: list[Layout]) -> str:
     sentences = ["Only what is needed to open it is pickled now, and each process opens its own."]
     names = dict.fromkeys(f"`{a.name}`" for each in layouts for a in each.stores.values())
     if names:
         sentences.append(f"A property keeps the old name: {', '.join(names)}.")
     if any(layout.is_stand_in for layout in layouts):
         sentences.append("Where no property fits, a stand-in forwards to the open handle.")
-    return Fix(" ".join(sentences), lambda editor: Rewrite(project, layouts, editor).run())
+    return " ".join(sentences)
 
 
 def _findings(
@@ -105,7 +113,7 @@ def _findings(
     for site in sites:
         for pickled in site.pickled[:1]:
             message = _message(pickled, site.handle.title)
-            yield Finding(site.node, message, pickled.steps(), fix, advice)
+            yield Finding(site.node, message, pickled.steps(), fix, advice, kind=site.name)
 
 
 def _attribute_findings(project: Project) -> Iterator[Finding]:
@@ -116,7 +124,8 @@ def _attribute_findings(project: Project) -> Iterator[Finding]:
         if pickled.held is Held.ATTRIBUTE and place and place not in seen:
             if found := _carried_handle(project, pickled.value):
                 seen.add(place)
-                yield Finding(place, _message(pickled, found[0]), pickled.steps(), advice=found[1])
+                message, kind = _message(pickled, found[0]), getattr(pickled.value, "name", "h5py")
+                yield Finding(place, message, pickled.steps(), advice=found[1], kind=kind)
 
 
 def _carried_handle(project: Project, value: Value) -> tuple[str, str] | None:

@@ -26,7 +26,7 @@ from fixit_pickle.engine.decision import Declined, decide
 from .counts import Counts, Sources, is_zero
 from .entries import entries
 from .harmless import is_harmless
-from .limits import Limit, Limits
+from .limits import Limit, LimitFinder
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class Loader:
 
     @cached_property
     def limit(self) -> Limit | Declined:
-        return decide(partial(Limits(self.project).of, self.crossing, self.is_zero))
+        return decide(partial(LimitFinder(self.project).of, self.crossing, self.is_zero))
 
     @property
     def is_zero(self) -> bool:

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable
 from itertools import dropwhile
 
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Class
 from fixit_pickle.analysis.library.effects import SETTINGS_OF_RESULTS, Effect
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
@@ -23,9 +24,9 @@ from fixit_pickle.analysis.syntax.nodes import (
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import module_of, where
-from fixit_pickle.editing.text import Unsafe
+from fixit_pickle.engine.rule import Unsafe
 
-from .faults import Fault
+from .find import ImportTimeFault
 from .needs import (
     Need,
     imported_to_run,
@@ -41,7 +42,7 @@ from .seeds import seeds_to_repeat
 _NOT_FOR_WORKERS = ("os.environ", "torch.backends", "cudnn", "sys.std", "plt.", "mpl.")
 
 
-def guarded_statements(fault: Fault) -> list[ast.stmt]:
+def guarded_statements(fault: ImportTimeFault) -> list[ast.stmt]:
     """Raises Unsafe, with advice, if no division of the script is right."""
     script = fault.script
     if fault.only:
@@ -141,8 +142,10 @@ class _Partition:
         return bool(prints)
 
     def _keep_whole(self, need: Need, cheap_only: bool) -> None:
-        writers = self._writers(need)
-        self._keep_if(writers, cheap_only)
+        found = watched(lambda: self._writers(need))
+        writers = found.so_far
+        if not found.gap and not watched(lambda: self.script.closure(writers)).gap:
+            self._keep_if(writers, cheap_only)
         early = [s for s in writers if self.script.position[s] <= self.last_start]
         if not self.outside.issuperset(early):
             self.withheld.update(early)

@@ -22,7 +22,7 @@ _WRITERS = {"write", "writerow", "write_text", "save", "savez", "dump", "to_csv"
 _PARENT_TESTS = {"__name__", "current_process", "parent_process", "get_worker_info"}
 
 
-class Fault(NamedTuple):
+class ImportTimeFault(NamedTuple):
     script: Script
     node: ast.AST
     message: str
@@ -31,7 +31,7 @@ class Fault(NamedTuple):
     only: list[ast.stmt] | None = None
 
 
-def find_fault(project: Project, module: Module) -> Fault | None:
+def find_fault(project: Project, module: Module) -> ImportTimeFault | None:
     # Workers import neither a notebook nor the `__main__.py` of a package.
     if module.source.is_notebook or module.path.rpartition("/")[2] == "__main__.py":
         return None
@@ -43,7 +43,7 @@ def find_fault(project: Project, module: Module) -> Fault | None:
     if exposed:
         first = min(exposed, key=start)
         message = "This starts processes at import time, and each of them imports this file again."
-        return Fault(script, first, message, starts[first])
+        return ImportTimeFault(script, first, message, starts[first])
     outside = [s for s in script.statements if not under_main_guard(s)]
     step = starts[min(starts, key=start)]
     for statement in outside:
@@ -51,14 +51,14 @@ def find_fault(project: Project, module: Module) -> Fault | None:
         if cause and not runs_only_in_parent(cause):
             call = brief(getattr(cause, "func", cause))
             message = f"Each worker imports this file, and so runs `{call}` again."
-            return Fault(script, statement, message, step)
+            return ImportTimeFault(script, statement, message, step)
         if _writes_again(script, statement):
             message = "Each worker imports this file, and so writes to the disk here again."
-            return Fault(script, statement, message, step)
+            return ImportTimeFault(script, statement, message, step)
     setters = [s for s in outside if _sets_start_method(s)]
     if setters:
         message = "Each worker imports this file, where setting the start method again raises."
-        return Fault(script, setters[0], message, step, setters)
+        return ImportTimeFault(script, setters[0], message, step, setters)
     return None
 
 

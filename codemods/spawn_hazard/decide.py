@@ -8,14 +8,11 @@ from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
     Key,
-    block_of,
     evaluated_nodes,
     parent,
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.scopes import Module
-from fixit_pickle.editing.editor import Editor
-from fixit_pickle.editing.text import Unsafe, last_line, reindent, stands_alone
 
 
 def movable_statements(script: Script, name: str, home: Module, key: Key = None) -> list[ast.stmt]:
@@ -28,6 +25,9 @@ def movable_statements(script: Script, name: str, home: Module, key: Key = None)
     guard = parent(moving[0])
     assert isinstance(guard, ast.If)
     if not isinstance(guard.test, ast.Compare) or any(parent(s) is not guard for s in moving):
+        return []
+    # A `global` statement must stay above the assignments to its names.
+    if any(isinstance(statement, ast.Global) for statement in guard.body):
         return []
     for statement in moving:
         passed = (s for s in guard.body[: guard.body.index(statement)] if s not in moving)
@@ -58,26 +58,3 @@ def _would_reach_importers(script: Script, moving: list[ast.stmt]) -> bool:
         ):
             return True
     return False
-
-
-def move_above_guard(script: Script, statements: list[ast.stmt], editor: Editor) -> None:
-    file = editor.file(script.module)
-    moved: dict[ast.AST, list[str]] = {}
-    for statement in sorted(set(statements), key=script.position.__getitem__):
-        if not stands_alone(file.source, statement):
-            raise Unsafe(f"give the statement on line {statement.lineno} a line of its own")
-        top, bottom = file.first_line_with_comments(statement), last_line(statement)
-        text = "".join(file.source.lines[top - 1 : bottom])
-        moved.setdefault(parent(statement), []).append(reindent(text, file.indent(statement), ""))
-        block = block_of(statement)
-        if all(each in statements for each in block[: block.index(statement)]):
-            while bottom < len(file.source.lines) and not file.source.lines[bottom].strip():
-                moved[parent(statement)].append("\n")
-                bottom += 1
-        file.splice(file.line_start(top), file.line_start(bottom + 1), "")
-    for guard, texts in moved.items():
-        assert isinstance(guard, ast.If)
-        line = file.first_line_with_comments(guard)
-        offset = file.line_start(line)
-        gap = "\n" if file.missing_blank_lines(line) == 2 else ""
-        file.splice(offset, offset, gap + "".join(texts).rstrip() + "\n\n")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from fixit_pickle.analysis.behaviour.introspection import is_listed
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.layout import stands_alone
 from fixit_pickle.analysis.syntax.nodes import (
-    IMPORTS,
     ancestors,
     block_of,
     parent,
@@ -15,19 +15,11 @@ from fixit_pickle.analysis.syntax.nodes import (
     top_statement,
 )
 from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
-from fixit_pickle.editing.editor import FileEditor
-from fixit_pickle.editing.text import stands_alone
 
 from .counts import is_number
 from .limits import Limit
 
 _WIDTH = 100
-_HELPER = '''\
-def _num_workers(default):
-    """The number of DataLoader workers, which the environment can override."""
-    return int({os}.environ.get("{variable}", default))
-'''
-_CLAMPS = {Limit.AT_MOST_ONE: "min", Limit.AT_LEAST_ONE: "max"}
 _NAMES = ("num_workers", "loader_workers")
 
 
@@ -63,7 +55,7 @@ class FileOverrides:
         if not is_number(first):
             statement = statement_of(first)
             is_plain = len(sites) == 1 and _is_always_evaluated(first)
-            return statement if is_plain and stands_alone(module.source, statement) else None
+            return statement if is_plain and stands_alone(statement) else None
         if not all(scope_of(site) is scope_of(first) for site in sites):
             return top_statement(first)
         for owner in ancestors(first):
@@ -76,10 +68,10 @@ class FileOverrides:
     def _can_precede(self, statement: ast.stmt) -> bool:
         is_elif = self.module.source.lines[statement.lineno - 1].lstrip().startswith("elif")
         in_class = scope_of(statement).is_class
-        return not is_elif and not in_class and stands_alone(self.module.source, statement)
+        return not is_elif and not in_class and stands_alone(statement)
 
     @property
-    def _is_constant(self) -> bool:
+    def is_constant(self) -> bool:
         """Whether the variable serves functions, and so belongs with the imports."""
         assert self.anchor
         return not scope_of(self.anchor).outer and (
@@ -90,7 +82,7 @@ class FileOverrides:
     def _name(self) -> str | None:
         assert self.anchor
         is_global = not scope_of(self.anchor).outer
-        names = [name.upper() for name in _NAMES] if self._is_constant else _NAMES
+        names = [name.upper() for name in _NAMES] if self.is_constant else _NAMES
         # A star import, in either direction, could make it another file's name too.
         related = [self.module]
         if is_global and self.project.references.imported_as(self.module, "*"):
@@ -103,56 +95,6 @@ class FileOverrides:
             ):
                 return name
         return None
-
-    def override(self, file: FileEditor, site: ast.expr) -> None:
-        if not file.first_time(site):
-            return
-        if site in self.shortened and self.name:
-            self._define_variable(file)
-            file.replace(site, self.name)
-        else:
-            file.wrap(site, *self._around(file, site))
-
-    def spelling(self, file: FileEditor, site: ast.expr) -> str:
-        """The overridden count, for use in the statement of its site."""
-        if site in self.shortened and self.name:
-            return self.name
-        return file.text(site).join(self._around(file, site))
-
-    def _around(self, file: FileEditor, site: ast.expr) -> tuple[str, str]:
-        if site in self.shortened and not self.name:
-            os = file.import_module("os", site, for_helper=True)
-            template = _HELPER.format(os=os, variable=self.variable)
-            before, after = file.helper("_num_workers", template, site) + "(", ")"
-        else:
-            at = self.anchor if site in self.shortened and self.anchor else site
-            before, after = reading(file, self.variable, at), "))"
-        if clamp := _CLAMPS.get(self.limits[site]):
-            return f"{clamp}({before}", f"{after}, 1)"
-        return before, after
-
-    def _define_variable(self, file: FileEditor) -> None:
-        assert self.anchor
-        if not file.first_time(self):
-            return
-        site = self.shortened[0]
-        code = f"{self.name} = {file.text(site).join(self._around(file, site))}"
-        if reason := self.limits[site].value:
-            code = f"# {reason}\n{code}"
-        if not self._is_constant:
-            file.insert_before(self.anchor, code)
-            return
-        body = block_of(self.anchor)
-        imports = [s for s in body[: body.index(self.anchor)] if isinstance(s, IMPORTS)]
-        if imports and stands_alone(file.source, imports[-1]):
-            file.insert_after(imports[-1], f"\n{code}")
-        else:
-            file.define(code, self.anchor)
-
-
-def reading(file: FileEditor, variable: str, at: ast.AST) -> str:
-    """The expression that reads the environment, up to its default."""
-    return f"int({file.import_module('os', at)}.environ.get({file.style.string(variable)}, "
 
 
 def _is_assigned(site: ast.expr) -> bool:

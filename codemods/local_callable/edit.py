@@ -3,7 +3,11 @@
 import ast
 import sys
 
-from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.layout import (
+    neighbour,
+    stands_alone,
+    trailing_comment,
+)
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
@@ -12,20 +16,22 @@ from fixit_pickle.analysis.syntax.nodes import (
     contains,
     evaluated_nodes,
     parent,
+    positional_parameters,
     start,
     top_statement,
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of
-from fixit_pickle.editing.editor import Editor, FileEditor, Overlap
-from fixit_pickle.editing.text import Unsafe, first_line, last_line, reindent, stands_alone
+from fixit_pickle.editing.editor import Editor, FileEditor
+from fixit_pickle.editing.edits import Overlap
+from fixit_pickle.engine.rule import Unsafe
 
-from .hoist import Hoist, header_reads
-from .naming import is_name_read, names_for_definition, names_for_lambda
-from .source_text import Definition, import_statement, last_line_with_comments, name_span
+from .decide import Hoist, header_reads
+from .definition import Definition, class_around
+from .naming import names_for_definition, names_for_lambda
 
 
-def rewrite(project: Project, hoist: Hoist, editor: Editor) -> None:
+def rewrite(hoist: Hoist, editor: Editor) -> None:
     file = editor.file(hoist.scope.module)
     if not file.first_time(hoist.scope):
         return
@@ -36,12 +42,11 @@ def rewrite(project: Project, hoist: Hoist, editor: Editor) -> None:
                 if not file.first_time(companion.scope):
                     raise Overlap
                 group.append(companion)
-    _Move(project, file, sorted(group, key=lambda each: start(each.scope.node))).run()
+    _Move(file, sorted(group, key=lambda each: start(each.scope.node))).run()
 
 
 class _Move:
-    def __init__(self, project: Project, file: FileEditor, group: list[Hoist]) -> None:
-        self.project = project
+    def __init__(self, file: FileEditor, group: list[Hoist]) -> None:
         self.file = file
         self.group = group
         self.names = {
@@ -51,7 +56,7 @@ class _Move:
     def run(self) -> None:
         for hoist in self.group:
             node = hoist.scope.node
-            definition = Definition(self.file, hoist, self._renames(hoist))
+            definition = Definition(hoist, self._renames(hoist))
             if isinstance(node, ast.Lambda):
                 self._move_lambda(hoist, node, definition)
             else:
@@ -63,10 +68,8 @@ class _Move:
         owners = [each for each in module.index.scopes if scope.name in each.bindings]
         is_unique = _is_only_binding(scope) and len(owners) == 1
         is_unique &= all(owner_of(read) for read in module.index.names.get(scope.name, ()))
-        # A new public name could shadow another through `from module import *`.
-        is_exported = any(a.name == "*" for a in self.project.imports.importers(module))
         is_private = scope.name.startswith("__")
-        if is_unique and not (hoist.needs_partial or is_exported or is_private):
+        if is_unique and not (hoist.needs_partial or hoist.is_exported or is_private):
             return scope.name
         return self.file.free_name(*names_for_definition(scope))
 
@@ -99,9 +102,9 @@ class _Move:
         for alias in hoist.imports:
             same = module.scope.bindings.get(bound_name(alias), [])
             visible = [b for b in same if not under_main_guard(b)]
-            code = import_statement(alias)
+            code = _import_statement(alias)
             if not visible or any(
-                not isinstance(b, ast.alias) or import_statement(b) != code for b in visible
+                not isinstance(b, ast.alias) or _import_statement(b) != code for b in visible
             ):
                 name, scope = bound_name(alias), hoist.scope
                 in_header = any(read.id == name for read in header_reads(scope))
@@ -112,7 +115,7 @@ class _Move:
                 else:
                     for method in scope.children:
                         if any(read.id == name for read in method.free_reads()):
-                            definition.prepend(method, code)
+                            definition.prepend(method.node, code)
         return needed
 
     def _is_loaded(self, alias: ast.alias, user: Scope) -> bool:
@@ -125,7 +128,7 @@ class _Move:
         statement, module = parent(alias), self.file.module
         if is_taken or not self._is_loaded(alias, cls):
             raise Unsafe(f"move the import on line {alias.lineno} to the top of the file first")
-        self.file.add_import(import_statement(alias), cls.node)
+        self.file.add_import(_import_statement(alias), cls.node)
         owner = scope_of(alias)
         reads = [n for n in module.index.names[bound_name(alias)] if owner_of(n) is owner]
         if (
@@ -133,49 +136,36 @@ class _Move:
             and len(statement.names) == 1
             and self._can_remove(statement)
         ):
-            if all(contains(cls.node, read) for read in reads) and not self.file.trailing_comment(
-                statement
-            ):
-                self._remove_lines(statement, statement.lineno, last_line(statement))
+            if all(contains(cls.node, read) for read in reads) and not trailing_comment(statement):
+                self.file.remove(statement)
 
     def _move_lambda(self, hoist: Hoist, node: ast.Lambda, definition: Definition) -> None:
         file, statement = self.file, parent(node)
         preamble = self._preamble(hoist, definition)
         if name := _global_named_by(hoist):
             assert isinstance(statement, ast.Assign)
-            if stands_alone(file.source, statement) and statement.end_lineno == node.end_lineno:
-                code = definition.of_lambda(node, name, preamble, file.trailing_comment(statement))
-                return self._replace_with_def(statement, code + self._old_name(hoist.scope, name))
+            if stands_alone(statement) and statement.end_lineno == node.end_lineno:
+                code = definition.code(name, preamble, trailing_comment(statement))
+                return self._replace_with_def(statement, code + self._old_name(hoist, name))
         # Equal lambdas share one function.
-        key = definition.code("_", preamble) + self._old_name(hoist.scope, "_")
+        key = definition.code("_", preamble) + self._old_name(hoist, "_")
         name = file.shared_name(key, *names_for_lambda(hoist.scope))
-        code = definition.code(name, preamble) + self._old_name(hoist.scope, name)
+        code = definition.code(name, preamble) + self._old_name(hoist, name)
         file.define(code, self._anchor(hoist))
         return file.replace(node, self._reference(hoist, name))
 
-    def _old_name(self, scope: Scope, name: str) -> str:
+    def _old_name(self, hoist: Hoist, name: str) -> str:
         """Keep a __name__ that the program reads. Pickle goes by __qualname__."""
-        if name == scope.name or not is_name_read(self.project, scope):
+        if name == hoist.scope.name or not hoist.is_name_read:
             return ""
-        return f"\n\n\n{name}.__name__ = {self.file.style.string(scope.name)}"
+        return f"\n\n\n{name}.__name__ = {self.file.style.string(hoist.scope.name)}"
 
     def _replace_with_def(self, statement: ast.Assign, code: str) -> None:
-        file, lines = self.file, self.file.source.lines
-        top, bottom = file.first_line_with_comments(statement), last_line(statement)
-        block = block_of(statement)
-        index = block.index(statement)
-        follows_def = index and file.first_time(("gap after", block[index - 1])) is False
-        if index and not follows_def:
-            file.splice(
-                file.line_start(top), file.line_start(top), "\n" * file.missing_blank_lines(top)
-            )
-        file.first_time(("gap after", statement))
-        blank = next((n for n, text in enumerate(lines[bottom : bottom + 2]) if text.strip()), 2)
-        gap = "\n" * (2 - blank) if statement is not block[-1] else ""
-        ending = "\n" if lines[bottom - 1].endswith(("\n", "\r")) else ""
-        file.splice(
-            file.line_start(statement.lineno), file.line_start(bottom + 1), code + ending + gap
-        )
+        self.file.space(statement, 2)
+        self.file.remove(statement)
+        self.file.insert_after(statement, code)
+        if (following := neighbour(statement, 1)) and stands_alone(following):
+            self.file.space(following, 2)
 
     def _move_statement(
         self,
@@ -194,47 +184,28 @@ class _Move:
             partial = file.import_name("functools", "partial", node)
             bound = ", ".join([self.names[partner], *definition.leading])
             preamble.append(f"{partner.name} = {partial}({bound})")
-        code = definition.code(name, preamble)
-        code += self._old_name(hoist.scope, name)
-        top, bottom = file.first_line_with_comments(node), last_line_with_comments(file, node)
-        header = "".join(
-            line.lstrip() for line in file.source.lines[top - 1 : first_line(node) - 1]
-        )
-        file.define(header + code, self._anchor(hoist))
+        code = definition.code(name, preamble) + self._old_name(hoist, name)
+        file.define(code, self._anchor(hoist))
+        file.remove(node, with_comments=True)
         if hoist.needs_partial or not _is_only_binding(hoist.scope) or not self._can_remove(node):
-            if name != node.name:
-                left = reindent(
-                    f"{node.name} = {self._reference(hoist, name)}\n", "", file.indent(node)
-                )
+            left = f"{node.name} = {self._reference(hoist, name)}" if name != node.name else "pass"
+            if hoist.needs_partial and hoist.bound_after:
+                file.insert_after(hoist.bound_after, left)
             else:
-                left = f"{file.indent(node)}pass\n"
-            if hoist.bound_after and hoist.needs_partial:
-                self._remove_lines(node, top, bottom)
-                offset = file.line_start(last_line_with_comments(file, hoist.bound_after) + 1)
-                file.splice(offset, offset, left)
-            else:
-                file.splice(file.line_start(top), file.line_start(bottom + 1), left)
+                file.insert_before(node, left)
             return
-        self._remove_lines(node, top, bottom)
-        for read in self.project.references.reads(node) if name != node.name else ():
+        for read in hoist.reads if name != node.name else ():
             if not any(contains(each.scope.node, read) for each in self.group):
-                file.splice(*name_span(file, read, node.name), name)
+                file.rename(read, name)
 
     def _can_remove(self, statement: ast.stmt) -> bool:
         """Whether its block keeps a statement that no fix removes."""
         others = (each for each in block_of(statement) if each is not statement)
         return any(not isinstance(each, (*DEFINITIONS, *IMPORTS)) for each in others)
 
-    def _remove_lines(self, statement: ast.stmt, top: int, bottom: int) -> None:
-        lines, block = self.file.source.lines, block_of(statement)
-        if statement is block[0] or not lines[top - 2].strip():
-            while statement is not block[-1] and not lines[bottom].strip():
-                bottom += 1
-        self.file.splice(self.file.line_start(top), self.file.line_start(bottom + 1), "")
-
     def _anchor(self, hoist: Hoist) -> ast.stmt:
         """The statement to go above: the enclosing one, unless a base class is defined after it."""
-        node, body = hoist.scope.node, self.file.source.tree.body
+        node, body = hoist.scope.node, self.file.module.source.tree.body
         first = last = body.index(top_statement(node))
         moving = {n for each in self.group for n in ast.walk(each.scope.node)}
         pinned = {n for default in hoist.pinned.values() for n in ast.walk(default)}
@@ -277,3 +248,24 @@ def _package(alias: ast.alias) -> str:
     if isinstance(statement, ast.ImportFrom):
         return "" if statement.level else (statement.module or "").partition(".")[0]
     return alias.name.partition(".")[0]
+
+
+def _import_statement(alias: ast.alias) -> str:
+    statement = parent(alias)
+    if isinstance(statement, ast.ImportFrom):
+        return ast.unparse(ast.ImportFrom(statement.module, [alias], statement.level))
+    return ast.unparse(ast.Import([alias]))
+
+
+def unmangle(cls: Scope, method: Scope, editor: Editor) -> None:
+    file, name = editor.file(method.module), method.name
+    members = method.module.index.attributes.get(name, ())
+    for node in (method.node, *(each for each in members if class_around(each) is cls.node)):
+        file.rename(node, name[1:])
+
+
+def add_wraps(wrapper: Scope, editor: Editor) -> None:
+    node, file = wrapper.node, editor.file(wrapper.module)
+    assert isinstance(node, ast.FunctionDef) and wrapper.outer
+    wrapped = positional_parameters(wrapper.outer.definition)[0].arg
+    file.decorate(node, f"{file.import_name('functools', 'wraps', node)}({wrapped})")

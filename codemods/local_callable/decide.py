@@ -19,11 +19,12 @@ from fixit_pickle.analysis.syntax.nodes import (
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, owner_of
-from fixit_pickle.editing.text import Unsafe
 from fixit_pickle.engine.decision import if_certain
+from fixit_pickle.engine.rule import Unsafe
 
 from .attributes import fixed_attributes
 from .class_captures import check_class_captures
+from .naming import is_name_read
 from .obstacles import check_movable, check_partial, pinned_defaults
 from .stability import instability, last_late_store
 
@@ -44,6 +45,12 @@ class Hoist:
     attributes: dict[str, list[ast.Attribute]] = field(default_factory=dict)
     # If it stands above what it captures: the statement after which its partial is made.
     bound_after: ast.stmt | None = None
+    # The places that name it.
+    reads: list[ast.expr] = field(default_factory=list)
+    # Whether the program reads its `__name__`.
+    is_name_read: bool = False
+    # Whether `from module import *` would pass a new public name on.
+    is_exported: bool = False
 
     @property
     def needs_partial(self) -> bool:
@@ -134,6 +141,9 @@ class Hoister:
             check_partial(self.project, scope, hoist.captures, hoist.pinned)
         if partners and (hoist.pinned or hoist.bound_after):
             raise Unsafe("It and its neighbours call each other. Move them together, by hand.")
+        hoist.reads = self.project.references.reads(scope.node) if scope.name.isidentifier() else []
+        hoist.is_name_read = is_name_read(self.project, scope)
+        hoist.is_exported = bool(self.project.imports.star_importers(scope.module))
         hoist.companions = [self._plan_neighbour(name, each) for name, each in neighbours.items()]
 
     def _called_neighbours(self, function: Scope) -> list[Scope]:

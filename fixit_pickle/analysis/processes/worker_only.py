@@ -13,7 +13,7 @@ from .part import ProcessPart
 _CALLED_PER_SAMPLE = WORKER_METHODS | {"__call__", "forward"}
 
 
-class Sides(ProcessPart):
+class WorkerOnly(ProcessPart):
     def only_in_workers(self, node: ast.AST) -> bool:
         """For the code of an object that is sent: whether it runs only after the sending."""
         function = scope_of(node).function

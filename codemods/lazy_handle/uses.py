@@ -26,7 +26,7 @@ PASSED = "passed to a library"
 OTHER = "other"
 
 
-class Touch(NamedTuple):
+class HandleUse(NamedTuple):
     node: ast.expr
     # The name of a member or special method, or one of the constants above.
     action: str
@@ -51,17 +51,17 @@ class Touch(NamedTuple):
         return owner if isinstance(owner, ast.Subscript) else self.call
 
 
-class Touches(NamedTuple):
-    found: Answer[list[Touch]]
+class HandleUses(NamedTuple):
+    found: Answer[list[HandleUse]]
 
     @property
-    def all(self) -> list[Touch]:
+    def all(self) -> list[HandleUse]:
         return self.found.in_repository()
 
     @property
-    def certain(self) -> list[Touch]:
+    def certain(self) -> list[HandleUse]:
         """Any tensor has a `.data`: what is done to that says nothing about `self.data`."""
-        return [touch for touch in self.all if touch.is_certain]
+        return [use for use in self.all if use.is_certain]
 
 
 def calls_naming(project: Project, builtin: str, attribute: str) -> list[ast.expr]:
@@ -71,14 +71,14 @@ def calls_naming(project: Project, builtin: str, attribute: str) -> list[ast.exp
     return [each.node for each in found if dotted(getattr(each.node, "func", each.node)) == builtin]
 
 
-def touches_of(project: Project, made: ast.expr) -> Touches:
-    def search() -> list[Touch]:
+def uses_of(project: Project, made: ast.expr) -> HandleUses:
+    def search() -> list[HandleUse]:
         return [
-            Touch(node, _action(project, node), _holds(project.flow.values(node), made))
+            HandleUse(node, _action(project, node), _holds(project.flow.values(node), made))
             for node in project.uses.of_itself(made).everywhere()
         ]
 
-    return Touches(watched(search))
+    return HandleUses(watched(search))
 
 
 def _holds(flow: Flow, made: ast.expr) -> bool:
