@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from fixit_pickle.analysis.flow.gaps import Gap, inherit, watched
+from fixit_pickle.analysis.flow.values import Value, origin
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.effects import is_immutable_result
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -14,6 +17,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     contains,
     defaults,
     evaluated_nodes,
+    last_name,
     start,
     under_main_guard,
 )
@@ -27,6 +31,8 @@ from .class_captures import check_class_captures
 from .naming import is_name_read
 from .obstacles import check_movable, check_partial, pinned_defaults
 from .stability import instability, last_late_store
+
+_SENT_ONCE = ("Process", "spawn", "start_processes", "Pool", "ProcessPoolExecutor")
 
 
 @dataclass
@@ -81,6 +87,17 @@ def _only_binding(owner: Scope, name: str) -> ast.AST | None:
 def _is_imported(read: ast.Name) -> bool:
     bindings = bindings_of(read)
     return len(bindings) == 1 and isinstance(bindings[0], ast.alias)
+
+
+def _is_small(value: Value) -> bool:
+    """A literal, a number, a path or the flags."""
+    name = getattr(value, "name", "")
+    is_flags = name.endswith(".parse_args")
+    return (
+        isinstance(origin(value), ast.Constant | ast.JoinedStr)
+        or is_flags
+        or is_immutable_result(name)
+    )
 
 
 class Hoister:
@@ -197,6 +214,7 @@ class Hoister:
             )
         problem = instability(self.project, scope, name, owner, hoist.bound_after)
         if not problem:
+            self._require_fit_for_tasks(scope, name, owner)
             hoist.captures.append(name)
             for binding in owner.bindings[name]:
                 if isinstance(binding, DEFINITIONS):
@@ -205,6 +223,24 @@ class Hoister:
             raise Unsafe(
                 f"It captures `{name}`, which {problem}; binding it now could change results. "
                 "Write a module-level function or callable class, and give it the value you mean."
+            )
+
+    def _require_fit_for_tasks(self, scope: Scope, name: str, owner: Scope) -> None:
+        """A forked pool finds a script's function by name, and inherits the globals that it reads.
+
+        Bound to it, they would be pickled with every task, under fork too.
+        """
+        if scope.is_local or not scope.name.isidentifier():
+            return
+        sent = (each for each in self.project.pickling.all if origin(each.value) is scope.node)
+        calls = (each.shipment.node for each in sent if each.shipment.kind is Kind.PROCESS)
+        if all(last_name(getattr(call, "func", call)) in _SENT_ONCE for call in calls):
+            return
+        values = [v for binding in owner.bindings[name] for v in self.project.flow.bound(binding)]
+        if not all(map(_is_small, values)):
+            raise Unsafe(
+                f"It reads the global `{name}`, which would be pickled with every task. Move the "
+                "function to module level, and set that global in the pool's initializer."
             )
 
     def _outer_variables(self, scope: Scope) -> dict[str, Scope]:

@@ -12,6 +12,7 @@ from ..analysis.syntax.nodes import (
     bound_name,
     is_docstring,
     parent,
+    start,
     top_statement,
 )
 from ..analysis.syntax.scopes import Module, Scope, scope_of
@@ -71,7 +72,13 @@ def placed_imports(edits: list[Edit]) -> list[Edit]:
     groups: dict[tuple[Action, ast.stmt, bool], list[str]] = {}
     wanted = {e.arguments[0]: e.node for e in edits if e.action is Action.IMPORT}
     for code in sorted(wanted, key=lambda code: (code.startswith("from"), code)):
-        groups.setdefault(_place_for(code, top_statement(wanted[code])), []).append(code)
+        source = code.rpartition(" import ")[0] or code
+        users = (
+            top_statement(at)
+            for other, at in wanted.items()
+            if other == code or other.startswith(f"{source} import ")
+        )
+        groups.setdefault(_place_for(code, min(users, key=start)), []).append(code)
     placed = []
     for (action, statement, is_new_group), codes in groups.items():
         text = re.sub(r"(?m)^(from \S+ import )(\w+)\n\1", r"\1\2, ", "\n".join(codes))

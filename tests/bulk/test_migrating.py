@@ -29,10 +29,10 @@ def test_each_repository_gets_its_own_outcome(lab):
     base = lab.commit("changed", "main", {"README": "second commit\n"})
     remotes = snapshot(lab.remotes)
     entries = lab.run(jobs=2)
-    statuses = [*["failed"] * 4, "changed", "clean", "skipped", "manual", "manual"]
+    statuses = "failed manual failed failed changed clean skipped manual manual".split()
     assert list(column(entries, "status").values()) == statuses
     assert entries["a-dies"]["reason"].startswith("crashed: Killed")
-    assert "KeyError" in entries["b-raises"]["reason"]
+    assert "KeyError" in entries["b-raises"]["left"][0]["message"]
     assert entries["c-settings"]["reason"].startswith("pyproject.toml: unknown setting")
     changed = entries["changed"]
     assert [each["paths"] for each in changed["rewrites"]] == [["a.py"], ["b.py"]]

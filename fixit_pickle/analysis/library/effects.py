@@ -35,7 +35,8 @@ class Effect(Flag):
 _PATTERNS = {
     Effect.CLOBBERS | Effect.WRITES: (
         "os.mkdir os.remove os.unlink os.rmdir os.rename shutil.rmtree shutil.move shutil.copytree "
-        "os.replace os.link os.symlink wandb.init *.SummaryWriter mlflow.start_run *.init_process_group"
+        "os.replace os.link os.symlink "
+        "wandb.init *.SummaryWriter mlflow.start_run *.init_process_group"
     ),
     Effect.WRITES: (
         "os.system os.chdir subprocess.* shutil.* torch.save pickle.dump json.dump yaml.dump "

@@ -583,3 +583,16 @@ def test_the_evidence_leads_from_the_value_to_the_loader():
         (5, "stored as `self.transform`"),
         (8, "sent to workers here"),
     ]
+
+
+def test_a_task_of_a_pool_gets_no_large_global_bound_to_it():
+    script = """
+        import glob, multiprocessing
+        if __name__ == "__main__":
+            paths = {}
+            def work(n):
+                return paths[n]
+            print(multiprocessing.Pool(1).map(work, [0]))
+    """
+    assert_declined(script.format("glob.glob('*')"), RULE, "with every task")
+    assert_repaired(script.format("'abc'"), RULE)
