@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from fixit_pickle.analysis.flow.placement import import_names
 from fixit_pickle.analysis.flow.values import (
     Class,
+    External,
     Function,
     Instance,
     Made,
@@ -74,13 +75,15 @@ def _names_of(project: Project, value: Value) -> Iterator[str]:
             for maker in filter(None, map(origin, project.flow.values(value.node.func))):
                 name = last_name(value.node.func)
                 yield from (f"{each}.{name}" for each in import_names(project, module_of(maker)))
-    elif isinstance(value, Made) and "(" not in value.name and not is_unknown(value):
+    elif isinstance(value, Made | External) and "(" not in value.name and not is_unknown(value):
         package, name = value.name.partition(".")[0], value.name.rpartition(".")[2]
         if package in ("torch", "mock") or project.imports.is_standard(package):
             return
         if role_of(project, value) is facts.Role.MODEL:
             yield from facts.PARTS_OF_MODELS.get(package, [f"{package}.*"])
-        elif name[:1].isupper():
+        elif name.startswith("from_") and value.name.split(".")[-2][:1].isupper():
+            yield f"{package}.*"
+        elif name[:1].isupper() or (isinstance(value, External) and name != package):
             # A library defines a class deeper down than where it offers it.
             yield f"{package}*.{name}"
 

@@ -106,7 +106,7 @@ def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | N
         if reader := pairing.unreadable_reader(save):
             raise Unsafe(
                 f"Not rewritten: {reader.path} could not be read, and may load this file. "
-                "Repair or remove it, and run this again."
+                "Repair it, check it out or remove it, and run this again."
             )
     for call in group.load_calls:
         source = module_of(call).source

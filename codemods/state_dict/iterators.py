@@ -13,9 +13,9 @@ from fixit_pickle.analysis.flow.values import (
 )
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.processes.pickling import Held
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import last_name
+from fixit_pickle.analysis.syntax.nodes import last_name, parent, statement_of
 from fixit_pickle.analysis.syntax.scopes import where
 from fixit_pickle.engine.rule import Finding
 
@@ -31,7 +31,9 @@ def iterators(project: Project, saves: list[Save]) -> Iterator[Finding]:
     pickled = [
         each
         for each in project.pickling.all
-        if each.held is not Held.CAPTURE and _is_iterator(project, each.value)
+        if each.held is not Held.CAPTURE
+        and _is_iterator(project, each.value)
+        and not _is_sorted_out(each)
     ]
     seen = {origin(each.value) for each in pickled if each.shipment.kind is not Kind.CHECKPOINT}
     for each in pickled:
@@ -46,6 +48,17 @@ def iterators(project: Project, saves: list[Save]) -> Iterator[Finding]:
                 advice="Leave it out of the checkpoint. A list can be saved, but is not used up "
                 "as the iterator is, so code that now finds it empty would start to see its items.",
             )
+
+
+def _is_sorted_out(pickled: Pickled) -> bool:
+    """As in `if isinstance(x, Parameter): x = [x]`, which an iterator never enters."""
+    holder = origin(pickled.holder.value) if pickled.holder else None
+    test = (
+        getattr(parent(statement_of(holder)), "test", None)
+        if isinstance(holder, ast.List)
+        else None
+    )
+    return isinstance(test, ast.Call) and last_name(test.func) == "isinstance"
 
 
 def _is_iterator(project: Project, value: Value) -> bool:

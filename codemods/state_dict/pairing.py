@@ -69,8 +69,14 @@ class Pairing:
         return self._readers[save]
 
     def _reads_no_entry(self, save: Save, load: Load) -> bool:
-        """Whether it names a file of its own, and takes none of a checkpoint's keys from it."""
+        """Whether it takes none of a checkpoint's keys, and so reads some other file."""
         usage = usage_of(self.project, load.nodes[-1:])
+        if (
+            not save.entries
+            and save.keys.isdisjoint(usage.items)
+            and load.patterns != save.patterns
+        ):
+            return True
         is_named = not any(pattern.endswith(ANY) for pattern in load.patterns)
         is_keyed = any(isinstance(key, str) for key in save.keys)
         matches = (

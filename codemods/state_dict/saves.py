@@ -190,6 +190,8 @@ def _look_into(
     if not role and opaque and not is_data:
         if opaque[0].wrappers or _is_used_as_model(project, node, frame):
             role = Role.MODEL
+    if not role and not keys and (holders := [c for c in found if _holds_model(project, c.value)]):
+        role, built = Role.MODEL, holders
     if role:
         save.entries.append(WholeObject(keys, node, role, built + opaque))
     for value, _, step in found:
@@ -200,6 +202,11 @@ def _look_into(
             save.others[value] = step
         if not role and (name := _refused(value)):
             save.foreign.append(Foreign(keys, node, value, step, name))
+
+
+def _holds_model(project: Project, value: Value) -> bool:
+    parts = project.pickling.parts(value) if isinstance(value, Instance) else []
+    return any(role_of(project, each) is Role.MODEL for part in parts for each in part.flow)
 
 
 def _refused(value: Value) -> str | None:
@@ -226,7 +233,7 @@ def _is_used_as_model(project: Project, node: ast.expr, frame: Frame | None) -> 
             name in facts.MODES | facts.MOVES | facts.CASTS
         ):
             return _is_used_as_model(project, inner, frame)
-        case ast.Attribute(_, "module"):
+        case ast.Attribute(_, "module") | ast.Attribute(ast.Name("self"), "model"):
             return True
     scope, text = scope_of(node), dotted(node)
     index = scope.module.index

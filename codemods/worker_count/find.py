@@ -84,7 +84,8 @@ class Placement:
         for count in filter(None, self.counts.hard_coded(loader.sources)):
             # Such a count is never too high, and is likely there for this very reason.
             if loader.is_at_most_one and isinstance(loader.limit, Declined):
-                return
+                if not loader.limit.is_unsure:
+                    return
             obstacle = self._obstacle(count, loader)
             if obstacle is None:
                 loader.sites[count] = count

@@ -23,6 +23,8 @@ class Declined(NamedTuple):
     advice: str
     # The code that stands in the way.
     node: ast.AST | None = None
+    # True if nothing is known to stand in the way: the analysis could not tell.
+    is_unsure: bool = False
 
 
 def decide(plan: Callable[[], _T]) -> _T | Declined:
@@ -36,7 +38,7 @@ def decide(plan: Callable[[], _T]) -> _T | Declined:
     except Exception as error:
         return Declined(f"Not rewritten: {crash_text(error)}")
     if gap := answer.gap:
-        return Declined(f"Not rewritten: {gap_text(gap)}", gap.node)
+        return Declined(f"Not rewritten: {gap_text(gap)}", gap.node, is_unsure=True)
     return answer.so_far
 
 

@@ -124,8 +124,13 @@ def nested(size):
     }
 
 
-def test_nesting_just_below_the_limit_is_rewritten(tmp_path):
-    files = nested(MAX_DEPTH - 12)
+def test_nesting_just_below_the_limit_is_analysed(tmp_path):
+    found, skipped = checked(write_files(tmp_path, files := nested(MAX_DEPTH - 12)))
+    assert found == files.keys() and not skipped
+
+
+def test_nesting_that_libcst_takes_is_rewritten(tmp_path):
+    files = nested(380)
     assert "skipped" not in succeeds("apply", write_files(tmp_path, files)).stderr
     assert not any("lambda" in (tmp_path / name).read_text() for name in files)
 

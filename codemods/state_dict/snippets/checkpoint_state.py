@@ -7,8 +7,6 @@ Each state_dict carries a recipe: the classes and attributes of its object. So `
 back what was saved, whatever the flags of the run that loads it, and runs no constructor.
 """
 
-import copyreg
-import enum
 import importlib
 import sys
 import types
@@ -16,7 +14,6 @@ import weakref
 from collections import OrderedDict
 from fnmatch import fnmatchcase
 from functools import reduce
-from typing import Any
 
 import torch
 
@@ -36,51 +33,58 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, torch.Tensor, torch
 _RECIPE, _KIND = "__recipe__", "__kind__"
 
 
-def to_state(checkpoint: Any, bare: bool = False) -> Any:
+def to_state(checkpoint, bare=False):
     """With `bare`, the recipe is no key of a state_dict, so `load_state_dict` takes it as it is."""
     try:
         return _Packer(bare).pack(checkpoint, is_entry=True)
     except Exception as error:
         # The weights matter more than the form of the file.
-        print(f"Saving whole objects, which torch 2.6+ won't load: {error}", file=sys.stderr)
+        sys.stderr.write("Saving whole objects, which torch 2.6+ won't load: %s\n" % error)
         return checkpoint
 
 
-def from_state(saved: Any) -> Any:
+def from_state(saved):
     """What `to_state` did not write, such as an older checkpoint, passes through."""
     return _unpack(saved, {})
 
 
-def _name_of(code: Any) -> str:
+def _name_of(code):
     name = code.__name__ if isinstance(code, types.BuiltinFunctionType) else code.__qualname__
-    return f"{code.__module__}:{name}"
+    return "%s:%s" % (code.__module__, name)
 
 
-def _find(name: str) -> Any:
+def _find(name):
     module, _, path = name.partition(":")
-    entries = [entry for entry in ALLOWED if fnmatchcase(f"{module}.{path}", entry)]
-    is_torch = any(f"{module}.".startswith(f"torch.{part}.") for part in _TORCH)
-    is_math = module == "torch" and (path in ("cat", "stack") or hasattr(torch.Tensor, path))
+    entries = [entry for entry in ALLOWED if fnmatchcase(module + "." + path, entry)]
+    is_torch = any((module + ".").startswith("torch.%s." % part) for part in _TORCH)
+    is_math = module == "torch" and (
+        path in ("cat", "stack") or path.endswith("Tensor") or hasattr(torch.Tensor, path)
+    )
     is_known = is_torch or is_math or _is_maker(name)
     if is_known or entries:
         found = reduce(getattr, path.split("."), importlib.import_module(module))
         is_listed = hasattr(found, "state_dict") or any(entry[-1] != "*" for entry in entries)
         if _name_of(found) == name and (is_known or is_listed):
             return found
-    raise ValueError(f"add '{module}.{path}' to ALLOWED in {__file__}, if you trust it")
+    raise ValueError("add '%s.%s' to ALLOWED in %s, if you trust it" % (module, path, __file__))
 
 
-def _is_maker(name: str) -> bool:
+def _is_maker(name):
     return any(fnmatchcase(name, maker) for maker in _MAKERS)
 
 
-class _Packer:
-    def __init__(self, bare: bool) -> None:
+def _may_call(maker):
+    is_enum = isinstance(maker, type) and hasattr(maker, "__members__")
+    return is_enum or _is_maker(_name_of(maker))
+
+
+class _Packer(object):
+    def __init__(self, bare):
         self.bare = bare
         # Holding each original keeps its id from being used again.
-        self.done: Any = {}
+        self.done = {}
 
-    def pack(self, value: Any, is_entry: bool = False) -> Any:
+    def pack(self, value, is_entry=False):
         if type(value) in _PLAIN or isinstance(value, (torch.device, torch.dtype, torch.Size)):
             return value
         if is_entry and isinstance(value, (torch.nn.Module, torch.optim.Optimizer)):
@@ -90,7 +94,7 @@ class _Packer:
         if id(value) not in self.done:
             is_dict = type(value) in (dict, OrderedDict) and _KIND not in value
             is_dict = is_dict and all(type(key) in _PLAIN for key in value)
-            packed: Any = type(value)() if is_dict or type(value) is list else {}
+            packed = type(value)() if is_dict or type(value) is list else {}
             self.done[id(value)] = packed, value
             if type(value) is list:
                 packed.extend(self.pack(item, is_entry) for item in value)
@@ -102,24 +106,24 @@ class _Packer:
                 packed.update(self._recipe(value))
         return self.done[id(value)][0]
 
-    def _state_dict(self, value: Any) -> Any:
+    def _state_dict(self, value):
         packed = self.pack(value.state_dict())
         state = OrderedDict(packed)
         vars(state).update(getattr(packed, "__dict__", {}))
         (vars(state) if self.bare else state)[_RECIPE] = self.pack(value), dict(state)
         return state
 
-    def _recipe(self, value: Any) -> Any:
-        numpy: Any = sys.modules.get("numpy")
+    def _recipe(self, value):
+        numpy = sys.modules.get("numpy")
         if isinstance(value, types.MethodType) and isinstance(value.__self__, torch.nn.Module):
             return {_KIND: "method", "name": value.__name__, "of": self.pack(value.__self__)}
         if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)):
             if _find(_name_of(value)) is not value:
-                raise ValueError(f"{value} can't be found by its name")
+                raise ValueError("%s can't be found by its name" % (value))
             return {_KIND: "code", "name": _name_of(value)}
         if numpy and (type(value) is numpy.ndarray or isinstance(value, numpy.generic)):
             if value.dtype.hasobject or value.dtype.names or not value.dtype.itemsize:
-                raise ValueError(f"a NumPy array of type {value.dtype} can't be stored")
+                raise ValueError("a NumPy array of type %s can't be stored" % (value.dtype))
             shape = value.shape if type(value) is numpy.ndarray else None
             data = value.tobytes().decode("latin-1")
             return {_KIND: "array", "dtype": value.dtype.str, "shape": shape, "data": data}
@@ -132,19 +136,19 @@ class _Packer:
         else:
             parts = list(value.__reduce_ex__(2))
         maker, args, state, items, pairs = (parts + [None] * 3)[:5]
-        is_new = maker is vars(copyreg)["__newobj__"]
-        if not (is_new or isinstance(maker, enum.EnumMeta) or _is_maker(_name_of(maker))):
-            raise ValueError(f"a {type(value).__name__} can't be stored")
+        is_new = maker.__name__ == "__newobj__"
+        if not (is_new or _may_call(maker)):
+            raise ValueError("a %s can't be stored" % (type(value).__name__))
         return {
             _KIND: "object" if is_new else "call",
-            "args": self.pack(args if is_new else (maker, *args)),
+            "args": self.pack(args if is_new else (maker,) + args),
             "items": self.pack(list(items or ())),
             "pairs": self.pack(list(pairs or ())),
             "state": self.pack(state),
         }
 
 
-def _unpack(value: Any, done: Any) -> Any:
+def _unpack(value, done):
     if id(value) in done:
         return done[id(value)][0]
     if type(value) is tuple:
@@ -169,7 +173,7 @@ def _unpack(value: Any, done: Any) -> Any:
     return value
 
 
-def _build(recipe: Any, done: Any) -> Any:
+def _build(recipe, done):
     kind = recipe[_KIND]
     if kind == "code":
         return _find(recipe["name"])
@@ -178,7 +182,7 @@ def _build(recipe: Any, done: Any) -> Any:
     if kind == "method":
         method = getattr(_unpack(recipe["of"], done), recipe["name"])
         if not isinstance(method, types.MethodType) or recipe["of"][_KIND] != "object":
-            raise ValueError(f"{recipe['name']} is not a method")
+            raise ValueError("%s is not a method" % (recipe["name"]))
         return method
     if kind == "array":
         from numpy import frombuffer
@@ -187,13 +191,14 @@ def _build(recipe: Any, done: Any) -> Any:
         built = flat[0] if recipe["shape"] is None else flat.reshape(recipe["shape"]).copy()
         done[id(recipe)] = built, recipe
         return built
-    maker, *args = _unpack(recipe["args"], done)
+    given = _unpack(recipe["args"], done)
+    maker, args = given[0], given[1:]
     if kind == "object" and isinstance(maker, type):
         built = maker.__new__(maker, *args)
-    elif isinstance(maker, enum.EnumMeta) or _is_maker(_name_of(maker)):
+    elif _may_call(maker):
         built = maker(*args)
     else:
-        raise ValueError(f"a checkpoint may not call {maker}")
+        raise ValueError("a checkpoint may not call %s" % (maker))
     done[id(recipe)] = built, recipe
     for item in _unpack(recipe["items"], done):
         built.append(item)

@@ -70,7 +70,9 @@ class CallGraph(Part):
     @query(([], []), is_table=True)
     def _step(self, root: ast.AST | Scope) -> tuple[list[ast.AST], list[Scope]]:
         """Its own calls and loops, and the repository's functions that it runs directly."""
-        body = root.definition.body if isinstance(root, Scope) else root
+        body: ast.AST | list[ast.stmt] = root.node if isinstance(root, Scope) else root
+        if isinstance(root, Scope) and root.is_function:
+            body = root.definition.body
         parts = body if isinstance(body, list) else [body]
         nodes = [node for part in parts for node in evaluated_nodes(part)]
         functions = dict.fromkeys(f for node in self.memo.each(nodes) for f in self._entered(node))

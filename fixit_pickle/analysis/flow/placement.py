@@ -73,7 +73,7 @@ def _routes(project: FlowLayer, node: ast.AST) -> dict[str, tuple[str, bool]]:
     for name in import_names(project, module) if prefixes == {"."} else ():
         # Plain folders are not installed, so the one that they are imported from comes along.
         parts = stem_of(module).split("/")[: -name.count(".") or None]
-        if "." in name and "/".join([*parts, "__init__.py"]) not in project.modules:
+        if "." in name and not _may_be_installed(project, "/".join(parts)):
             found.setdefault("/".join(parts[:-1]), ("", False))
     # A script in a subfolder may also be started with `-m`, and any file of a package imported.
     is_top = not here and "__init__.py" not in project.modules
@@ -81,6 +81,12 @@ def _routes(project: FlowLayer, node: ast.AST) -> dict[str, tuple[str, bool]]:
     found.setdefault(here, (next(iter(prefixes)), False) if is_sure else ("", True))
     own = {posixpath.dirname(source.path) for source in project.tree.files}
     return {folder: route for folder, route in found.items() if folder in own}
+
+
+def _may_be_installed(project: FlowLayer, package: str) -> bool:
+    setup = posixpath.join(posixpath.dirname(package), "setup.py")
+    is_folder = f"{package}.py" not in project.modules
+    return f"{package}/__init__.py" in project.modules or (is_folder and setup in project.modules)
 
 
 def _prefixes(project: FlowLayer, module: Module) -> set[str]:
@@ -117,7 +123,7 @@ def _folders_imported_from(
                     yield folder, dots + "".join(f"{part}." for part in parts[:count])
                 if not folder:
                     break
-                is_in_package = f"{folder}/__init__.py" in project.modules
+                is_in_package = _may_be_installed(project, folder)
                 folder = posixpath.dirname(folder)
 
 

@@ -465,3 +465,14 @@ STARTS = {
 def test_finds_where_a_loader_starts(code):
     source = "from torch.utils.data import DataLoader\n" + textwrap.dedent(code)
     assert "if __name__ ==" in rewrite(source, RULE)["train.py"]
+
+
+def test_a_seeded_script_whose_task_has_a_comprehension():
+    text = """
+        import multiprocessing, numpy
+        numpy.random.seed(0)
+        def task(n):
+            return [int(numpy.random.randint(99)) for _ in range(n)]
+        print(multiprocessing.Pool(1).map(task, [2]))
+    """
+    assert_repaired(text, RULE)

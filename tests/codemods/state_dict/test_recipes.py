@@ -50,6 +50,7 @@ print([(n, p.dtype, p.requires_grad) for n, p in model.named_parameters()])
             "model.extra[0](X), model.extra[1] is model.fc",
         ),
         ("self.extra = np.random.rand(2, 3).T, np.float32(2), np.array(['a'])", "model.extra"),
+        ("self.extra = torch.FloatTensor, torch.mean", "model.extra[0]([1]), model.extra[1](X)"),
         ("print('built')", "np.random.rand()"),
         ("self.extra = torch.optim.Adam(self.parameters())", "model.extra.param_groups"),
         ("self.extra = [self]", "model.extra[0] is model"),
@@ -99,6 +100,13 @@ def test_a_distributed_wrapper():
     train = f"{join}torch.save(nn.parallel.DistributedDataParallel(Net()), 'm.pt')"
     files = repo(train=train, predict=join + DESCRIBE)
     assert_migrated(files, "GLOO_SOCKET_IFNAME=lo train.py", "GLOO_SOCKET_IFNAME=lo predict.py")
+
+
+def test_a_plain_object_that_holds_a_model():
+    own = "class Agent:\n    def __init__(self):\n        self.net = Net()"
+    files = repo(own=own, train="from own import Agent\ntorch.save(Agent(), 'm.pt')")
+    files |= repo(predict="print(torch.load('m.pt').net(X).tolist())")
+    assert_migrated(files, "train.py", "predict.py")
 
 
 def migrated(**files):
