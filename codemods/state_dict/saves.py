@@ -243,7 +243,12 @@ def _is_used_as_model(project: Project, node: ast.expr, frame: Frame | None) -> 
         is_same = scope_of(each) is scope or not isinstance(node, ast.Name)
         if member and member.attr in facts.MODEL_MEMBERS and is_same and dotted(each) == text:
             return True
-    bindings = bindings_of(node) if isinstance(node, ast.Name) and frame else []
+    bindings = bindings_of(node) if isinstance(node, ast.Name) else []
+    # A helper that only code out of sight calls has nothing but its parameter's name to go by.
+    if text in facts.MODEL_NAMES and any(isinstance(each, ast.arg) for each in bindings):
+        if scope.is_function and not project.callers.of(scope):
+            return True
+    bindings = bindings if frame else []
     passed = (argument_for(project, b, frame) for b in bindings if isinstance(b, ast.arg))
     return any(_is_used_as_model(project, *each) for each in passed if each)
 

@@ -64,7 +64,9 @@ def _find(name):
     if is_known or entries:
         found = reduce(getattr, path.split("."), importlib.import_module(module))
         is_listed = hasattr(found, "state_dict") or any(entry[-1] != "*" for entry in entries)
-        if _name_of(found) == name and (is_known or is_listed):
+        # As with pickle, a class that is listed may have been imported there from elsewhere.
+        is_listed = is_listed and entries and _name_of(found).endswith(":" + path)
+        if is_listed or (is_known and _name_of(found) == name):
             return found
     raise ValueError("add '%s.%s' to ALLOWED in %s, if you trust it" % (module, path, __file__))
 

@@ -109,6 +109,7 @@ DATA_MEMBERS = _words(
 
 # No optimizer, tensor or dict has these.
 MODEL_MEMBERS = MODES | _words("parameters named_parameters modules named_modules children")
+MODEL_NAMES = _words("model net network agent")
 GIVE_MODEL_BACK = _words("deepcopy de_parallel unwrap_model")
 # What a checkpoint names if it holds a model of one of these libraries.
 PARTS_OF_MODELS = {

@@ -219,3 +219,12 @@ def test_a_load_that_tries_both_forms():
     """
     files = repo(train="torch.save(Net(len(sys.argv)), 'm.pt')", predict=predict)
     assert_migrated(files, "train.py", "predict.py m.pt")
+
+
+def test_a_class_of_the_saving_script_that_the_load_imports():
+    files = {
+        "net.py": NET,
+        "train.py": textwrap.dedent(NET) + "torch.save(Net(), 'm.pt')\n",
+        "use.py": "import torch\nfrom net import X, Net\nprint(torch.load('m.pt')(X).tolist())\n",
+    }
+    assert_migrated(files, "train.py", "use.py")
