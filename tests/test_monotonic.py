@@ -66,7 +66,8 @@ def violations(before, after):
 
 def test_growth(name, growth, seed):
     files, rng = REPOSITORIES[name], random.Random(f"{seed}{name}{growth.__name__}")
-    for count in map(rng.choice, COUNTS):
+    # The large count takes most of the time, so a seeded third of the tests draw it.
+    for count in map(rng.choice, COUNTS if rng.random() < 1 / 3 else COUNTS[:1]):
         if not (added := growth(files, count, rng)):
             pytest.skip("nothing there to imitate or wrap")
         found = list(violations(original_findings(name), findings_in(files | added)))

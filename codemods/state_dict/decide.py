@@ -134,7 +134,7 @@ def _library_reader(project: Project, save: Save) -> ast.Call | None:
             reads += (
                 n for n in module_of(node).index.attributes[node.attr] if dotted(n) == dotted(node)
             )
-        elif isinstance(node, ast.Constant):
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             calls = (call for scope in module_of(node).index.scopes for call in scope.calls)
             reads += (a for call in calls for a in call.args if constant_key(a) == node.value)
         for call in filter(None, map(call_taking, reads)):

@@ -55,7 +55,7 @@ _COMMON_METHODS = frozenset(
     "state_dict load_state_dict reset size view mean sum map put seek resize crop convert".split()
 )
 # With a name in more files than this, it is quicker to follow the objects than to ask each reader.
-_MAX_FILES_TO_ASK, _MAX_FILES_IF_COMMON = 48, 6
+_MAX_FILES_TO_ASK, _MAX_FILES_IF_COMMON = 128, 6
 _IMPORTERS = ("import_module", "__import__")
 
 

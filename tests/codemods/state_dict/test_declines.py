@@ -70,3 +70,8 @@ def test_two_projects_in_one_repository_are_told_apart():
         ("a/train.py", True),
         ("b/train.py", False),
     ]
+
+
+def test_a_default_of_none_is_no_path_that_a_library_gets():
+    train = "import lib\ndef keep(to=None):\n    torch.save(Net(), to)\nlib.run(X)\nkeep()"
+    assert "to_state" in rewrite(repo(train=train), RULE)["train.py"]
