@@ -8,6 +8,7 @@ from functools import cached_property
 from ..behaviour.reachable import Reachable
 from ..flow.gaps import Answer, watched
 from ..flow.values import Class, Function
+from ..syntax.nodes import call_of
 from ..syntax.scopes import Module
 from .part import ProcessPart
 from .pickling import Held, Pickled
@@ -19,12 +20,15 @@ class WorkerCode(ProcessPart):
         return watched(lambda: self.run_by(self.project.pickling.sent_to_workers.in_read_code()))
 
     def at_most(self, script: Module) -> Reachable:
-        """Past a lost trail, workers may run any class, and any function of another file."""
+        """Past a lost trail, workers may run all but the functions that the script only calls."""
         if not self.reachable.gap:
             return self.reachable.so_far
         modules, imports = self.project.modules.values(), self.project.imports
         tops = [s for m in modules if imports.is_loaded_by(m, script) for s in m.scope.children]
-        others = [s for s in tops if s.is_function and s.module is not script]
+        handed_on = {n.id for s in script.index.scopes for n in s.reads if not call_of(n)}
+        others = [
+            s for s in tops if s.is_function and (s.module is not script or s.name in handed_on)
+        ]
         functions = [*self.reachable.so_far.functions, *others]
         objects = [s for s in tops if s.is_class]
         return watched(lambda: Reachable(self.project, functions, objects)).so_far
