@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import precedes
 from fixit_pickle.analysis.behaviour.reachable import Reachable
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.references import may_name_module
 from fixit_pickle.analysis.flow.values import Value, constants, origin
 from fixit_pickle.analysis.library.boundaries import Slot
@@ -51,23 +52,28 @@ def kept_state(project: Project, code: Reachable, held: list[Scope]) -> Iterator
         f for f in code.functions if f.owner_class in family and f.name not in _NOT_PER_SAMPLE
     ]
     methods = [each for each in methods if not _is_only_set_up(project, each, code)]
-    changes = [change for method in methods for change in project.mutations.of_self(method)]
-    for module, name in code.globals:
-        found = project.mutations.of_global(module, name).in_read_code()
-        changes += (change for change in found if scope_of(change.node) in code.functions)
-    for change in dict.fromkeys(changes):
+    # One at a time: the first that matters often settles the question.
+    for change in _changes(project, code, methods):
         if _matters(project, change.node, change.is_certain, methods):
             yield Kept(change.node, _is_of_sample(change))
 
 
+def _changes(project: Project, code: Reachable, methods: list[Scope]) -> Iterator[Mutation]:
+    for method in methods:
+        yield from project.mutations.of_self(method)
+    for module, name in code.globals:
+        found = project.mutations.of_global(module, name).in_read_code()
+        yield from (change for change in found if scope_of(change.node) in code.functions)
+
+
 def _is_only_set_up(project: Project, method: Scope, code: Reachable) -> bool:
     """Whether only the parent calls it, such as from `__len__`."""
-    callers = project.call_graph.callers(method)
-    around = [scope_of(site.node).function for site in callers.so_far if not site.is_indirect]
+    sites = watched(lambda: project.callers.of(method)).so_far
+    around = [scope_of(site.node).function for site in sites if not site.is_indirect]
     return (
-        not callers.gap
-        and 0 < len(around) == len(callers.so_far)
+        0 < len(around) == len(sites)
         and all(not f or f not in code.functions or f.name in _NOT_PER_SAMPLE for f in around)
+        and not project.call_graph.callers(method).gap
     )
 
 
