@@ -176,6 +176,9 @@ def _beside(anchor: ast.expr, read: ast.expr) -> bool:
 def _is_of_sample(change: Mutation) -> bool:
     """Whether it goes through an index or a local name, as opposed to `self.position += 1`."""
     node = change.node
+    if not scope_of(node).function:
+        # A script's own code runs in the parent, on what it has been given.
+        return True
     if isinstance(node, ast.Call):
         node = (
             node.func.value

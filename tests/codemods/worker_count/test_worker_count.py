@@ -418,6 +418,23 @@ loader = DataLoader(Data(), num_workers=2, worker_init_fn=setup)
     assert_overridable(script(code), expected)
 
 
+def test_a_sample_that_the_script_changes_is_not_state_of_a_worker():
+    code = """
+class Rows(Dataset):
+    def __init__(self):
+        self.rows = [[2, 1]]
+    def __len__(self):
+        return 1
+    def __getitem__(self, i):
+        return self.rows[i]
+rows = Rows()
+first = rows[0]
+first.sort()
+loader = DataLoader(rows, num_workers=2)
+"""
+    assert_overridable(script(code), (1, 3))
+
+
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
