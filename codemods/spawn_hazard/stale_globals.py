@@ -2,11 +2,11 @@
 
 import ast
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
-from fixit_pickle.analysis.flow.values import Step
+from fixit_pickle.analysis.flow.values import Class, Function, Step
 from fixit_pickle.analysis.processes.prerequisites import Script, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -107,7 +107,7 @@ class _Search:
             for change in sorted(changes, key=lambda change: start(change.node)):
                 if change in in_workers or any(keys_match(change.key, each.key) for each in own):
                     continue
-                if isinstance(change.node, DEFINITIONS) and self._is_sent(change.node):
+                if isinstance(change.node, DEFINITIONS) and change.node in self._sent_definitions:
                     continue
                 read = next((r for r in reads if keys_match(change.key, key_read(r))), None)
                 if _repeats_the_import(change.node, bindings):
@@ -129,12 +129,11 @@ class _Search:
         nodes = (node for function in self.code.functions for node in ast.walk(function.node))
         return key not in map(constant_key, nodes)
 
-    def _is_sent(self, definition: ast.AST) -> bool:
-        """Then `local-callable` moves it."""
-        sent = self.project.pickling.to_workers()
-        return any(
-            getattr(getattr(p.value, "scope", None), "node", None) is definition for p in sent
-        )
+    @cached_property
+    def _sent_definitions(self) -> set[ast.AST]:
+        """`local-callable` moves these."""
+        sent = (each.value for each in self.project.pickling.to_workers())
+        return {value.scope.node for value in sent if isinstance(value, Function | Class)}
 
     def _class_attributes(self) -> Iterator[_Stale]:
         """`Dataset.size = n` is not pickled with an instance."""

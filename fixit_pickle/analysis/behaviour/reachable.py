@@ -9,7 +9,7 @@ from ..flow.gaps import watched
 from ..flow.layer import FlowLayer
 from ..flow.strings import ANY, overlap, patterns_of
 from ..flow.values import Class, Flow, Function, Instance, RepoModule
-from ..syntax.nodes import dotted, parent
+from ..syntax.nodes import parent
 from ..syntax.scopes import Module, Scope, method_of_self, owner_of
 
 _CALLED_BY_LIBRARIES = frozenset({"forward", "run", "apply", "get", "len", "_transform"})
@@ -74,10 +74,11 @@ class Reachable:
                 if isinstance(value, Function):
                     for wrapper in value.scope.children:
                         self._add(wrapper)
-        for node in ast.walk(function.node):
-            if isinstance(node, ast.Attribute) and node.attr != "__init__":
-                self._add_methods(node.attr)
-            elif isinstance(node, ast.Call) and dotted(node.func) == "getattr" and node.args[1:]:
+        for name in function.attribute_names:
+            if name != "__init__":
+                self._add_methods(name)
+        for node in (call for scope in function.walk() for call in scope.calls):
+            if getattr(node.func, "id", "") == "getattr" and node.args[1:]:
                 names = watched(partial(patterns_of, self._project, node.args[1])).so_far
                 for name in [n for n in self._waiting if any(overlap(each, n) for each in names)]:
                     if method_of_self(node.args[0]) or ANY not in names:

@@ -12,7 +12,7 @@ from ..syntax.nodes import call_of, constant_key, dotted, last_name, parent
 from ..syntax.reaching import reaching, surviving
 from ..syntax.scopes import Scope, method_of_self, scope_of
 from .additions import through_wrappers
-from .memo import Part, query
+from .memo import Part, query, shared_step
 from .values import (
     LOST,
     NOTHING,
@@ -35,6 +35,7 @@ from .values import (
     merge,
     origin,
     via,
+    without_context,
 )
 
 _MAX_LIBRARY_CHAIN = 4
@@ -95,8 +96,13 @@ class Attributes(Part):
 
     def stores_named(self, holder: Value, name: str) -> list[Store]:
         own = self._self_stores(holder, name) if isinstance(holder, Instance) else []
-        return own + [
-            Store(name, node, frame_of(holder))
+        outside = self._outside_stores(without_context(holder), name)
+        return own + [Store(name, node, frame_of(holder)) for node in outside]
+
+    @shared_step
+    def _outside_stores(self, holder: Value, name: str) -> list[ast.Attribute]:
+        return [
+            node
             for node in self.project.references.attribute_stores(name, True)
             if any(may_be_same(holder, other) for other in self._receivers(node))
         ]

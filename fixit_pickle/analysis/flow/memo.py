@@ -171,6 +171,32 @@ def query(
     return decorate
 
 
+def shared_step(method: _Method) -> _Method:
+    """Cache one small step that many searches take. It spends none of their allowance."""
+
+    def ask(self: Part, *args: object) -> object:
+        memo, key = self.memo, (method, args)
+        if known := memo.done.get(key):
+            memo.rests_on |= known[1]
+            if known[2]:
+                inherit(known[2])
+            return known[0]
+        leans_on, rests_on, gap = memo.leans_on, memo.rests_on, CURRENT.gap
+        memo.leans_on, memo.rests_on, CURRENT.gap = _SETTLED, 0, None
+        try:
+            answer = method(self, *args)
+            if memo.leans_on == _SETTLED:
+                memo.done[key] = (answer, memo.rests_on, CURRENT.gap)
+            return answer
+        finally:
+            memo.leans_on = min(leans_on, memo.leans_on)
+            memo.rests_on |= rests_on
+            CURRENT.gap, gap = gap, CURRENT.gap
+            inherit(gap)
+
+    return cast("_Method", ask)
+
+
 def _subject(args: tuple[object, ...]) -> ast.AST | None:
     """The code that a question is about."""
     nodes = (getattr(each, "node", each) for each in args)

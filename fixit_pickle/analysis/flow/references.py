@@ -44,6 +44,7 @@ from .values import (
     is_unknown,
     may_be_same,
     origin,
+    without_context,
 )
 from .variables import exported_bindings
 
@@ -294,10 +295,8 @@ class References(Part):
         if method and method.owner_class:
             reads = self.member_reads(method.owner_class, store.attr)
             return [read for read in reads if not _is_overwritten_before(store, read)]
-        holders, loads = (
-            flow.values(store.value),
-            scope_of(store).module.index.attributes[store.attr],
-        )
+        holders = dict.fromkeys(map(without_context, flow.values(store.value)))
+        loads = scope_of(store).module.index.attributes[store.attr]
         found = [n for n in loads if scope_of(n) is scope_of(store) and dotted(n) == dotted(store)]
         if len(self.project.mentioning(f".{store.attr}")) <= _MAX_FILES_TO_ASK:
             for node in self.attribute_loads(store.attr):

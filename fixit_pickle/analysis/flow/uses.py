@@ -26,7 +26,7 @@ from ..syntax.spellings import RETURN_SELF
 from .calls import direct_argument
 from .containers import is_container
 from .gaps import Answer, Cause, lose, watched
-from .memo import Part, query
+from .memo import Part, query, shared_step
 from .references import name_bound_by
 from .values import Class, External, Flow, Frame, Value, invocation_of, origin
 
@@ -104,7 +104,7 @@ class Uses(Part):
         seen = set(pending)
         uses: dict[Use, None] = {}
         for state in pending:
-            for step in (each for found in self._steps(state) for each in _bounded(found)):
+            for step in self._next(state):
                 if isinstance(step, Use):
                     uses[step] = None
                 elif step in seen:
@@ -115,6 +115,10 @@ class Uses(Part):
                     seen.add(step)
                     pending.append(step)
         return list(uses)
+
+    @shared_step
+    def _next(self, state: _State) -> list[_State | Use]:
+        return list({each: None for found in self._steps(state) for each in _bounded(found)})
 
     def _steps(self, state: _State) -> _Steps:
         node = state.node

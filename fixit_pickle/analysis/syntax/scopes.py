@@ -82,6 +82,12 @@ class Scope:
             return None
         return next(iter(positional_parameters(self.definition)), None)
 
+    @cached_property
+    def attribute_names(self) -> tuple[str, ...]:
+        """Those that its code spells, nested scopes included."""
+        nodes = ast.walk(self.node)
+        return tuple(dict.fromkeys(n.attr for n in nodes if isinstance(n, ast.Attribute)))
+
     def owner_of(self, name: str) -> Scope | None:
         """The scope whose variable `name` means here; None for a builtin or an unbound name."""
         scope: Scope | None = self
