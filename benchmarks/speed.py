@@ -21,6 +21,14 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 INPUTS = ("timm==1.0.32", "torchvision==0.29.1")
 COMMITS = 100
+TEN_FILES = {
+    "correct": (
+        "guard-present-in-other-spellings",
+        "handle-already-lazy-three-ways",
+        "value-only-looks-like-a-module",
+    ),
+    "faulty": ("mixed-lmdb-code-prior", "mixed-pose-transfer"),
+}
 PARSE_ALL = """
 import ast, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
@@ -123,18 +131,22 @@ def against_torchfix(tools: Path, torchfix: Path, one: Path, runs: int) -> Row:
 
 
 def start_up(tools: Path, work: Path, runs: int) -> Iterator[Row]:
-    small = work / "small"
-    for case in ("mixed-lmdb-code-prior", "mixed-pose-transfer"):
-        shutil.copytree(ROOT / "corpus" / case / "repo", small / case)
-    assert len(list(small.rglob("*.py"))) == 10
-    usage, check, typer = side_by_side(
+    for name, cases in TEN_FILES.items():
+        for case in cases:
+            shutil.copytree(ROOT / "corpus" / case / "repo", work / name / case)
+        assert len(list((work / name).rglob("*.py"))) == 10
+    usage, correct, faulty, typer = side_by_side(
         runs * 4,
         lambda: run(tools / "fixit-pickle", "--help"),
-        lambda: run(tools / "fixit-pickle", "check", small),
+        lambda: run(tools / "fixit-pickle", "check", work / "correct"),
+        lambda: run(tools / "fixit-pickle", "check", work / "faulty"),
         lambda: run(tools / "python", "-c", "import typer"),
     )
     yield at_most("`--help` / `import typer`", usage.seconds, typer.seconds, 3)
-    yield at_most("`check` on ten files / `import typer`", check.seconds, typer.seconds, 3)
+    yield at_most(
+        "`check` on ten correct files / `import typer`", correct.seconds, typer.seconds, 3
+    )
+    yield at_most("`check` on ten faulty files / `import typer`", faulty.seconds, typer.seconds, 3)
 
 
 def committing(tools: Path, work: Path, runs: int) -> Row:

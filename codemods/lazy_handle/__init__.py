@@ -2,9 +2,7 @@
 
 from fixit_pickle.engine.rule import Rule
 
-from .decide import SHORT_LMDB
 from .find import check
-from .helpers import snippet
 
 _BEFORE = """\
 import lmdb
@@ -20,7 +18,7 @@ class Codes(Dataset):
             return txn.get(b"%d" % index)
 """
 
-_AFTER = f"""\
+_AFTER = '''\
 import os
 import weakref
 
@@ -28,7 +26,30 @@ import lmdb
 from torch.utils.data import Dataset
 
 
-{snippet(SHORT_LMDB).code((), str)}
+class _ReadOnlyLmdb(object):
+    """An lmdb environment without locks that can be pickled: a spawned worker opens it again."""
+
+    _open = weakref.WeakValueDictionary()
+
+    def __init__(self, path, **options):
+        self.__setstate__((os.path.realpath(os.fsdecode(path)), options, None))
+
+    def __getstate__(self):
+        return self.path, self.options, self.inode
+
+    def __setstate__(self, state):
+        self.path, self.options, expected = state
+        data = os.path.join(self.path, "data.mdb") if os.path.isdir(self.path) else self.path
+        self.inode = os.path.exists(data) and os.stat(data).st_ino
+        if expected not in (None, self.inode):
+            raise RuntimeError("%s was replaced after it was opened" % self.path)
+        key = self.path, self.inode
+        # lmdb 2+ opens a database only once in a process.
+        self.env = self._open[key] = self._open.get(key) or lmdb.open(self.path, **self.options)
+
+    def get(self):
+        return self.env
+
 
 class Codes(Dataset):
     def __init__(self, path):
@@ -41,7 +62,7 @@ class Codes(Dataset):
     def __getitem__(self, index):
         with self.env.begin() as txn:
             return txn.get(b"%d" % index)
-"""
+'''
 
 RULE = Rule(
     name="lazy-handle",

@@ -13,8 +13,6 @@ from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .helpers import place_for_helpers, snippet
-
 _DESCRIPTION = (
     "The library's class cannot be edited, so a reducer is registered before the dataset is "
     "built: a worker gets the database's path and options, and opens it for itself."
@@ -67,6 +65,8 @@ def _is_one_choice(call: ast.AST) -> bool:
 
 
 def _register(node: ast.AST, optional: bool, editor: Editor) -> None:
+    from .helpers import place_for_helpers, snippet
+
     file, statement = editor.file(node), statement_of(node)
     place, features = place_for_helpers(node), ["optional"] * optional
     name = file.snippet(snippet("_send_lmdb_by_path"), place, features, lmdb="lmdb")

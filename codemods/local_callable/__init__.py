@@ -8,22 +8,23 @@ from fixit_pickle.analysis.syntax.scopes import Scope
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
-from .decide import Hoister
-from .edit import rewrite
 from .find import describe, unpicklable_definitions, unreachable_by_name
 
 
 def check(project: Project) -> Iterator[Finding]:
-    hoister = Hoister(project)
-    for scope, pickled in unpicklable_definitions(project).items():
-        plan = partial(_fix, hoister, scope)
-        yield decided(scope.node, describe(scope, pickled), pickled.steps(), plan)
+    if found := unpicklable_definitions(project):
+        from .decide import Hoister
+        from .edit import rewrite
+
+        hoister = Hoister(project)
+
+        def fix(scope: Scope) -> Fix:
+            hoist = hoister.plan(scope)
+            return Fix(hoist.description, partial(rewrite, hoist))
+
+        for scope, sent in found.items():
+            yield decided(scope.node, describe(scope, sent), sent.steps(), partial(fix, scope))
     yield from unreachable_by_name(project)
-
-
-def _fix(hoister: Hoister, scope: Scope) -> Fix:
-    hoist = hoister.plan(scope)
-    return Fix(hoist.description, partial(rewrite, hoist))
 
 
 RULE = Rule(

@@ -6,7 +6,6 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.scopes import Scope
 from fixit_pickle.engine.rule import Fix
 
-from .edit import unmangle
 from .naming import is_name_read
 
 
@@ -19,4 +18,6 @@ def unmangling(project: Project, method: Scope) -> Fix | None:
         return None
     if name[1:].startswith("__") or is_name_read(project, method):
         return None
+    from .edit import unmangle
+
     return Fix(f"It is now called `{name[1:]}`.", partial(unmangle, cls, method))

@@ -10,7 +10,6 @@ from fixit_pickle.analysis.syntax.nodes import last_name, positional_parameters
 from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .edit import add_wraps
 from .naming import is_name_read
 
 _DESCRIPTION = "functools.wraps gives the wrapper the name under which pickle finds it."
@@ -35,6 +34,8 @@ def bare_wrappers(project: Project) -> Iterator[Finding]:
                     advice = "Add @functools.wraps to it. That changes the __name__ that you read."
                     yield Finding(wrapper.node, message, pickled.steps(), advice=advice)
                 else:
+                    from .edit import add_wraps
+
                     fix = Fix(_DESCRIPTION, partial(add_wraps, wrapper))
                     yield Finding(wrapper.node, message, pickled.steps(), fix)
 

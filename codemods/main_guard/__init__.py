@@ -8,10 +8,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
-from .decide import guarded_statements
-from .edit import add_guards
 from .find import ImportTimeFault, find_fault
-from .grouping import group_work
 
 _DESCRIPTION = (
     'The work now runs under `if __name__ == "__main__":`, in the same order. Imports, '
@@ -26,6 +23,10 @@ def check(project: Project) -> Iterator[Finding]:
 
 
 def _fix(fault: ImportTimeFault) -> Fix:
+    from .decide import guarded_statements
+    from .edit import add_guards
+    from .grouping import group_work
+
     return Fix(
         _DESCRIPTION, partial(add_guards, group_work(fault.script, guarded_statements(fault)))
     )

@@ -12,7 +12,6 @@ from fixit_pickle.engine.decision import Declined
 from fixit_pickle.engine.rule import Finding, Fix, Severity
 
 from . import trust
-from .decide import plan_all
 from .groups import Group, find_groups
 from .iterators import iterators
 from .loads import Load, find_loads, nodes_at, usage_of
@@ -29,10 +28,13 @@ def check(project: Project) -> Iterator[Finding]:
     is_plain = not any(save.entries or save.foreign for save in saves)
     pairing = Pairing(project, saves, find_loads(project, only_of_objects=is_plain))
     fixes: dict[Save, Fix] = {}
-    for group, plan in plan_all(project, pairing, find_groups(project, pairing)).items():
-        if isinstance(plan, Fix):
-            fixes |= dict.fromkeys(group.saves, plan)
-        yield from _whole_saves(project, pairing, group, plan)
+    if groups := find_groups(project, pairing):
+        from .decide import plan_all
+
+        for group, plan in plan_all(project, pairing, groups).items():
+            if isinstance(plan, Fix):
+                fixes |= dict.fromkeys(group.saves, plan)
+            yield from _whole_saves(project, pairing, group, plan)
     found: dict[ast.AST, Finding] = {}
     refused: dict[ast.AST, trust.RefusedLoad] = {}
     for load, pairs in pairing.pairs_of.items():

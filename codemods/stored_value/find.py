@@ -16,7 +16,6 @@ from fixit_pickle.engine.rule import Finding, Fix
 from .delegation import failing_hook, fix_hook
 from .iterators import fix_iterator, kind_of_iterator
 from .modules import is_module, is_module_dict
-from .stored_modules import module_findings
 from .views import fix_view, is_view
 
 
@@ -33,7 +32,10 @@ def check(project: Project) -> Iterator[Finding]:
             if finding := _lazy_value(project, pickled, node):
                 found[node] = finding
     yield from found.values()
-    yield from module_findings(project, modules)
+    if modules:
+        from .stored_modules import module_findings
+
+        yield from module_findings(project, modules)
 
 
 def _is_ours(pickled: Pickled) -> bool:

@@ -8,7 +8,8 @@ import ast
 import re
 from collections.abc import Callable, Collection
 from functools import cache
-from importlib.resources import files
+from importlib.util import decode_source
+from pkgutil import get_data
 from typing import NamedTuple
 
 _TAG = re.compile(r" *# ([+-])(\w+)$")
@@ -16,7 +17,7 @@ _TAG = re.compile(r" *# ([+-])(\w+)$")
 
 @cache
 def source_of(package: str, module: str) -> str:
-    return files(package).joinpath(f"snippets/{module}.py").read_text("utf-8")
+    return decode_source(get_data(package, f"snippets/{module}.py") or b"")
 
 
 class Snippet(NamedTuple):

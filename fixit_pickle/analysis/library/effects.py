@@ -172,22 +172,28 @@ SEEDABLE = frozenset({"random.Random", "numpy.random.RandomState", "numpy.random
 OPENERS = frozenset({"builtins.open", "codecs.open", "gzip.open", "h5py.File", "zipfile.ZipFile"})
 
 
-def _regex(pattern: str) -> str:
-    is_method = pattern.startswith(".")
-    return rf"(\?|.*\)).*{re.escape(pattern)}\Z" if is_method else fnmatch.translate(pattern)
-
-
 @cache
-def _compiled() -> list[tuple[Effect, re.Pattern[str]]]:
+def _all_patterns() -> list[tuple[Effect, str, str]]:
+    """Each with a plain part of it: looking for that first spares compiling most of them."""
     return [
-        (effect, re.compile("|".join(map(_regex, patterns.split()))))
+        (effect, pattern, max(pattern.partition("[")[0].split("*"), key=len))
         for effect, patterns in _PATTERNS.items()
+        for pattern in patterns.split()
     ]
 
 
 @cache
 def effect_of(name: str) -> Effect:
-    return next((effect for effect, pattern in _compiled() if pattern.match(name)), Effect.UNKNOWN)
+    for effect, pattern, plain in _all_patterns():
+        if plain in name and _matches(name, pattern):
+            return effect
+    return Effect.UNKNOWN
+
+
+def _matches(name: str, pattern: str) -> bool:
+    if pattern.startswith("."):
+        return name.endswith(pattern) and (name[0] == "?" or ")" in name.removesuffix(pattern))
+    return fnmatch.fnmatchcase(name, pattern)
 
 
 def is_immutable_result(name: str) -> bool:
