@@ -28,6 +28,7 @@ from fixit_pickle.engine.rule import Unsafe
 
 from .attributes import fixed_attributes
 from .class_captures import check_class_captures
+from .devices import check_no_model_on_device
 from .naming import is_name_read
 from .obstacles import check_movable, check_partial, pinned_defaults
 from .stability import instability, last_late_store
@@ -215,6 +216,7 @@ class Hoister:
         problem = instability(self.project, scope, name, owner, hoist.bound_after)
         if not problem:
             self._require_fit_for_tasks(scope, name, owner)
+            check_no_model_on_device(self.project, scope, name)
             hoist.captures.append(name)
             for binding in owner.bindings[name]:
                 if isinstance(binding, DEFINITIONS):

@@ -596,3 +596,37 @@ def test_a_task_of_a_pool_gets_no_large_global_bound_to_it():
     """
     assert_declined(script.format("glob.glob('*')"), RULE, "with every task")
     assert_repaired(script.format("'abc'"), RULE)
+
+
+ON_DEVICE = """
+import torch
+from torch.utils.data import DataLoader
+class Net(torch.nn.Module):
+    width = 2
+class Trainer:
+    def __init__(self, device):
+        self.net = Net().to(device)
+    def cut(self, batch):
+        return batch[:2]
+def main(device):
+    {}
+    return DataLoader(range(8), num_workers=2, collate_fn=lambda batch: {})
+"""
+
+
+@pytest.mark.parametrize(
+    ("setup", "body"),
+    [
+        ("net = Net(); net.to(device)", "batch[: net.width]"),
+        ("net = torch.nn.Linear(2, 2).cuda()", "batch[: net.in_features]"),
+        ("trainer = Trainer(device)", "trainer.cut(batch)"),
+    ],
+)
+def test_a_model_on_a_device_is_not_sent_to_loader_workers(setup, body):
+    assert_declined(ON_DEVICE.format(setup, body), RULE, "CUDA tensors")
+
+
+@pytest.mark.parametrize("setup", ["net = Net()", "net = Net().to('cpu')"])
+def test_a_model_on_the_cpu_is_sent(setup):
+    [finding] = findings(ON_DEVICE.format(setup, "batch[: net.width]"), RULE)
+    assert finding.fixable

@@ -1,0 +1,43 @@
+"""A forked loader worker can ignore a model on the GPU. Bound to its function, it is pickled."""
+
+import ast
+
+from fixit_pickle.analysis.flow.values import Instance, Made, Value, origin
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.checkpoints import Role, role_of_library
+from fixit_pickle.analysis.processes.pickling import Held
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import call_of, constant_key, member_of
+from fixit_pickle.analysis.syntax.scopes import Scope, where
+from fixit_pickle.engine.rule import Unsafe
+
+
+def check_no_model_on_device(project: Project, closure: Scope, name: str) -> None:
+    sent = (each for each in project.pickling.to_workers() if origin(each.value) is closure.node)
+    loader = next((each.shipment for each in sent if each.shipment.kind is Kind.LOADER), None)
+    reads = [read for read in closure.free_reads() if read.id == name]
+    if not loader or not reads:
+        return
+    captured = loader._replace(flow=project.flow.values(reads[0]), is_dataset=False)
+    for each in project.pickling.held_by([captured])[0]:
+        made = origin(each.value)
+        if made and each.held is not Held.CLASS and _is_model(project, each.value):
+            if move := next(filter(_moves_to_device, project.uses.of_itself(made).so_far), None):
+                raise Unsafe(
+                    f"Binding `{name}` would send every worker the model that {where(move)} moves "
+                    "to a device, and Windows can't share CUDA tensors. Put what the function "
+                    "needs into variables of their own, then run this again."
+                )
+
+
+def _is_model(project: Project, value: Value) -> bool:
+    names = [value.name] if isinstance(value, Made) else []
+    if isinstance(value, Instance):
+        names = project.classes.library_bases(value.cls.scope)
+    return Role.MODEL in map(role_of_library, names)
+
+
+def _moves_to_device(use: ast.expr) -> bool:
+    member = member_of(use)
+    call = call_of(member) if member and member.attr in ("cuda", "to") else None
+    return bool(call) and "cpu" not in map(constant_key, ast.walk(call or use))
