@@ -10,6 +10,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     brief,
+    constant_key,
     evaluated_nodes,
     last_name,
     parent,
@@ -103,6 +104,8 @@ def _sets_start_method(statement: ast.stmt) -> bool:
         isinstance(call, ast.Call)
         and last_name(call.func) == "set_start_method"
         and len(call.args) + len(call.keywords) == 1
+        # A forked worker imports nothing.
+        and "fork" not in map(constant_key, ast.walk(call))
         and not runs_only_in_parent(call)
         and not any(
             isinstance(a, ast.If) and "get_start_method" in brief(a.test, 200)

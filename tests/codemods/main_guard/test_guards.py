@@ -414,6 +414,12 @@ UNTOUCHED = {
         if __name__ == '__main__':
             in_worker(abs, 1)
     """,
+    "fork, whose workers import nothing": """
+        import multiprocessing as mp
+        mp.set_start_method('fork')
+        if __name__ == '__main__':
+            in_worker(abs, 1)
+    """,
     "forced start method": """
         import multiprocessing as mp
         mp.set_start_method('spawn', force=True)
