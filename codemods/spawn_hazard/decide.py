@@ -3,7 +3,7 @@
 import ast
 
 from fixit_pickle.analysis.processes.prerequisites import Script
-from fixit_pickle.analysis.processes.reordering import globals_bound_by, may_go_first
+from fixit_pickle.analysis.processes.reordering import globals_bound_by, may_go_first, prepares_for
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
@@ -19,7 +19,7 @@ def movable_statements(script: Script, name: str, home: Module, key: Key = None)
     """All that must move for workers to see a global; nothing if that is not safe."""
     last_start = max(script.position[statement] for statement in script.starts)
     writers = [s for s in script.writers(name, {key}, home) if script.position[s] <= last_start]
-    moving = [s for s in script.closure(writers) if under_main_guard(s)]
+    moving = _with_all_they_need(script, writers)
     if not moving or not all(_is_repeatable(script, s) for s in moving):
         return []
     guard = parent(moving[0])
@@ -34,6 +34,19 @@ def movable_statements(script: Script, name: str, home: Module, key: Key = None)
         if any(s in script.starts or not may_go_first(script, statement, s) for s in passed):
             return []
     return [] if _would_reach_importers(script, moving) else moving
+
+
+def _with_all_they_need(script: Script, statements: list[ast.stmt]) -> list[ast.stmt]:
+    """The checks of their input and the folders that they look at go along."""
+    moving = [s for s in script.closure(statements) if under_main_guard(s)]
+    before = [
+        earlier
+        for later in moving
+        for earlier in script.statements[: script.position[later]]
+        if under_main_guard(earlier) and earlier not in moving
+        if prepares_for(script, earlier, later)
+    ]
+    return _with_all_they_need(script, moving + before) if before else moving
 
 
 def _is_repeatable(script: Script, statement: ast.stmt) -> bool:

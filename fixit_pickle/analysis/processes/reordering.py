@@ -8,7 +8,7 @@ from ..flow.references import name_bound_by
 from ..flow.values import RepoModule
 from ..library.effects import Effect
 from ..syntax.nodes import DEFINITIONS, IMPORTS, dotted, evaluated_nodes, last_name, root_name
-from ..syntax.scopes import module_of, scope_of
+from ..syntax.scopes import Scope, module_of, scope_of
 from .prerequisites import Script
 
 # State of the process: a word that code changing it has, and words that code reading it has.
@@ -18,11 +18,14 @@ _PROCESS_STATE = {
     "chdir": {"getcwd", "cwd", "abspath", "realpath", "resolve", "import"},
     "sys.path": {"import"},
 }
+_EXITS = ("exit", "quit", "error")
 
 
 def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
     """Whether `later` can run before `earlier`, with neither of them noticing."""
     if _share_a_variable(script, later, earlier) or _share_process_state(script, later, earlier):
+        return False
+    if prepares_for(script, earlier, later):
         return False
     effects = script.project.effects
     only_prints = effects.of(earlier).keys() <= {Effect.PRINTS}
@@ -33,6 +36,28 @@ def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
             return False
     is_inert = not effects.of(later) and not any(map(_sets_imported, evaluated_nodes(later)))
     return is_inert or (only_prints and Effect.PRINTS not in effects.of(later))
+
+
+def prepares_for(script: Script, earlier: ast.stmt, later: ast.stmt) -> bool:
+    """Whether `earlier` makes a folder that `later` may look at, or checks what `later` reads."""
+    code = list(evaluated_nodes(earlier))
+    code += (n for f in _functions_run_by(script, earlier) for n in ast.walk(f.node))
+    called = {last_name(node.func) for node in code if isinstance(node, ast.Call)}
+    if not called.isdisjoint(("mkdir", "makedirs")):
+        if script.project.effects.of(later).keys() & {Effect.OBSERVES, Effect.READS}:
+            return True
+    if called.isdisjoint(_EXITS) and not any(isinstance(n, ast.Raise | ast.Assert) for n in code):
+        return False
+    bindings = script.module.scope.bindings
+    shared = {n.id for n in script.reads(earlier)} & {n.id for n in script.reads(later)}
+    return any(not isinstance(b, (ast.alias, *DEFINITIONS)) for n in shared for b in bindings[n])
+
+
+def _functions_run_by(script: Script, statement: ast.stmt) -> list[Scope]:
+    project = script.project
+    calls = (node for node in evaluated_nodes(statement) if isinstance(node, ast.Call))
+    targets = (project.calls.target_of(v) for call in calls for v in project.flow.values(call.func))
+    return project.call_graph.functions_run_by([t[0] for t in targets if t]).in_read_code()
 
 
 def globals_bound_by(statement: ast.stmt) -> set[str]:
@@ -61,10 +86,7 @@ def _share_process_state(script: Script, later: ast.stmt, earlier: ast.stmt) -> 
     at_risk = [word for word, readers in _PROCESS_STATE.items() if readers & read]
     if not at_risk:
         return False
-    code: list[ast.AST] = [earlier]
-    for call in (node for node in evaluated_nodes(earlier) if isinstance(node, ast.Call)):
-        targets = map(script.project.calls.target_of, script.project.flow.values(call.func))
-        code += [target[0].node for target in targets if target]
+    code = [earlier, *(function.node for function in _functions_run_by(script, earlier))]
     spelt = {w for part in code for n in ast.walk(part) for w in (last_name(n), dotted(n))}
     return not spelt.isdisjoint(at_risk)
 

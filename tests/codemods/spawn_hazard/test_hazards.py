@@ -29,6 +29,10 @@ REPAIRED = {
     "read from a file": guarded(
         READ, "with open('worker.py') as f:\n    size = len(f.read())\nin_worker(read)"
     ),
+    "listing of a folder that the script makes": guarded(
+        "import os\n" + READ,
+        "os.makedirs('out', exist_ok=True)\nsize = len(os.listdir('out'))\nin_worker(read)",
+    ),
     "reassigned": guarded(
         "size = 1\n" + READ, "print('go', flush=True)\nsize = 2\nin_worker(read)"
     ),
@@ -57,6 +61,18 @@ REPAIRED = {
 @pytest.mark.parametrize("files", REPAIRED.values(), ids=REPAIRED)
 def test_prints_the_same_under_spawn(files):
     assert_repaired(files, RULE)
+
+
+def test_a_check_of_the_input_stays_above_what_reads_it():
+    main = """
+        count = 4
+        if not count:
+            raise SystemExit('give a count')
+        size = 8 // count
+        in_worker(read)
+        """
+    [after] = (t for t in rewrite(guarded(READ, main), RULE).values() if "count" in t)
+    assert after.index("SystemExit") < after.index("size = 8") < after.index("__main__")
 
 
 DECLINED = {
