@@ -20,7 +20,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     last_name,
     parent,
 )
-from fixit_pickle.analysis.syntax.scopes import method_of_self, module_of
+from fixit_pickle.analysis.syntax.scopes import method_of_self, module_of, scope_of
 from fixit_pickle.engine.decision import Declined, decide
 
 from .counts import Counts, Sources, is_zero
@@ -90,6 +90,9 @@ class Placement:
             if obstacle is None:
                 loader.sites[count] = count
                 continue
+            if use := self._use_in_dataset(count):
+                loader.stuck[count] = use
+                continue
             held = self.counts.sources_of(count)
             for candidates in (loader.entries, self._reads(count)):
                 later = [
@@ -107,6 +110,14 @@ class Placement:
                 # Beside a flag, any other literal is a setting that its caller has chosen.
                 if _replaces_a_flag(count) or self.counts.are_fixed(loader.sources):
                     loader.stuck[count] = obstacle
+
+    def _use_in_dataset(self, count: ast.expr) -> ast.AST | None:
+        """A dataset that works with the number may share out its samples by it."""
+        for use in self._uses(count):
+            if use and not use.inside and use.node not in self._taking and not is_harmless(use):
+                if scope_of(use.node).owner_class in self.project.classes.datasets:
+                    return use.node
+        return None
 
     def _reads(self, count: ast.expr) -> list[ast.expr]:
         owner, references = parent(count), self.project.references

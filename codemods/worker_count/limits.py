@@ -28,6 +28,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     is_none,
     last_name,
     parent,
+    positional_parameters,
 )
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
@@ -68,6 +69,11 @@ class LimitFinder:
         targets = (target for value in flow for target in project.calls.targets(value))
         initializers = self._with_callees([target[0] for target in targets if target])
         code = project.worker_code.run_by(e for e in sent if not _is_initializer(e, initializers))
+        if entry := _entry_by_worker_id([*initializers, *code.functions], initializers[:1]):
+            raise Unsafe(
+                f"`{brief(entry)}` ({where(entry)}) takes one entry for each worker, so another "
+                "count would miss or overrun some. Split by `get_worker_info().num_workers`."
+            )
         limits = set(self._limits(code, held, datasets, initializers))
         if change := changed_while_loading(project, loader, datasets):
             raise Unsafe(
@@ -186,6 +192,20 @@ def _limit_of_stream(code: list[Scope]) -> Iterator[Limit]:
                 "`get_worker_info().num_workers`, then run this again."
             )
     yield Limit.AT_MOST_ONE
+
+
+def _entry_by_worker_id(code: list[Scope], initializers: list[Scope]) -> ast.Subscript | None:
+    """As in `shards[worker_id]`, unless that is a cache which the code fills itself."""
+    entries = []
+    for function in code:
+        given = positional_parameters(function.definition) if function in initializers else []
+        ids = {parameter.arg for parameter in given[-1:]}
+        if any(last_name(call.func) == "get_worker_info" for call in function.calls):
+            ids |= {"id", "worker_id"}
+        nodes = ast.walk(function.node) if ids else ()
+        entries += [n for n in nodes if isinstance(n, ast.Subscript) and last_name(n.slice) in ids]
+    filled = {last_name(each.value) for each in entries if isinstance(each.ctx, ast.Store)}
+    return next((each for each in entries if last_name(each.value) not in filled), None)
 
 
 def _is_yielded(node: ast.AST) -> bool:

@@ -378,6 +378,30 @@ def test_a_stream_whose_samples_depend_on_the_count_is_declined():
     assert_declined(stream("return iter(data[info.id::2])", 2), RULE, "lose or repeat")
 
 
+SHARED_OUT = """
+class Jobs(Dataset):
+    def __init__(self, workers):
+        self.jobs = [data[n::workers] for n in range(workers)]
+    def __len__(self):
+        return 2
+    def __getitem__(self, i):
+        return self.jobs[i]
+def setup(number):
+    dataset = get_worker_info().dataset
+    dataset.jobs = dataset.jobs[number]
+"""
+
+
+def test_a_count_that_the_dataset_is_told_too_is_declined():
+    code = SHARED_OUT + "n = 2\nloader = DataLoader(Jobs(n), num_workers=n)"
+    assert_declined(script(code), RULE, "also needed at train.py:")
+
+
+def test_a_share_that_is_looked_up_by_worker_id_is_declined():
+    code = SHARED_OUT + "loader = DataLoader(Jobs(2), num_workers=2, worker_init_fn=setup)"
+    assert_declined(script(code), RULE, "one entry for each worker")
+
+
 def test_a_wrapped_stream_is_still_a_stream():
     code = """
         class Stream(IterableDataset):
