@@ -29,6 +29,7 @@ _MAKERS = (
     "collections:defaultdict collections:deque functools:partial pathlib*Path torch:compile "
     "builtins:str datetime:* logging:getLogger types:SimpleNamespace"
 ).split()
+_HINTS = "Dict List OrderedDict Tuple Union".split()
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, torch.Tensor, torch.nn.Parameter)
 _RECIPE, _KIND = "__recipe__", "__kind__"
 
@@ -119,6 +120,11 @@ class _Packer(object):
         numpy = sys.modules.get("numpy")
         if isinstance(value, types.MethodType) and isinstance(value.__self__, torch.nn.Module):
             return {_KIND: "method", "name": value.__name__, "of": self.pack(value.__self__)}
+        if type(value).__module__ == "typing" and hasattr(value, "__origin__"):
+            name = "Union" if value.__origin__ is sys.modules["typing"].Union else value._name
+            args = tuple(None if a is type(None) else a for a in getattr(value, "__args__", ()))
+            if name in _HINTS:
+                return {_KIND: "hint", "name": name, "args": self.pack(args)}
         if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)):
             if _find(_name_of(value)) is not value:
                 raise ValueError("%s can't be found by its name" % (value))
@@ -172,6 +178,8 @@ def _unpack(value, done):
     elif type(value) in (dict, OrderedDict):
         done[id(value)] = value, value
         value.update([(key, _unpack(item, done)) for key, item in value.items()])
+        if getattr(value, "__dict__", None):
+            _unpack(vars(value), done)
     return value
 
 
@@ -179,6 +187,9 @@ def _build(recipe, done):
     kind = recipe[_KIND]
     if kind == "code":
         return _find(recipe["name"])
+    if kind == "hint" and recipe["name"] in _HINTS:
+        generic = getattr(importlib.import_module("typing"), recipe["name"])
+        return generic[_unpack(recipe["args"], done)] if recipe["args"] else generic
     if kind == "lost tensor":
         return weakref.ref(torch.empty(0))
     if kind == "method":

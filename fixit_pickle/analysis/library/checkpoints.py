@@ -121,6 +121,13 @@ PARTS_OF_MODELS = {
     ],
     "timm": ["timm.*", "timm.*Format", "timm.*.FeatureInfo"],
     "transformers": ["transformers.*", "transformers.*Config"],
+    "torch_geometric": [
+        "torch_geometric.*",
+        "torch_geometric.*inspector.Inspector",
+        "torch_geometric.inspector.Parameter",
+        "torch_geometric.inspector.Signature",
+        "inspect._empty",
+    ],
 }
 # Whatever these are called on, the result is plain data.
 PLAIN_RESULTS = _words("state_dict item tolist len int float str detach")

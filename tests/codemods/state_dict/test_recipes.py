@@ -10,7 +10,7 @@ from support.small_net import NET, repo
 from support.trees import rewrite
 
 OWN = """
-import collections, enum, functools, pathlib
+import collections, enum, functools, pathlib, typing
 import numpy as np
 class Kind(enum.Enum):
     WIDE = 1
@@ -51,6 +51,10 @@ print([(n, p.dtype, p.requires_grad) for n, p in model.named_parameters()])
         ),
         ("self.extra = np.random.rand(2, 3).T, np.float32(2), np.array(['a'])", "model.extra"),
         ("self.extra = torch.FloatTensor, torch.mean", "model.extra[0]([1]), model.extra[1](X)"),
+        (
+            "self.extra = typing.OrderedDict(), typing.Tuple[int, typing.Optional[torch.Tensor]]",
+            "vars(model.extra[0]), model.extra[1]",
+        ),
         ("print('built')", "np.random.rand()"),
         ("self.extra = torch.optim.Adam(self.parameters())", "model.extra.param_groups"),
         ("self.extra = [self]", "model.extra[0] is model"),
