@@ -262,7 +262,13 @@ class Pairing:
             imported = (
                 m for a in module.index.aliases for m in self.project.imports.imported_by(a)
             )
-            self._folders[module] = {posixpath.dirname(m.path) for m in (module, *imported)}
+            folders = [posixpath.dirname(m.path) for m in (module, *imported)]
+            for folder in folders:
+                # A package counts as a whole.
+                above = posixpath.dirname(folder)
+                if f"{above}/__init__.py" in self.project.modules:
+                    folders.append(above)
+            self._folders[module] = set(folders)
         return self._folders[module]
 
     def unreadable_reader(self, save: Save) -> Skipped | None:

@@ -89,6 +89,14 @@ def _may_be_installed(project: FlowLayer, package: str) -> bool:
     return f"{package}/__init__.py" in project.modules or (is_folder and setup in project.modules)
 
 
+def _is_vendored(project: FlowLayer, user: Module, package: str) -> bool:
+    """A copy of a library, in whose place a file outside it may get the installed one."""
+    above, name = posixpath.split(package)
+    if user.path.startswith(f"{package}/") or posixpath.dirname(user.path) == above:
+        return False
+    return project.imports.is_library(name) or f"{above}/setup.py" in project.modules
+
+
 def _prefixes(project: FlowLayer, module: Module) -> set[str]:
     """How it must name a neighbour: "" as a script or a top-level module, "." in a package."""
     if any(getattr(parent(alias), "level", 0) for alias in module.index.aliases):
@@ -110,6 +118,10 @@ def _folders_imported_from(
             dots = "." * getattr(statement, "level", 0)
             parts = list(filter(None, (getattr(statement, "module", alias.name) or "").split(".")))
             folder, is_in_package = source.stem, False
+            if not dots and _is_vendored(
+                project, module, source.stem.rsplit("/", len(parts) - 1)[0]
+            ):
+                continue
             for count in range(len(parts), -1, -1):
                 # A package may be installed, without the folder around it.
                 is_beside = folder == posixpath.dirname(module.path)

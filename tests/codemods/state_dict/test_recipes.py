@@ -212,6 +212,23 @@ def test_the_folder_around_a_package_is_not_taken_to_be_on_the_path():
     assert "from app.checkpoint_state import" in rewrite(files, RULE)["scripts/train.py"]
 
 
+def test_the_helper_stays_out_of_a_vendored_package():
+    files = {f"vendor/{path}": text for path, text in PACKAGE.items() if path != "train.py"}
+    files |= {"vendor/setup.py": "", "vendor/scripts/train.py": PACKAGE["train.py"]}
+    assert "vendor/scripts/checkpoint_state.py" in rewrite(files, RULE)
+
+
+def test_a_script_that_uses_another_part_of_the_package_may_read_the_file():
+    files = {
+        "src/app/__init__.py": "",
+        "src/app/extras/__init__.py": "",
+        "src/app/train.py": "import sys, torch\ntorch.save(torch.nn.Linear(2, 2), sys.argv[1])\n",
+        "src/app/use.py": "import sys, torch\ntorch.load(sys.argv[1]).eval()\n",
+        "src/tools/show.py": "import sys, torch, app.extras\nprint(torch.load(sys.argv[1]).bias)\n",
+    }
+    assert "from_state(" in rewrite(files, RULE)["src/tools/show.py"]
+
+
 def test_a_load_that_tries_both_forms():
     predict = """
         model = Net(2)
