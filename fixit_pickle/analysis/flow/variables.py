@@ -172,17 +172,22 @@ class ValueFlow(Part):
         if not frame or not frame.invocation or frame.scope is not scope_of(node).function:
             return False
         for owner in ancestors(node):
-            match owner:
-                case ast.If(
-                    ast.Compare(
-                        ast.Name() as name, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]
-                    )
-                ):
-                    branch = owner.orelse if isinstance(op, ast.Is) else owner.body
-                    values = self.values(name, frame) if node in branch else NOTHING
-                    if values and all(is_none(origin(value)) for value in values):
-                        return True
+            if isinstance(owner, ast.If) and node is not owner.test:
+                if self._is_settled(owner.test, node in owner.orelse, frame):
+                    return True
             node = owner
+        return False
+
+    def _is_settled(self, test: ast.expr, outcome: bool, frame: Frame) -> bool:
+        """Whether an argument of None gives a test this outcome."""
+        match test:
+            case ast.Compare(
+                ast.Name() as name, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]
+            ):
+                values = self.values(name, frame) if isinstance(op, ast.Is) == outcome else NOTHING
+                return bool(values) and all(is_none(origin(value)) for value in values)
+            case ast.BoolOp(op, parts) if isinstance(op, ast.Or) == outcome:
+                return any(self._is_settled(part, outcome, frame) for part in parts)
         return False
 
     def is_fluent(self, receiver: object, method: str) -> bool:

@@ -18,6 +18,7 @@ from ..syntax.spellings import BUILTIN_EVAL
 from .part import ProcessPart
 
 _BY_NAME = ("import_module", "__import__", "__subclasses__", "instantiate", "locate", "metaclass")
+_READ_IN_PLACE = "len print enumerate iter isinstance list zip tqdm tqdm.tqdm".split()
 _REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
 
 
@@ -221,7 +222,8 @@ class Crossings(ProcessPart):
             elif call and call not in loaders and not call_of(use.node):
                 if last_name(call.func) in _REPACKAGING:
                     continue
-                harmless = dotted(call.func) in ("len", "print", "enumerate", "iter", "isinstance")
-                if not harmless and "Sampler" not in last_name(call.func):
+                if dotted(call.func) not in _READ_IN_PLACE and "Sampler" not in last_name(
+                    call.func
+                ):
                     return False
         return not reach.gap

@@ -461,6 +461,16 @@ UNTOUCHED = {
     "replaced before it is sent": "f = lambda: 1\nf = dict\nin_worker(f)",
     "other item of a tuple": "f, g = (lambda: 1), dict\nin_worker(g)",
     "other key of a dict": "table = {'a': lambda: 1, 'b': dict}\nin_worker(table['b'])",
+    "branch that None does not take": (
+        "def make(options=None):\n"
+        "    steps = []\n"
+        "    if options is None or 'a' not in options:\n"
+        "        steps.append(dict)\n"
+        "    else:\n"
+        "        steps.append(lambda: 1)\n"
+        "    return steps\n"
+        "in_worker(len, make())"
+    ),
     "thread": "import threading\nthreading.Thread(target=lambda: 1).start()",
 }
 
@@ -547,6 +557,23 @@ LOADERS = {
 def test_finds_the_way_to_a_loader(code):
     source = "from torch.utils.data import DataLoader\n" + textwrap.dedent(code)
     assert "lambda" not in rewrite(source, RULE)["train.py"]
+
+
+def test_a_dataset_that_is_only_looped_over_pickles_nothing():
+    assert_untouched(
+        """
+        from torch.utils.data import Dataset
+        from tqdm import tqdm
+
+        class Rows(Dataset):
+            def __init__(self, read):
+                self.read = read
+
+        for row in tqdm(Rows(lambda x: x)):
+            print(row)
+        """,
+        RULE,
+    )
 
 
 def test_a_loader_without_workers_pickles_nothing():
