@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ..flow.gaps import Answer, watched
-from ..flow.values import Step, StepKind
+from ..flow.values import Class, Instance, Invocation, Step, StepKind
 from ..library.boundaries import PROCESS, Kind
 from ..library.objects import TRAINER_METHODS
 from ..syntax.nodes import call_taking, last_name, method_call_on, under_main_guard
 from ..syntax.nodes import start as position
-from ..syntax.scopes import Module, module_of, scope_of
+from ..syntax.scopes import Module, Scope, module_of, scope_of
 from .crossings import Crossing
 from .part import ProcessPart
 
@@ -91,7 +91,10 @@ class Startup(ProcessPart):
             and method.owner_class
             and last_name(getattr(loader.node, "func", loader.node)) == "__init__"
         ):
-            objects = [site.node for site in project.callers.of(method)]
+            sites = project.callers.of(method)
+            objects = [
+                s.node for s in sites if self._is_given_workers(loader, method, s.invocation)
+            ]
         for made in objects:
             reach = project.uses.of(made)
             nodes = [
@@ -102,6 +105,17 @@ class Startup(ProcessPart):
             yield from nodes
             if reach.gap or (not nodes and scope_of(made).function):
                 yield from self._if_never_imported(made)
+
+    def _is_given_workers(self, loader: Crossing, init: Scope, call: Invocation) -> bool:
+        """Whether one construction of a loader's subclass passes it a count."""
+        calls, slot = self.project.calls, loader.boundary.workers
+        if not slot or not init.owner_class:
+            return True
+        if last_name(getattr(call.node, "func", call.node)) == "__init__":
+            return True
+        frame = calls.frame(init, call, Instance(Class(init.owner_class), call), None)
+        count = watched(lambda: calls.argument(loader.invocation._replace(frame=frame), slot))
+        return bool(count.gap or count.so_far.flow)
 
     def _may_iterate(self, node: ast.expr, is_container: bool) -> bool:
         if not is_container and self.project.callers.iterates(node):

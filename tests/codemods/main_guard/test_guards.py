@@ -420,6 +420,16 @@ UNTOUCHED = {
         if __name__ == '__main__':
             in_worker(abs, 1)
     """,
+    "subclass that gets workers only under the guard": """
+        import torch.utils.data
+        class Loader(torch.utils.data.DataLoader):
+            def __init__(self, rows, **options):
+                super().__init__(rows, **options)
+        for batch in Loader([1]):
+            pass
+        if __name__ == '__main__':
+            list(Loader([1], num_workers=2))
+    """,
     "forced start method": """
         import multiprocessing as mp
         mp.set_start_method('spawn', force=True)
