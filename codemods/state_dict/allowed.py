@@ -110,9 +110,10 @@ def _layer_packages(project: Project, saves: list[Save], models: list[Value]) ->
 def _modules_of_program(project: Project, savers: set[Module]) -> list[Module]:
     """What the savers and their importers import, and what a registry beside them may."""
     imports = project.imports
-    found = sorted(
-        {*savers, *(module_of(a) for m in savers for a in imports.importers(m))}, key=str
-    )
+    found = sorted(savers, key=str)
+    for module in found:
+        importers = dict.fromkeys(map(module_of, imports.importers(module)))
+        found += [each for each in importers if each not in found]
     folders = tuple(posixpath.join(posixpath.dirname(each.path), "") for each in found)
     for module in project.modules.values():
         if module.path.startswith(folders) and module.mentions("forward"):

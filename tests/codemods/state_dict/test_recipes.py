@@ -229,6 +229,17 @@ def test_a_script_that_uses_another_part_of_the_package_may_read_the_file():
     assert "from_state(" in rewrite(files, RULE)["src/tools/show.py"]
 
 
+def test_the_classes_of_a_script_that_saves_through_a_package_are_listed():
+    files = {
+        "store/__init__.py": "from .files import save\n",
+        "store/files.py": "import torch\ndef save(m):\n    torch.save(m.eval(), 'm.pt')\n",
+        "zoo/__init__.py": "from .net import Net\n",
+        "zoo/net.py": NET,
+        "train.py": "import sys, store, zoo\nstore.save(vars(zoo)[sys.argv[1]]())\n",
+    }
+    assert '"zoo.*"' in "".join(rewrite(files, RULE).values())
+
+
 def test_a_load_that_tries_both_forms():
     predict = """
         model = Net(2)
