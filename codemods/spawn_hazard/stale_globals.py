@@ -11,6 +11,8 @@ from fixit_pickle.analysis.processes.prerequisites import Script, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
+    Key,
+    ancestors,
     assigned_expression,
     constant_key,
     keys_match,
@@ -41,6 +43,8 @@ class _Stale(NamedTuple):
     change: Mutation
     read: ast.AST
     is_missing: bool
+    # Only functions under the guard read it, and `local-callable` reports those.
+    is_capture: bool = False
 
 
 def stale_globals(project: Project) -> Iterator[Finding]:
@@ -58,7 +62,10 @@ def stale_globals(project: Project) -> Iterator[Finding]:
         for each in found:
             plan = plans[each]
             why = f"{plan.advice} " if isinstance(plan, Declined) else ""
-            yield _finding(each, fix if plan and not why else None, why + _ADVICE)
+            if plan and not why:
+                yield _finding(each, fix, "")
+            elif not each.is_capture:
+                yield _finding(each, None, why + _ADVICE)
 
 
 def _plan(script: Script, stale: _Stale) -> list[ast.stmt]:
@@ -109,7 +116,7 @@ class _Search:
                     continue
                 if isinstance(change.node, DEFINITIONS) and change.node in self._sent_definitions:
                     continue
-                read = next((r for r in reads if keys_match(change.key, key_read(r))), None)
+                read = next((r for r in reads if self._may_see(r, change.key)), None)
                 if _repeats_the_import(change.node, bindings):
                     continue
                 if not read or self._sets_unread_key(change.node):
@@ -117,7 +124,19 @@ class _Search:
                 script = self._parent_only(change.node, read)
                 if script and script not in reported:
                     reported.add(script)
-                    yield _Stale(script, home, name, change, read, is_missing)
+                    is_capture = is_missing and all(map(self._is_in_guarded_function, reads))
+                    yield _Stale(script, home, name, change, read, is_missing, is_capture)
+
+    def _may_see(self, read: ast.AST, key: Key) -> bool:
+        """An object that is handed on whole is read only by what its receivers look at."""
+        if key is None or key_read(read) is not None:
+            return keys_match(key, key_read(read))
+        reach = self.project.uses.of(read)
+        seen = (None if use.inside else key_read(use.node) for use in reach.so_far)
+        return bool(reach.gap) or not reach.so_far or any(keys_match(key, each) for each in seen)
+
+    def _is_in_guarded_function(self, read: ast.AST) -> bool:
+        return under_main_guard(read) and not self._sent_definitions.isdisjoint(ancestors(read))
 
     def _sets_unread_key(self, change: ast.AST) -> bool:
         """As in `settings.set("rate", 0.1)`, if workers only read settings by other names."""

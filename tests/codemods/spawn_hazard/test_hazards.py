@@ -139,7 +139,30 @@ def test_each_script_that_sets_a_shared_global_is_reported():
     assert [f.place.path for f in findings(files, RULE)] == ["other.py", "train.py"]
 
 
+def test_a_global_of_a_function_under_the_guard_is_reported_once():
+    main = """
+        import os
+        for size in (os.getpid(), 2):
+            def read():
+                return size
+            in_worker(read)
+        """
+    files = guarded("", main)
+    assert len(findings(files, RULE) + findings(files, "local-callable")) == 1
+
+
 UNTOUCHED = {
+    "flag that no receiver of the flags looks at": guarded(
+        """
+        import argparse, os
+        flags = argparse.Namespace(width=1, seed=0)
+        def width_of(given):
+            return given.width
+        def read():
+            return width_of(flags)
+        """,
+        "flags.seed = os.getpid()\nin_worker(read)",
+    ),
     "another setting changes through a method": guarded(
         """
         class Settings:
