@@ -1,12 +1,17 @@
 """The entry point, of the `fixit-pickle` command and of `python -m fixit_pickle` alike."""
 
-# Both are loaded before any program starts, so neither can be the repository's.
+# These are built in, or loaded before any program starts, so none can be the repository's.
+import gc
 import os
 import sys
+
+_ALLOCATIONS_PER_COLLECTION = 200_000
 
 
 def main() -> None:
     _drop_current_folder_from_path()
+    # Imports and syntax trees make many objects that all live to the end: look at them seldom.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     from .cli import main as run
 
     run()

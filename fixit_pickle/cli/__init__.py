@@ -15,7 +15,6 @@ from . import apply, bulk, check, diff, explain, rules, undo, verify
 from .console import for_log, harden_streams, wants_colour
 from .options import Quiet
 
-_ALLOCATIONS_PER_COLLECTION = 200_000
 _LONG_RUNNING = ("bulk", "verify")
 
 
@@ -84,8 +83,6 @@ def _before_any_command(
 
 def main() -> None:
     harden_streams()
-    # Imports and syntax trees make many objects that all live to the end: look at them seldom.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         app(prog_name="fixit-pickle")
     except Exception as error:
