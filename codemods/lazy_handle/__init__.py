@@ -18,6 +18,7 @@ class Codes(Dataset):
             return txn.get(b"%d" % index)
 """
 
+# Spelt out, since building it from the snippet would slow every start. A test keeps it true.
 _AFTER = '''\
 import os
 import weakref

@@ -2,9 +2,10 @@
 
 import ast
 
-from fixit_pickle.analysis.flow.values import Instance, Made, Value, origin
+from fixit_pickle.analysis.flow.roles import role_of
+from fixit_pickle.analysis.flow.values import origin
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.library.checkpoints import Role, role_of_library
+from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import call_of, constant_key, member_of
@@ -21,7 +22,7 @@ def check_no_model_on_device(project: Project, closure: Scope, name: str) -> Non
     captured = loader._replace(flow=project.flow.values(reads[0]), is_dataset=False)
     for each in project.pickling.held_by([captured])[0]:
         made = origin(each.value)
-        if made and each.held is not Held.CLASS and _is_model(project, each.value):
+        if made and each.held is not Held.CLASS and role_of(project, each.value) is Role.MODEL:
             if move := next(filter(_moves_to_device, project.uses.of_itself(made).so_far), None):
                 raise Unsafe(
                     f"Binding `{name}` would send every worker the model that {where(move)} moves "
@@ -30,14 +31,7 @@ def check_no_model_on_device(project: Project, closure: Scope, name: str) -> Non
                 )
 
 
-def _is_model(project: Project, value: Value) -> bool:
-    names = [value.name] if isinstance(value, Made) else []
-    if isinstance(value, Instance):
-        names = project.classes.library_bases(value.cls.scope)
-    return Role.MODEL in map(role_of_library, names)
-
-
 def _moves_to_device(use: ast.expr) -> bool:
     member = member_of(use)
     call = call_of(member) if member and member.attr in ("cuda", "to") else None
-    return bool(call) and "cpu" not in map(constant_key, ast.walk(call or use))
+    return call is not None and "cpu" not in map(constant_key, ast.walk(call))

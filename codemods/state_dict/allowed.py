@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 
 from fixit_pickle.analysis.flow.placement import import_names
+from fixit_pickle.analysis.flow.roles import role_of, role_of_class
 from fixit_pickle.analysis.flow.values import (
     Class,
     External,
@@ -30,7 +31,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import last_name
 from fixit_pickle.analysis.syntax.scopes import Module, module_of
 
-from .objects import is_loaded, role_of, role_of_class
+from .objects import is_loaded
 from .saves import Save
 
 

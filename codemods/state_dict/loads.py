@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass, field
 from functools import partial
 
+from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.strings import Patterns
 from fixit_pickle.analysis.flow.values import Frame, Invocation
 from fixit_pickle.analysis.library.checkpoints import (
@@ -29,7 +30,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .contexts import contexts
-from .objects import is_loaded, is_of_module, library_names, role_of
+from .objects import is_loaded, is_of_module, library_names
 from .saves import path_patterns
 
 # An object is soon used as one; a dict of tensors may wander through a whole library.

@@ -1,4 +1,4 @@
-"""Which values are models, optimizers and the like, and what they are wrapped in."""
+"""What a saved or loaded value is, and what it is wrapped in."""
 
 import ast
 from collections.abc import Iterator
@@ -16,10 +16,9 @@ from fixit_pickle.analysis.flow.values import (
     origin,
 )
 from fixit_pickle.analysis.library.boundaries import Slot
-from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS, Role, role_of_library
+from fixit_pickle.analysis.library.checkpoints import LOAD, MODEL_WRAPPERS
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import Scope
 
 _MAX_WRAPPERS = 3
 
@@ -49,16 +48,6 @@ def _is_phantom(project: Project, value: Value) -> bool:
     """`model.Net()` read as a method of a model that is loaded into that global later."""
     called = getattr(origin(value), "func", None) if is_loaded(value) else None
     return isinstance(called, ast.Attribute) and is_of_module(project, called)
-
-
-def role_of(project: Project, value: Value) -> Role | None:
-    if isinstance(value, Instance):
-        return role_of_class(project, value.cls.scope)
-    return role_of_library(value.name) if isinstance(value, Made) else None
-
-
-def role_of_class(project: Project, cls: Scope) -> Role | None:
-    return next(filter(None, map(role_of_library, project.classes.library_bases(cls))), None)
 
 
 def class_of(value: Value) -> object:

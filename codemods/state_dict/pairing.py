@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.containers import is_container, is_mapping
+from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.strings import ANY
 from fixit_pickle.analysis.flow.values import Instance, Value, is_unknown
 from fixit_pickle.analysis.library.checkpoints import (
@@ -24,7 +25,7 @@ from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of
 from fixit_pickle.source.file import Skipped
 
 from .loads import Load, Usage, nodes_at, usage_of
-from .objects import class_of, is_state_dict, role_of
+from .objects import class_of, is_state_dict
 from .paths import PathMatch, best_match, is_literal, spellings
 from .saves import Save, WholeObject
 

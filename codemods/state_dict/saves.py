@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.containers import is_container, is_mapping
 from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.strings import ANY, Patterns, patterns
 from fixit_pickle.analysis.flow.values import (
     Built,
@@ -45,7 +46,7 @@ from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of
 
 from .contexts import Given, argument_for, contexts
-from .objects import Core, cores, is_state_dict, role_of
+from .objects import Core, cores, is_state_dict
 from .paths import PathMatch, best_match
 
 Keys = tuple[Key, ...]

@@ -17,7 +17,9 @@ _TAG = re.compile(r" *# ([+-])(\w+)$")
 
 @cache
 def source_of(package: str, module: str) -> str:
-    return decode_source(get_data(package, f"snippets/{module}.py") or b"")
+    data = get_data(package, f"snippets/{module}.py")
+    assert data is not None
+    return decode_source(data)
 
 
 class Snippet(NamedTuple):

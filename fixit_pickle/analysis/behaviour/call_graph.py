@@ -67,6 +67,9 @@ class CallGraph(Part):
 
         return watched(search)
 
+    def functions_reached_by(self, statement: ast.stmt) -> Answer[list[Scope]]:
+        return watched(lambda: self.functions_run_by(self._step(statement)[1]).everywhere())
+
     @query(([], []), is_table=True)
     def _step(self, root: ast.AST | Scope) -> tuple[list[ast.AST], list[Scope]]:
         """Its own calls and loops, and the repository's functions that it runs directly."""

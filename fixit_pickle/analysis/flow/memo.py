@@ -39,6 +39,13 @@ class Memo:
     def depend_on(self, source: Hashable) -> None:
         self.rests_on |= self.bits.get(source) or self.bits.setdefault(source, 1 << len(self.bits))
 
+    def reuse(self, answer: _T, rests_on: int, gap: Gap | None) -> _T:
+        """A kept answer brings its inputs and its gap to whoever asks again."""
+        self.rests_on |= rests_on
+        if gap:
+            inherit(gap)
+        return answer
+
     def untracked(self, ask: Callable[[], _T]) -> _T:
         """For a table of the whole project: the caller names the part of it that it rests on."""
         rests_on = self.rests_on
@@ -115,15 +122,10 @@ def query(
         def ask(self: Part, *args: object) -> object:
             memo, key = self.memo, (method, args)
             if known := memo.done.get(key):
-                memo.rests_on |= known[1]
-                if known[2]:
-                    inherit(known[2])
-                return known[0]
+                return memo.reuse(*known)
             if entry := memo.pending.get(key):
-                memo.rests_on |= entry[1]
-                inherit(entry[2])
                 memo.leans_on = min(memo.leans_on, entry[3])
-                return entry[0]
+                return memo.reuse(*entry[:3])
             allowance = memo.deadline - memo.count
             if is_table or not memo.depth:
                 memo.deadline = memo.count + _MAX_STEPS
@@ -177,10 +179,7 @@ def shared_step(method: _Method) -> _Method:
     def ask(self: Part, *args: object) -> object:
         memo, key = self.memo, (method, args)
         if known := memo.done.get(key):
-            memo.rests_on |= known[1]
-            if known[2]:
-                inherit(known[2])
-            return known[0]
+            return memo.reuse(*known)
         leans_on, rests_on, gap = memo.leans_on, memo.rests_on, CURRENT.gap
         memo.leans_on, memo.rests_on, CURRENT.gap = _SETTLED, 0, None
         try:

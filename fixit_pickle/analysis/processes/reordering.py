@@ -8,7 +8,7 @@ from ..flow.references import name_bound_by
 from ..flow.values import RepoModule
 from ..library.effects import Effect
 from ..syntax.nodes import DEFINITIONS, IMPORTS, dotted, evaluated_nodes, last_name, root_name
-from ..syntax.scopes import Scope, module_of, scope_of
+from ..syntax.scopes import module_of, scope_of
 from .prerequisites import Script
 
 # State of the process: a word that code changing it has, and words that code reading it has.
@@ -40,8 +40,7 @@ def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
 
 def prepares_for(script: Script, earlier: ast.stmt, later: ast.stmt) -> bool:
     """Whether `earlier` makes a folder that `later` may look at, or checks what `later` reads."""
-    code = list(evaluated_nodes(earlier))
-    code += (n for f in _functions_run_by(script, earlier) for n in ast.walk(f.node))
+    code = _code_of(script, earlier)
     called = {last_name(node.func) for node in code if isinstance(node, ast.Call)}
     if not called.isdisjoint(("mkdir", "makedirs")):
         if script.project.effects.of(later).keys() & {Effect.OBSERVES, Effect.READS}:
@@ -53,11 +52,10 @@ def prepares_for(script: Script, earlier: ast.stmt, later: ast.stmt) -> bool:
     return any(not isinstance(b, (ast.alias, *DEFINITIONS)) for n in shared for b in bindings[n])
 
 
-def _functions_run_by(script: Script, statement: ast.stmt) -> list[Scope]:
-    project = script.project
-    calls = (node for node in evaluated_nodes(statement) if isinstance(node, ast.Call))
-    targets = (project.calls.target_of(v) for call in calls for v in project.flow.values(call.func))
-    return project.call_graph.functions_run_by([t[0] for t in targets if t]).in_read_code()
+def _code_of(script: Script, statement: ast.stmt) -> list[ast.AST]:
+    """Its own nodes, and those of the repository's functions that it runs."""
+    functions = script.project.call_graph.functions_reached_by(statement).in_read_code()
+    return [*evaluated_nodes(statement), *(n for f in functions for n in ast.walk(f.node))]
 
 
 def globals_bound_by(statement: ast.stmt) -> set[str]:
@@ -86,8 +84,8 @@ def _share_process_state(script: Script, later: ast.stmt, earlier: ast.stmt) -> 
     at_risk = [word for word, readers in _PROCESS_STATE.items() if readers & read]
     if not at_risk:
         return False
-    code = [earlier, *(function.node for function in _functions_run_by(script, earlier))]
-    spelt = {w for part in code for n in ast.walk(part) for w in (last_name(n), dotted(n))}
+    code = (*ast.walk(earlier), *_code_of(script, earlier))
+    spelt = {word for node in code for word in (last_name(node), dotted(node))}
     return not spelt.isdisjoint(at_risk)
 
 
