@@ -105,7 +105,7 @@ def _sets_start_method(statement: ast.stmt) -> bool:
         and last_name(call.func) == "set_start_method"
         and len(call.args) + len(call.keywords) == 1
         # A forked worker imports nothing.
-        and "fork" not in map(constant_key, ast.walk(call))
+        and constant_key((call.args or [call.keywords[0].value])[0]) != "fork"
         and not runs_only_in_parent(call)
         and not any(
             isinstance(a, ast.If) and "get_start_method" in brief(a.test, 200)

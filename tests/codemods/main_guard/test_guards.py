@@ -256,6 +256,16 @@ def test_only_the_start_method_moves_in_a_script_that_has_a_guard():
     assert output_of(after, "spawn") == "True\n"
 
 
+def test_a_start_method_that_is_only_sometimes_fork_moves_too():
+    files = script("""
+        import multiprocessing, sys
+        multiprocessing.set_start_method('fork' if sys.argv[1:] else 'spawn')
+        if __name__ == '__main__':
+            in_worker(repr, 1)
+    """)
+    assert output_of(rewrite(files, RULE), "spawn") == "1\n"
+
+
 def test_settings_of_other_modules_stay_outside():
     files = script(
         """
