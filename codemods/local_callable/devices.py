@@ -2,6 +2,7 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.gaps import Cause, inherit
 from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import origin
 from fixit_pickle.analysis.library.boundaries import Kind
@@ -20,10 +21,13 @@ def check_no_model_on_device(project: Project, closure: Scope, name: str) -> Non
     if not loader or not reads:
         return
     captured = loader._replace(flow=project.flow.values(reads[0]), is_dataset=False)
-    for each in project.pickling.held_by([captured])[0]:
+    held, gaps = project.pickling.held_by([captured])
+    inherit(next((gap for _, gap in gaps if gap.cause is not Cause.OUTSIDE), None))
+    for each in held:
         made = origin(each.value)
         if made and each.held is not Held.CLASS and role_of(project, each.value) is Role.MODEL:
-            if move := next(filter(_moves_to_device, project.uses.of_itself(made).so_far), None):
+            uses = project.uses.of_itself(made).in_repository()
+            if move := next(filter(_moves_to_device, uses), None):
                 raise Unsafe(
                     f"Binding `{name}` would send every worker the model that {where(move)} moves "
                     "to a device, and Windows can't share CUDA tensors. Put what the function "

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from fixit_pickle.analysis.behaviour.introspection import is_listed
 from fixit_pickle.analysis.flow.calls import direct_argument
-from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.gaps import Cause, watched
 from fixit_pickle.analysis.flow.uses import Use
 from fixit_pickle.analysis.flow.values import Passing, is_unknown
 from fixit_pickle.analysis.library.boundaries import Kind, Slot
@@ -112,12 +112,16 @@ class Placement:
                     loader.stuck[count] = obstacle
 
     def _use_in_dataset(self, count: ast.expr) -> ast.AST | None:
-        """A dataset that works with the number may share out its samples by it."""
+        """A dataset that works with the number may share out its samples by it.
+
+        So may one beyond the place where the trail is lost.
+        """
         for use in self._uses(count):
             if use and not use.inside and use.node not in self._taking and not is_harmless(use):
                 if scope_of(use.node).owner_class in self.project.classes.datasets:
                     return use.node
-        return None
+        gap = self.project.uses.of(count).gap
+        return (gap.node or count) if gap and gap.cause is not Cause.OUTSIDE else None
 
     def _reads(self, count: ast.expr) -> list[ast.expr]:
         owner, references = parent(count), self.project.references

@@ -653,6 +653,12 @@ def test_a_model_on_a_device_is_not_sent_to_loader_workers(setup, body):
     assert_declined(ON_DEVICE.format(setup, body), RULE, "CUDA tensors")
 
 
+def test_a_model_that_unreadable_code_may_move_is_not_sent():
+    source = ON_DEVICE.format("import old; net = Net(); old.place(net)", "batch[: net.width]")
+    files = {"train.py": source, "old.py": "def place(net):\n    print 'go'\n    net.cuda()\n"}
+    assert_declined(files, RULE, "old.py")
+
+
 @pytest.mark.parametrize("setup", ["net = Net()", "net = Net().to('cpu')"])
 def test_a_model_on_the_cpu_is_sent(setup):
     [finding] = findings(ON_DEVICE.format(setup, "batch[: net.width]"), RULE)

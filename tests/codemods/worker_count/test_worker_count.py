@@ -397,6 +397,12 @@ def test_a_count_that_the_dataset_is_told_too_is_declined():
     assert_declined(script(code), RULE, "also needed at train.py:")
 
 
+def test_a_count_that_unreadable_code_gets_too_is_declined():
+    code = "import old\nn = 2\nold.share_out(data, n)\nloader = DataLoader(data, num_workers=n)"
+    files = script(code, old="def share_out(rows, n):\n    print n\n")
+    assert_declined(files, RULE, "also needed at train.py:")
+
+
 def test_a_share_that_is_looked_up_by_worker_id_is_declined():
     code = SHARED_OUT + "loader = DataLoader(Jobs(2), num_workers=2, worker_init_fn=setup)"
     assert_declined(script(code), RULE, "one entry for each worker")
