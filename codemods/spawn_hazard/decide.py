@@ -37,7 +37,7 @@ def movable_statements(script: Script, name: str, home: Module, key: Key = None)
 
 
 def _with_all_they_need(script: Script, statements: list[ast.stmt]) -> list[ast.stmt]:
-    """The checks of their input and the folders that they look at go along."""
+    """The checks of their input and the folders that they may use go along."""
     moving = [s for s in script.closure(statements) if under_main_guard(s)]
     before = [
         earlier

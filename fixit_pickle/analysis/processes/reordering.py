@@ -39,11 +39,12 @@ def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
 
 
 def prepares_for(script: Script, earlier: ast.stmt, later: ast.stmt) -> bool:
-    """Whether `earlier` makes a folder that `later` may look at, or checks what `later` reads."""
+    """Whether `earlier` makes a folder that `later` may use, or checks what `later` reads."""
     code = _code_of(script, earlier)
     called = {last_name(node.func) for node in code if isinstance(node, ast.Call)}
     if not called.isdisjoint(("mkdir", "makedirs")):
-        if script.project.effects.of(later).keys() & {Effect.OBSERVES, Effect.READS}:
+        # Even a setting may need it, as a log file does.
+        if script.project.effects.of(later).keys() - {Effect.PRINTS, Effect.SEEDS}:
             return True
     if called.isdisjoint(_EXITS) and not any(isinstance(n, ast.Raise | ast.Assert) for n in code):
         return False

@@ -266,6 +266,20 @@ def test_a_start_method_that_is_only_sometimes_fork_moves_too():
     assert output_of(rewrite(files, RULE), "spawn") == "1\n"
 
 
+def test_a_folder_is_still_made_before_the_log_file_in_it():
+    files = script("""
+        import logging, os
+        print('start', flush=True)
+        try:
+            os.makedirs('logs')
+        except OSError:
+            pass
+        logging.basicConfig(filename=os.path.join('logs', 'train.log'))
+        in_worker(repr, 1)
+    """)
+    assert output_of(rewrite(files, RULE), "spawn") == "start\n1\n"
+
+
 def test_settings_of_other_modules_stay_outside():
     files = script(
         """
