@@ -11,7 +11,6 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .edit import trust_all
 from .loads import Load
 
 _DESCRIPTION = (
@@ -46,6 +45,10 @@ class RefusedLoad(NamedTuple):
 
 def findings(project: Project, refusals: list[RefusedLoad]) -> Iterator[Finding]:
     """Trusting is one decision, so its edits share one commit."""
+    if not refusals:
+        return
+    from .edit import trust_all
+
     calls = [call for each in refusals if (call := _editable_call(project, each.load))]
     fix = Fix(_DESCRIPTION, partial(trust_all, calls), 1, "Trust the checkpoints that are loaded")
     for load, what, evidence, remedy in refusals:

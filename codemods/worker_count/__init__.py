@@ -1,8 +1,20 @@
 """A hard-coded DataLoader worker count becomes a default that the environment can override."""
 
-from fixit_pickle.engine.rule import Rule, Severity
+from collections.abc import Iterator
 
-from .decide import check
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.engine.rule import Finding, Rule, Severity
+
+from .find import Placement
+
+
+def check(project: Project) -> Iterator[Finding]:
+    placement = Placement(project)
+    if loaders := [loader for loader in placement.loaders if loader.sites or loader.stuck]:
+        from .decide import Planner
+
+        yield from Planner(project, placement.counts, loaders).findings()
+
 
 RULE = Rule(
     name="worker-count",

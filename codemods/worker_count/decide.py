@@ -11,21 +11,20 @@ from fixit_pickle.analysis.syntax.scopes import Module, module_of, where
 from fixit_pickle.engine.decision import Declined, decide
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
-from .counts import is_number
+from .counts import Counts, is_number
 from .edit import Overrides, write
-from .find import Loader, Placement
+from .find import Loader
 from .forms import FileOverrides
 from .limits import Limit
 from .options import Option, options_of
 
 
-class _Planner:
-    def __init__(self, project: Project) -> None:
+class Planner:
+    def __init__(self, project: Project, counts: Counts, loaders: list[Loader]) -> None:
         self.project = project
         self.variable = project.settings.workers_variable
-        placement = Placement(project)
-        self.counts = placement.counts
-        self.loaders = [loader for loader in placement.loaders if loader.sites or loader.stuck]
+        self.counts = counts
+        self.loaders = loaders
         self.refused: dict[Loader, str] = {}
         self.options: dict[Loader, list[Option]] = {}
         for loader in (each for each in self.loaders if each.sites):
@@ -134,7 +133,3 @@ def _sharing_sites(loaders: list[Loader]) -> list[list[Loader]]:
         groups = [group for group in groups if group not in tied]
         groups.append([*(other for group in tied for other in group), loader])
     return groups
-
-
-def check(project: Project) -> Iterator[Finding]:
-    return _Planner(project).findings()

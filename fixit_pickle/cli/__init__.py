@@ -4,6 +4,8 @@ import contextlib
 import gc
 import os
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -11,10 +13,11 @@ from typer.core import TyperGroup
 
 from ..bulk.failure import Failure
 from ..errors import HalfWay, Refusal, summary_of
-from . import apply, bulk, check, diff, explain, rules, undo, verify
 from .console import for_log, harden_streams, wants_colour
 from .options import Quiet
 
+# Each is the function of that name in the module of that name.
+COMMANDS = ("check", "diff", "apply", "undo", "rules", "verify", "explain", "bulk")
 _LONG_RUNNING = ("bulk", "verify")
 
 
@@ -29,23 +32,6 @@ class _Commands(TyperGroup):
             raise
 
 
-app = typer.Typer(
-    cls=_Commands,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.command("check")(check.check)
-app.command("diff")(diff.diff)
-app.command("apply")(apply.apply)
-app.command("undo")(undo.undo)
-app.command("rules")(rules.rules)
-app.command("verify", context_settings={"allow_interspersed_args": False})(verify.verify)
-app.command("explain")(explain.explain)
-app.command("bulk")(bulk.bulk)
-
-
 def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
@@ -54,7 +40,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _before_any_command(
     context: typer.Context,
     version: Annotated[
@@ -81,10 +66,29 @@ def _before_any_command(
         context.default_map = {context.invoked_subcommand: {"quiet": True}}
 
 
+def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        cls=_Commands,
+        callback=_before_any_command,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in commands:
+        function = getattr(import_module(f".{name}", __name__), name)
+        # What follows the user's program belongs to that program.
+        settings = {"allow_interspersed_args": False} if name == "verify" else None
+        app.command(name, context_settings=settings)(function)
+    return app
+
+
 def main() -> None:
     harden_streams()
     try:
-        app(prog_name="fixit-pickle")
+        # Typer builds the options of every command that it is given, which slows the start.
+        named = [name for name in sys.argv[1:2] if name in COMMANDS]
+        build_app(named or COMMANDS)(prog_name="fixit-pickle")
     except Exception as error:
         # The exit status must be right even if stderr cannot be written.
         with contextlib.suppress(OSError):

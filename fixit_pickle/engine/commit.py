@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..errors import printable
 from .diagnostic import Diagnostic
@@ -11,8 +12,7 @@ TRAILER = "Fixit-Pickle-Rule"
 _WIDTH = 72
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """One fix, and the findings that it answers."""
 
     description: str

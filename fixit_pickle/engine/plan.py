@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ..analysis.project import Project
 from ..analysis.syntax.scopes import Module
@@ -29,8 +30,7 @@ _RECURSION_LIMIT = 6000
 Approve = Callable[[Commit], bool]
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     findings: tuple[Diagnostic, ...]
     skipped: tuple[Skipped, ...]
 

@@ -11,13 +11,11 @@ from .notebook import is_python_cell
 SHELL_ENDINGS = tuple(".sh .bash .zsh .slurm .sbatch .pbs Makefile Dockerfile".split())
 _PYTHON = r"(?:python[\d.]*+|\$[{(]?(?i:py\w{0,20}+|\w{1,20}_py\w{0,20}+)[})]?)[\"'}]{0,2}"
 _OPTIONS = r"(?:(?:\s|\\\n)++(?:-[WX]\ ?\S++|-[abd-zA-Z]++(?<!c)\b)){0,9}(?:\s|\\\n)*+"
-_COMMAND = re.compile(
-    rf"""{_PYTHON}{_OPTIONS}(?:-[a-zA-Z]{{0,5}}c|-?\ *<<<)(?:\s|\\\n)*+
+# Slow to compile, so that waits for the first shell script.
+_COMMAND = rf"""(?sx){_PYTHON}{_OPTIONS}(?:-[a-zA-Z]{{0,5}}c|-?\ *<<<)(?:\s|\\\n)*+
         (?P<word>(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s;&|)'"\\])*+)
     | (?<!<)<<-?\ *+(?P<quote>['"\\]?)(?P<end>[^\W\d]\w*+)[^\n]*+\n
-    | (?P<piped>\|\ *+"?{_PYTHON}(?:\ +-u?)*+\ *+(?:[\n;|)]|\Z))""",
-    re.VERBOSE | re.DOTALL,
-)
+    | (?P<piped>\|\ *+"?{_PYTHON}(?:\ +-u?)*+\ *+(?:[\n;|)]|\Z))"""
 _EXPANSION = re.compile(r"(?<!\\)\$(?:\{[^{}\n]*+\}|\([^()\n]*+\)|\w+|[@*])")
 _STRING = re.compile(r"""(\b[rRfF]{1,2})?(['"])((?:\\.|(?!\2)[^\n\\])*+)\2""")
 _WRITTEN = re.compile(r"(?:>|\btee\s)\s*['\"]?([^\s'\"<>]+\.py)\b")
@@ -51,7 +49,7 @@ def in_cell(cell: str) -> Iterator[EmbeddedCode]:
 def in_shell(script: str) -> Iterator[EmbeddedCode]:
     """`python -c` and here-documents. The code keeps the line numbers that it has in the script."""
     script, position = script.replace("\r\n", "\n"), 0
-    while match := _COMMAND.search(script, position):
+    while match := re.compile(_COMMAND).search(script, position):
         position = match.end()
         head = script[script.rfind("\n", 0, match.start()) + 1 : match.start()]
         if head.lstrip().startswith("#"):

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from unittest.mock import Mock
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from fixit_pickle import cli
@@ -37,9 +36,9 @@ def test_version():
     assert subprocess.check_output(module, text=True) == expected
 
 
-@pytest.mark.parametrize("name", typer.main.get_command(cli.app).commands)
+@pytest.mark.parametrize("name", cli.COMMANDS)
 def test_help_has_an_example(name):
-    printed = CliRunner().invoke(cli.app, [name, "--help"]).output
+    printed = CliRunner().invoke(cli.build_app(), [name, "--help"]).output
     assert f"fixit-pickle {name}" in printed.partition("Example")[2]
 
 

@@ -144,7 +144,7 @@ ALIASING = frozenset(
 KEEP_ORDER = frozenset(
     "list tuple enumerate zip iter map filter join fromkeys extend chain Series str repr".split()
 )
-_IMMUTABLE_RESULTS = re.compile(
+_IMMUTABLE_RESULTS = (
     r"os\.(path\.|get|environ|cpu_count).*|pathlib\.[^(]*|math\..*|re\.compile|torch\.device"
     r"|torch\.cuda\.(is_available|device_count)|.*\.parse_args\(\)\.\w+|multiprocessing\.cpu_count"
     r"|builtins\.(int|float|str|bool|len|range|round|frozenset|bytes)|logging\.getLogger"
@@ -197,4 +197,4 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 def is_immutable_result(name: str) -> bool:
-    return bool(_IMMUTABLE_RESULTS.fullmatch(name))
+    return bool(re.fullmatch(_IMMUTABLE_RESULTS, name))
