@@ -144,6 +144,7 @@ ALIASING = frozenset(
 KEEP_ORDER = frozenset(
     "list tuple enumerate zip iter map filter join fromkeys extend chain Series str repr".split()
 )
+# Compiled at first use, since most runs never ask.
 _IMMUTABLE_RESULTS = (
     r"os\.(path\.|get|environ|cpu_count).*|pathlib\.[^(]*|math\..*|re\.compile|torch\.device"
     r"|torch\.cuda\.(is_available|device_count)|.*\.parse_args\(\)\.\w+|multiprocessing\.cpu_count"
