@@ -6,8 +6,9 @@ from pathlib import Path
 
 from .engine.diagnostic import Diagnostic, Place
 from .engine.plan import Plan
+from .engine.report import Report
 from .engine.selection import plan_path
-from .engine.targets import Report, check_paths
+from .engine.targets import check_paths
 from .errors import HalfWay, Refusal
 from .source.runs import warn_of_other_runs
 from .vcs.apply import Applied, apply_plan

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from ..analysis.project import Project
 from ..analysis.syntax.scopes import Module
@@ -18,6 +17,7 @@ from ..source.tree import read_tree
 from .commit import Change, Commit, subject_for
 from .diagnostic import Diagnostic
 from .registry import selected_rules
+from .report import Report
 from .rounds import Round, run_round
 from .rule import Rule
 
@@ -28,11 +28,6 @@ _UNFINISHED = "Fixes kept uncovering others, and this run stopped. Run it again 
 _RECURSION_LIMIT = 6000
 
 Approve = Callable[[Commit], bool]
-
-
-class Report(NamedTuple):
-    findings: tuple[Diagnostic, ...]
-    skipped: tuple[Skipped, ...]
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,7 @@ def check(root: Path, settings: Settings) -> Report:
     rules = selected_rules(settings)
     with _analysing(root, settings) as project:
         found = [each for rule in rules for each in run_round(rule, project, {}).diagnostics()]
-        return Report(_in_order(found), tuple(project.tree.skipped))
+        return Report(root, _in_order(found), tuple(project.tree.skipped))
 
 
 def make_plan(

@@ -10,7 +10,8 @@ from ..source.settings import load_settings
 from ..source.walk import find_sources
 from .commit import Commit
 from .plan import Approve, Plan, make_plan
-from .targets import Report, analysed_root
+from .report import Report
+from .targets import analysed_root
 
 
 def folder_of(path: Path) -> Path:

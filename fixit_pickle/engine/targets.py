@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import Refusal
@@ -11,36 +11,10 @@ from ..source.project_root import is_catch_all, project_root
 from ..source.settings import Settings, load_settings
 from ..source.walk import SUFFIXES, find_sources
 from . import plan
-from .diagnostic import Diagnostic, Place
+from .diagnostic import Diagnostic
+from .report import Report
 
 _NOT_READ = "excluded by the settings, ignored by git, or not part of the project"
-
-
-@dataclass(frozen=True)
-class Report:
-    """Every path in it is POSIX, and relative to `root`."""
-
-    root: Path
-    findings: tuple[Diagnostic, ...]
-    skipped: tuple[Skipped, ...]
-
-    def relative_to(self, root: Path) -> "Report":
-        """The same report, with its paths as they are seen from another folder."""
-        if root == self.root:
-            return self
-
-        def moved(path: str) -> str:
-            return Path(os.path.relpath(self.root / path, root)).as_posix()
-
-        def place(old: Place) -> Place:
-            return replace(old, path=moved(old.path))
-
-        findings = (
-            replace(each, place=place(each.place), evidence=tuple(map(place, each.evidence)))
-            for each in self.findings
-        )
-        skipped = (each._replace(path=moved(each.path)) for each in self.skipped)
-        return Report(root, tuple(findings), tuple(skipped))
 
 
 def check_paths(paths: Sequence[Path], select: Sequence[str], ignore: Sequence[str]) -> Report:
@@ -94,7 +68,7 @@ def _check(root: Path, targets: list[Path], settings: Settings) -> Report:
         settings = replace(settings, exclude=(*settings.exclude, "/*/"))
     whole = plan.check(root, settings)
     if root in targets:
-        return Report(root, whole.findings, whole.skipped)
+        return whole
     named = {target.relative_to(root) for target in targets}
 
     def is_named(path: str) -> bool:

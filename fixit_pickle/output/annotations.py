@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ..engine.report import Report
 from ..engine.rule import Severity
-from ..engine.targets import Report
 from ..errors import printable
 from .text import remedy
 

@@ -1,7 +1,7 @@
 """A report in each of `check`'s formats, with paths from where that format's reader stands."""
 
 from ..engine.registry import installed_rules
-from ..engine.targets import Report
+from ..engine.report import Report
 from ..source.project_root import working_folder
 from ..source.worktree import top_of
 

@@ -1,7 +1,7 @@
 """`check --format json`."""
 
 from ..engine.diagnostic import Diagnostic, Place
-from ..engine.targets import Report
+from ..engine.report import Report
 
 VERSION = 1
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from ..engine.diagnostic import Diagnostic, Place
+from ..engine.report import Report
 from ..engine.rule import Rule, Severity
-from ..engine.targets import Report
 from .text import remedy
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"

@@ -7,8 +7,8 @@ import typer
 
 from ..engine.diagnostic import Diagnostic, Place
 from ..engine.plan import Plan
+from ..engine.report import Report
 from ..engine.rule import Rule, Severity
-from ..engine.targets import Report
 from ..errors import counted, printable
 
 _MAX_SOURCE_WIDTH = 160
