@@ -132,4 +132,4 @@ class StoredValue(RuleCommand):
 
 
 class SpawnHazard(RuleCommand):
-    RULE, DESCRIPTION = "spawn-hazard", "Move globals that workers need out of the main guard."
+    RULE, DESCRIPTION = "spawn-hazard", "Hand workers the globals and settings of their parent."

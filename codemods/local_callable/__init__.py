@@ -9,21 +9,29 @@ from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule
 
 from .find import describe, unpicklable_definitions, unreachable_by_name
+from .made_classes import made_classes
+
+_REMADE = "It is now pickled as the call that makes it, which each worker repeats."
 
 
 def check(project: Project) -> Iterator[Finding]:
     if found := unpicklable_definitions(project):
         from .decide import Hoister
         from .edit import rewrite
+        from .factories import needs_remaking, plan_remake
+        from .remaking import remake
 
         hoister = Hoister(project)
 
         def fix(scope: Scope) -> Fix:
+            if needs_remaking(scope):
+                return Fix(_REMADE, partial(remake, plan_remake(project, scope)))
             hoist = hoister.plan(scope)
             return Fix(hoist.description, partial(rewrite, hoist))
 
         for scope, sent in found.items():
             yield decided(scope.node, describe(scope, sent), sent.steps(), partial(fix, scope))
+    yield from made_classes(project)
     yield from unreachable_by_name(project)
 
 

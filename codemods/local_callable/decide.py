@@ -10,28 +10,33 @@ from fixit_pickle.analysis.flow.gaps import Gap, inherit, watched
 from fixit_pickle.analysis.flow.values import Value, origin
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.effects import is_immutable_result
+from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
+    ancestors,
     contains,
     defaults,
     evaluated_nodes,
     last_name,
+    parent,
     start,
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, owner_of
+from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, owner_of, scope_of
 from fixit_pickle.engine.decision import if_certain
 from fixit_pickle.engine.rule import Unsafe
 
+from ..carrying.decide import Handover, place_helper
 from .attributes import fixed_attributes
 from .class_captures import check_class_captures
 from .devices import check_no_model_on_device
+from .factories import needs_remaking
 from .naming import is_name_read
 from .obstacles import check_movable, check_partial, pinned_defaults
-from .stability import instability, last_late_store
+from .stability import instability, is_unbound, last_late_store
 
 _SENT_ONCE = ("Process", "spawn", "start_processes", "Pool", "ProcessPoolExecutor")
 
@@ -58,6 +63,10 @@ class Hoist:
     is_name_read: bool = False
     # Whether `from module import *` would pass a new public name on.
     is_exported: bool = False
+    # Captures that only some branches assign, each with the statement above which it starts as None.
+    presets: dict[str, ast.stmt] = field(default_factory=dict)
+    # Globals that it goes on reading, and that workers are handed.
+    handover: Handover = field(default_factory=Handover)
 
     @property
     def needs_partial(self) -> bool:
@@ -144,11 +153,12 @@ class Hoister:
         hoist.bound_after = last_late_store(self.project, scope, list(variables))
         for name, owner in variables.items():
             is_alone = not (hoist.is_recursive or partners)
-            fixed = partial(fixed_attributes, self.project, scope, name)
+            fixed = partial(fixed_attributes, self.project, scope, name, [*hoist.attributes])
             if attributes := if_certain(fixed) if is_alone else None:
                 hoist.attributes |= attributes
             else:
                 self._capture(hoist, name, owner)
+        place_helper(self.project, [hoist.handover])
         if scope.is_function:
             hoist.pinned = pinned_defaults(scope)
         if hoist.bound_after and hoist.pinned:
@@ -207,43 +217,46 @@ class Hoister:
             raise Unsafe(f"It uses `{name}` (line {line}), which must be moved first.") from reason
 
     def _capture(self, hoist: Hoist, name: str, owner: Scope) -> None:
-        scope = hoist.scope
-        if scope.is_class and not owner.outer:
-            raise Unsafe(
-                f"It uses the variable `{name}`. Define the class at module level, and pass "
-                "that value to its __init__."
-            )
-        problem = instability(self.project, scope, name, owner, hoist.bound_after)
-        if not problem:
-            self._require_fit_for_tasks(scope, name, owner)
-            check_no_model_on_device(self.project, scope, name)
-            hoist.captures.append(name)
-            for binding in owner.bindings[name]:
-                if isinstance(binding, DEFINITIONS):
-                    self._plan_neighbour(name, inner_scope(binding))
-        elif owner.outer or all(map(under_main_guard, owner.bindings[name])):
+        scope, after = hoist.scope, hoist.bound_after
+        problem = instability(self.project, scope, name, owner, after, preset=not after)
+        if not owner.outer and (problem or scope.is_class or self._is_heavy_task(scope, name)):
+            # It stays a global. `main-guard` sees to one that is not under a guard yet.
+            if any(map(under_main_guard, owner.bindings[name])):
+                reads = [node for node in ast.walk(scope.node) if getattr(node, "id", "") == name]
+                if not all(scope_of(read).function for read in reads):
+                    raise Unsafe(f"Its definition needs `{name}`. Move both above the guard.")
+                variable = Variable(self.project.imports.value_of(scope.module), name)
+                hoist.handover.add(self.project, variable, reads)
+            return
+        if problem:
             raise Unsafe(
                 f"It captures `{name}`, which {problem}; binding it now could change results. "
                 "Write a module-level function or callable class, and give it the value you mean."
             )
+        check_no_model_on_device(self.project, scope, name)
+        hoist.captures.append(name)
+        if not after and is_unbound(scope, name, owner):
+            first = min(owner.bindings[name], key=start)
+            hoist.presets[name] = next(
+                a for a in ancestors(first) if isinstance(a, ast.stmt) and parent(a) is owner.node
+            )
+        for binding in owner.bindings[name]:
+            if isinstance(binding, DEFINITIONS) and not needs_remaking(inner_scope(binding)):
+                self._plan_neighbour(name, inner_scope(binding))
 
-    def _require_fit_for_tasks(self, scope: Scope, name: str, owner: Scope) -> None:
+    def _is_heavy_task(self, scope: Scope, name: str) -> bool:
         """A forked pool finds a script's function by name, and inherits the globals that it reads.
 
         Bound to it, they would be pickled with every task, under fork too.
         """
-        if scope.is_local or not scope.name.isidentifier():
-            return
+        if not scope.name.isidentifier():
+            return False
         sent = (each for each in self.project.pickling.all if origin(each.value) is scope.node)
         calls = (each.shipment.node for each in sent if each.shipment.kind is Kind.PROCESS)
         if all(last_name(getattr(call, "func", call)) in _SENT_ONCE for call in calls):
-            return
-        values = [v for binding in owner.bindings[name] for v in self.project.flow.bound(binding)]
-        if not all(map(_is_small, values)):
-            raise Unsafe(
-                f"It reads the global `{name}`, which would be pickled with every task. Move the "
-                "function to module level, and set that global in the pool's initializer."
-            )
+            return False
+        bindings = scope.module.scope.bindings[name]
+        return not all(_is_small(v) for each in bindings for v in self.project.flow.bound(each))
 
     def _outer_variables(self, scope: Scope) -> dict[str, Scope]:
         """What it reads that module-level code in a worker would not see, in order of use."""
@@ -269,6 +282,8 @@ class Hoister:
             return all(map(under_main_guard, bindings))
         if any(isinstance(b, (ast.alias, *DEFINITIONS)) for b in bindings):
             return False
+        if module.source.is_notebook:
+            return True
         if module not in self.project.startup.by_module.so_far:
             return False
         script = Script(self.project, module)
@@ -279,7 +294,7 @@ class Hoister:
         if scope in visiting:
             return True
         visiting.add(scope)
-        if scope.is_function and pinned_defaults(scope):
+        if needs_remaking(scope) or (scope.is_function and pinned_defaults(scope)):
             return False
         for name, owner in self._outer_variables(scope).items():
             only, *others = owner.bindings[name]

@@ -15,11 +15,21 @@ from fixit_pickle.engine.rule import Unsafe
 
 
 def check_no_model_on_device(project: Project, closure: Scope, name: str) -> None:
+    if move := moved_model(project, closure, name):
+        raise Unsafe(
+            f"Binding `{name}` would send every worker the model that {where(move)} moves "
+            "to a device, and Windows can't share CUDA tensors. Put what the function "
+            "needs into variables of their own, then run this again."
+        )
+
+
+def moved_model(project: Project, closure: Scope, name: str) -> ast.expr | None:
+    """Where a model that a loader's function captures is moved to a device."""
     sent = (each for each in project.pickling.to_workers() if origin(each.value) is closure.node)
     loader = next((each.shipment for each in sent if each.shipment.kind is Kind.LOADER), None)
     reads = [read for read in closure.free_reads() if read.id == name]
     if not loader or not reads:
-        return
+        return None
     captured = loader._replace(flow=project.flow.values(reads[0]), is_dataset=False)
     held, gaps = project.pickling.held_by([captured])
     inherit(next((gap for _, gap in gaps if gap.cause is not Cause.OUTSIDE), None))
@@ -28,11 +38,8 @@ def check_no_model_on_device(project: Project, closure: Scope, name: str) -> Non
         if made and each.held is not Held.CLASS and role_of(project, each.value) is Role.MODEL:
             uses = project.uses.of_itself(made).in_repository()
             if move := next(filter(_moves_to_device, uses), None):
-                raise Unsafe(
-                    f"Binding `{name}` would send every worker the model that {where(move)} moves "
-                    "to a device, and Windows can't share CUDA tensors. Put what the function "
-                    "needs into variables of their own, then run this again."
-                )
+                return move
+    return None
 
 
 def _moves_to_device(use: ast.expr) -> bool:

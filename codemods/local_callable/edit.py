@@ -15,6 +15,8 @@ from fixit_pickle.analysis.syntax.nodes import (
     bound_name,
     contains,
     evaluated_nodes,
+    import_statement,
+    package_of,
     parent,
     positional_parameters,
     start,
@@ -26,6 +28,7 @@ from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.edits import Overlap
 from fixit_pickle.engine.rule import Unsafe
 
+from ..carrying.edit import hand_over
 from .decide import Hoist, header_reads
 from .definition import Definition, class_around
 from .naming import names_for_definition, names_for_lambda
@@ -43,6 +46,11 @@ def rewrite(hoist: Hoist, editor: Editor) -> None:
                     raise Overlap
                 group.append(companion)
     _Move(file, sorted(group, key=lambda each: start(each.scope.node))).run()
+    for member in group:
+        hand_over(member.handover, editor)
+        for name, statement in member.presets.items():
+            if file.first_time((name, statement)):
+                file.insert_before(statement, f"{name} = None")
 
 
 class _Move:
@@ -102,9 +110,9 @@ class _Move:
         for alias in hoist.imports:
             same = module.scope.bindings.get(bound_name(alias), [])
             visible = [b for b in same if not under_main_guard(b)]
-            code = _import_statement(alias)
+            code = import_statement(alias)
             if not visible or any(
-                not isinstance(b, ast.alias) or _import_statement(b) != code for b in visible
+                not isinstance(b, ast.alias) or import_statement(b) != code for b in visible
             ):
                 name, scope = bound_name(alias), hoist.scope
                 in_header = any(read.id == name for read in header_reads(scope))
@@ -120,15 +128,15 @@ class _Move:
 
     def _is_loaded(self, alias: ast.alias, user: Scope) -> bool:
         """Whether the file loads that package anyway. If not, the import may be late on purpose."""
-        aliases, package = self.file.module.index.aliases, _package(alias)
-        loaded = {_package(a) for a in aliases if isinstance(parent(parent(a)), ast.Module)}
+        aliases, package = self.file.module.index.aliases, package_of(alias)
+        loaded = {package_of(a) for a in aliases if isinstance(parent(parent(a)), ast.Module)}
         return package in sys.stdlib_module_names or package in loaded - {""} or not user.is_local
 
     def _import_at_top(self, alias: ast.alias, cls: Scope, is_taken: bool) -> None:
         statement, module = parent(alias), self.file.module
         if is_taken or not self._is_loaded(alias, cls):
             raise Unsafe(f"move the import on line {alias.lineno} to the top of the file first")
-        self.file.add_import(_import_statement(alias), cls.node)
+        self.file.add_import(import_statement(alias), cls.node)
         owner = scope_of(alias)
         reads = [n for n in module.index.names[bound_name(alias)] if owner_of(n) is owner]
         if (
@@ -241,20 +249,6 @@ def _global_named_by(hoist: Hoist) -> str | None:
         if isinstance(target, ast.Name) and not others and not hoist.needs_partial:
             return target.id if len(hoist.scope.module.scope.bindings[target.id]) == 1 else None
     return None
-
-
-def _package(alias: ast.alias) -> str:
-    statement = parent(alias)
-    if isinstance(statement, ast.ImportFrom):
-        return "" if statement.level else (statement.module or "").partition(".")[0]
-    return alias.name.partition(".")[0]
-
-
-def _import_statement(alias: ast.alias) -> str:
-    statement = parent(alias)
-    if isinstance(statement, ast.ImportFrom):
-        return ast.unparse(ast.ImportFrom(statement.module, [alias], statement.level))
-    return ast.unparse(ast.Import([alias]))
 
 
 def unmangle(cls: Scope, method: Scope, editor: Editor) -> None:

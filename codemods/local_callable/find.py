@@ -5,23 +5,20 @@ from collections.abc import Iterator
 
 from fixit_pickle.analysis.flow.values import Class, Function, Made
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
-from fixit_pickle.analysis.processes.pickling import Held, Pickled
+from fixit_pickle.analysis.processes.pickling import Held, Pickled, recipe_of
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
-    constant_key,
     last_name,
-    parent,
     top_statement,
     under_main_guard,
 )
-from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
+from fixit_pickle.analysis.syntax.scopes import Scope
 from fixit_pickle.engine.rule import Finding
 
 from .mangled import unmangling
 from .wrappers import bare_wrappers
 
-_DESTINATIONS = {
+DESTINATIONS = {
     Kind.LOADER: "is sent to DataLoader workers",
     Kind.PROCESS: "is sent to another process",
     Kind.PICKLE: "is pickled",
@@ -37,6 +34,8 @@ def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
             continue
         scope = value.scope
         if pickled.held is Held.CLASS and _is_left_out_by_reduce(project, scope):
+            continue
+        if scope.is_class and recipe_of(scope):
             continue
         if isinstance(scope.node, ast.Lambda):
             if not (isinstance(value, Function) and value.receiver):
@@ -75,7 +74,7 @@ def _is_inside_iterator(pickled: Pickled) -> bool:
 
 
 def describe(scope: Scope, pickled: Pickled) -> str:
-    fate = _DESTINATIONS[pickled.shipment.kind]
+    fate = DESTINATIONS[pickled.shipment.kind]
     if isinstance(scope.node, ast.Lambda):
         return f"This lambda {fate}, but a lambda cannot be pickled."
     kind = "class" if scope.is_class else "function"
@@ -91,18 +90,8 @@ def unreachable_by_name(project: Project) -> Iterator[Finding]:
     yield from bare_wrappers(project)
     seen: set[ast.AST] = set()
     for pickled in project.pickling.all:
-        value, fate = pickled.value, _DESTINATIONS[pickled.shipment.kind]
-        if isinstance(value, Made) and value.name in CLASS_FACTORIES and value.node not in seen:
-            if _is_anonymous(value.node):
-                seen.add(value.node)
-                yield Finding(
-                    value.node,
-                    f"An instance of this run-time class {fate}, but pickle cannot look it up.",
-                    pickled.steps(),
-                    advice="Assign the class at module level, to a variable with the class's own "
-                    "name. If its fields vary, use types.SimpleNamespace instead.",
-                )
-        elif isinstance(value, Function) and value.receiver and value.scope.node not in seen:
+        value, fate = pickled.value, DESTINATIONS[pickled.shipment.kind]
+        if isinstance(value, Function) and value.receiver and value.scope.node not in seen:
             name = value.scope.name
             if name.startswith("__") and not name.endswith("__"):
                 seen.add(value.scope.node)
@@ -114,16 +103,3 @@ def unreachable_by_name(project: Project) -> Iterator[Finding]:
                 else:
                     advice = "Give it a name that does not begin with two underscores."
                     yield Finding(value.scope.node, message, pickled.steps(), advice=advice)
-
-
-def _is_anonymous(call: ast.expr) -> bool:
-    if not isinstance(call, ast.Call) or len(call.args) + len(call.keywords) < 2:
-        return False
-    owner = parent(call)
-    if isinstance(owner, ast.ClassDef):
-        return False
-    if not isinstance(owner, ast.Assign) or not call.args:
-        return True
-    name = constant_key(call.args[0])
-    is_global = scope_of(call).owner_of(last_name(owner.targets[0])) is scope_of(call).module.scope
-    return not is_global or (name is not None and name != last_name(owner.targets[0]))

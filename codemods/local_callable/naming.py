@@ -55,6 +55,11 @@ def names_for_definition(scope: Scope) -> list[str]:
     return [f"_{name}", f"_{home}_{name}" if home else f"_{name}"]
 
 
+def names_for_factory(scope: Scope) -> list[str]:
+    name = _word(scope.name) + "_class" * scope.is_class
+    return [f"_make_{name}", f"_make_{_word(_enclosing(scope))}_{name}"]
+
+
 def is_name_read(project: Project, scope: Scope) -> bool:
     """Whether the program looks at the `__name__` of a function or class."""
     family = project.classes.mro(scope) if scope.is_class else []

@@ -23,11 +23,10 @@ from fixit_pickle.analysis.syntax.nodes import (
     top_statement,
     under_main_guard,
 )
-from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
-_BY_HAND = "Write a module-level function or callable class by hand."
+BY_HAND = "Write a module-level function or callable class by hand."
 _FUNCTION_ATTRIBUTES = {
     "__name__",
     "__qualname__",
@@ -40,11 +39,21 @@ _INSPECTING = {"wraps", "update_wrapper", "MethodType", "signature", "getsource"
 
 
 def check_movable(project: Project, scope: Scope) -> None:
+    check_self_contained(project, scope)
+    if isinstance(scope.node, ast.ClassDef):
+        _check_class(project, scope.node)
+    for decorator in getattr(scope.node, "decorator_list", ()):
+        callee = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if last_name(callee) not in ("dataclass", "no_grad", "inference_mode"):
+            raise Unsafe(f"Its decorator `{brief(callee)}` would run at import instead. {BY_HAND}")
+
+
+def check_self_contained(project: Project, scope: Scope) -> None:
     names = {read.id for read in scope.free_reads()}
     if tied := names & {"locals", "eval", "exec"} or (
         scope.is_function and names & {"super", "__class__"}
     ):
-        raise Unsafe(f"It uses `{min(tied)}`, which depends on where it stands. {_BY_HAND}")
+        raise Unsafe(f"It uses `{min(tied)}`, which depends on where it stands. {BY_HAND}")
     if holder := _global_that_holds(scope):
         raise Unsafe(
             f"It reads `{holder}`, the very object that holds it. A worker would get one copy by "
@@ -58,12 +67,6 @@ def check_movable(project: Project, scope: Scope) -> None:
                     f"It shares `{name}` with its enclosing function through `nonlocal`. Keep "
                     "that state on an instance of a module-level class."
                 )
-    if isinstance(scope.node, ast.ClassDef):
-        _check_class(project, scope.node)
-    for decorator in getattr(scope.node, "decorator_list", ()):
-        callee = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if last_name(callee) not in ("dataclass", "no_grad", "inference_mode"):
-            raise Unsafe(f"Its decorator `{brief(callee)}` would run at import instead. {_BY_HAND}")
     for use in project.uses.of(scope.node).in_repository() if scope.is_local else ():
         member = parent(use.node)
         if (
@@ -91,19 +94,6 @@ def _global_that_holds(scope: Scope) -> str | None:
 
 
 def _check_class(project: Project, definition: ast.ClassDef) -> None:
-    for base in definition.bases:
-        names = [node for node in ast.walk(base) if isinstance(node, ast.Name)]
-        variable = [
-            b
-            for n in names
-            for b in bindings_of(n)
-            if scope_of(b).function and not isinstance(b, (ast.alias, ast.ClassDef))
-        ]
-        if variable:
-            raise Unsafe(
-                f"Its base `{brief(base)}` is chosen at run time. Define a module-level class for "
-                "each choice, or give this one a __reduce__ that calls a module-level factory."
-            )
     for statement in definition.body:
         if isinstance(statement, (*DEFINITIONS, ast.Pass)) or is_docstring(statement):
             continue
@@ -169,17 +159,22 @@ def _is_set_once_above(name: ast.Name) -> bool:
 
 
 def check_partial(
-    project: Project, function: Scope, captures: list[str], pinned: dict[ast.arg, ast.expr]
+    project: Project,
+    function: Scope,
+    captures: list[str],
+    pinned: dict[ast.arg, ast.expr],
+    keeps_attributes: bool = False,
 ) -> None:
     for use in project.uses.of(function.node).in_repository():
         member, call = parent(use.node), call_taking(use.node)
         inspected = isinstance(member, ast.Attribute) and member.attr in _FUNCTION_ATTRIBUTES
+        inspected &= not keeps_attributes
         if not use.inside and (inspected or (call and _needs_function(call))):
-            raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {_BY_HAND}")
+            raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {BY_HAND}")
     if _becomes_method(project, function):
-        raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {_BY_HAND}")
+        raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {BY_HAND}")
     if function.outer and (decorated := _decorated_by(project, function.outer)):
-        raise Unsafe(f"It stands in for the function at {where(decorated)}. {_BY_HAND}")
+        raise Unsafe(f"It stands in for the function at {where(decorated)}. {BY_HAND}")
     for target in getattr(parent(function.node), "targets", ()):
         if last_name(target) == "default_factory":
             holder = ast.unparse(target.value)
@@ -238,7 +233,7 @@ def _check_pinned(project: Project, function: Scope, pinned: dict[ast.arg, ast.e
     if clashes or any(project.calls.argument(site.invocation, slot).flow for site in sites):
         raise Unsafe(
             f"Its default for `{positional[first].arg}` is computed in place, and a caller may "
-            f"pass that argument by position. {_BY_HAND}"
+            f"pass that argument by position. {BY_HAND}"
         )
 
 

@@ -4,9 +4,10 @@ A closure reads the variable when it is called; a partial takes the value when i
 """
 
 import ast
+from itertools import takewhile
 
 from fixit_pickle.analysis.behaviour.lifetime import dies_within
-from fixit_pickle.analysis.behaviour.order import runs_after, shared_loops
+from fixit_pickle.analysis.behaviour.order import precedes, runs_after, shared_loops
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
@@ -21,11 +22,21 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.reaching import reaching
 from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 
+_CHOICES = (ast.IfExp, ast.BoolOp, ast.Compare, ast.Assert)
+
 
 def instability(
-    project: Project, closure: Scope, name: str, owner: Scope, after: ast.stmt | None = None
+    project: Project,
+    closure: Scope,
+    name: str,
+    owner: Scope,
+    after: ast.stmt | None = None,
+    preset: bool = False,
 ) -> str | None:
-    """Why the variable cannot be bound in the closure's place, or after a statement."""
+    """Why the variable cannot be bound in the closure's place, or after a statement.
+
+    With `preset`, the caller gives it a first value if only some branches assign it.
+    """
     bindings = owner.bindings[name]
     made = _creation_in(closure, owner)
     if after and made is closure.node:
@@ -46,10 +57,40 @@ def instability(
         )
         if loop and not dies_within(project, closure.node, loop):
             return "changes on each pass of the loop, and every copy sees its latest value"
-    if len(stores) == len(bindings) and reaching(stores, made, owner).from_entry:
-        if not all(_shares_condition(store, made) for store in stores):
-            return "may not be assigned yet at this point"
+    if is_unbound(closure, name, owner, made) and not (preset and _may_preset(owner, name)):
+        return "may not be assigned yet at this point"
     return None
+
+
+def is_unbound(closure: Scope, name: str, owner: Scope, made: ast.AST | None = None) -> bool:
+    """Whether some path gets to the closure with the variable neither assigned nor read."""
+    stores, made = owner.bindings[name], made or _creation_in(closure, owner)
+    if any(isinstance(each, ast.arg) for each in stores):
+        return False
+    if not reaching(stores, made, owner).from_entry:
+        return False
+    if all(_shares_condition(store, made) for store in stores):
+        return False
+    reads = (read for read in owner.reads if read.id == name and _is_surely_read(read))
+    is_deleted = any(isinstance(getattr(each, "ctx", None), ast.Del) for each in stores)
+    return is_deleted or not any(end(read) < start(made) and precedes(read, made) for read in reads)
+
+
+def _is_surely_read(read: ast.Name) -> bool:
+    """Whenever its statement runs to its end."""
+    statement = statement_of(read)
+    between = takewhile(lambda node: node is not statement, ancestors(read))
+    return not hasattr(statement, "body") and not any(isinstance(n, _CHOICES) for n in between)
+
+
+def _may_preset(owner: Scope, name: str) -> bool:
+    """Whether starting it as None changes only runs that end in a NameError today."""
+    is_deleted = any(isinstance(getattr(b, "ctx", None), ast.Del) for b in owner.bindings[name])
+    words = {getattr(node, "id", "") for node in ast.walk(owner.node)}
+    reads = (read for scope in owner.walk() for read in scope.reads if read.id == name)
+    catches = any(isinstance(each, ast.Try) for read in reads for each in ancestors(read))
+    is_function = isinstance(owner.node, ast.FunctionDef)
+    return is_function and not (is_deleted or catches or words & {"locals", "vars", "dir"})
 
 
 def _dies_before(project: Project, closure: Scope, made: ast.AST, store: ast.AST) -> bool:

@@ -1,35 +1,38 @@
 """Put the work of a script under `if __name__ == "__main__":`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from fixit_pickle.analysis.flow.values import route
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.engine.decision import decided
-from fixit_pickle.engine.rule import Finding, Fix, Rule
+from fixit_pickle.engine.rule import Finding, Fix, Rule, Severity
 
 from .find import ImportTimeFault, find_fault
 
 _DESCRIPTION = (
     'The work now runs under `if __name__ == "__main__":`, in the same order. Imports, '
-    "definitions and what workers or importers read stay outside."
+    "definitions and what importers read stay outside."
 )
+_HANDED = " What workers need of that work is copied to each as it starts, by worker_state.py."
 
 
 def check(project: Project) -> Iterator[Finding]:
     for module in project.startup.by_module.so_far:
         if fault := find_fault(project, module):
-            yield decided(fault.node, fault.message, route(fault.step), partial(_fix, fault))
+            found = decided(fault.node, fault.message, route(fault.step), partial(_fix, fault))
+            yield replace(found, severity=Severity.ADVICE) if fault.is_only_costly else found
 
 
 def _fix(fault: ImportTimeFault) -> Fix:
-    from .decide import guarded_statements
+    from .decide import divide
     from .edit import add_guards
     from .grouping import group_work
 
-    return Fix(
-        _DESCRIPTION, partial(add_guards, group_work(fault.script, guarded_statements(fault)))
-    )
+    guarded, handover = divide(fault)
+    edit = partial(add_guards, group_work(fault.script, guarded), handover)
+    return Fix(_DESCRIPTION + _HANDED * bool(handover), edit)
 
 
 RULE = Rule(

@@ -3,29 +3,33 @@
 import ast
 from collections.abc import Iterable
 from itertools import dropwhile
+from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.gaps import watched
-from fixit_pickle.analysis.flow.values import Class
-from fixit_pickle.analysis.library.effects import SETTINGS_OF_RESULTS, Effect
+from fixit_pickle.analysis.flow.values import Class, Function, RepoModule
+from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.processes.reordering import imports_quietly
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
-    brief,
     dotted,
     evaluated_nodes,
     is_docstring,
     last_name,
+    parent,
     root_name,
     start,
+    top_statement,
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import module_of, where
+from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.engine.rule import Unsafe
 
+from ..carrying.decide import BY_HAND, Handover, place_helper
+from ..carrying.find import IsParentOnly, is_lost, lost_seed, settings_made
 from .find import ImportTimeFault
 from .needs import (
     Need,
@@ -36,17 +40,22 @@ from .needs import (
     worker_needs,
 )
 from .prints import separable_prints
-from .seeds import seeds_to_repeat
 
 # A worker inherits the environment, and has no use for the rest.
 _NOT_FOR_WORKERS = ("os.environ", "torch.backends", "cudnn", "sys.std", "plt.", "mpl.")
 
 
-def guarded_statements(fault: ImportTimeFault) -> list[ast.stmt]:
+class Division(NamedTuple):
+    guarded: list[ast.stmt]
+    # What workers need of the guarded work.
+    handover: Handover
+
+
+def divide(fault: ImportTimeFault) -> Division:
     """Raises Unsafe, with advice, if no division of the script is right."""
     script = fault.script
     if fault.only:
-        return fault.only
+        return Division(fault.only, Handover())
     if script.module.path.endswith("__init__.py"):
         raise Unsafe(
             "A package's __init__.py is only ever imported. Move this work into a function."
@@ -56,7 +65,10 @@ def guarded_statements(fault: ImportTimeFault) -> list[ast.stmt]:
             f"{module_of(runner).path} imports this file in order to run it, which a guard would "
             "stop. Move the work into a main() function, and call that from there under a guard."
         )
-    return _Partition(script).guarded()
+    division = _Partition(script).divide()
+    if fault.is_only_costly and script.statement_at(fault.node) not in division.guarded:
+        raise Unsafe("Other code needs it at import. Build it in a function, on first use.")
+    return division
 
 
 class _Partition:
@@ -69,16 +81,21 @@ class _Partition:
         self.withheld: set[ast.stmt] = set()
         # Prints within a statement that stays outside. Each gets a guard of its own.
         self.nested: list[ast.stmt] = []
+        self.handover = Handover()
         self.last_start = max(map(script.position.__getitem__, script.starts), default=0)
 
-    def guarded(self) -> list[ast.stmt]:
-        script = self.script
+    def divide(self) -> Division:
+        script, copied = self.script, []
         for need in (*importer_needs(script), *worker_needs(script)):
-            self._require(need)
+            if need.reads and self._is_better_copied(need):
+                copied.append(need)
+            else:
+                self._require(need)
         for need in possible_importer_needs(script):
             self._keep_whole(need, cheap_only=False)
         for need in possible_worker_needs(script):
-            self._keep_whole(need, cheap_only=True)
+            if (need.home, need.name) not in {(each.home, each.name) for each in copied}:
+                self._keep_whole(need, cheap_only=True)
         for statement in script.statements:
             if self._is_late_work(statement):
                 continue
@@ -86,52 +103,84 @@ class _Partition:
                 self._keep_if([statement], cheap_only=False)
             elif _is_declaration(statement) or self._configures(statement):
                 self._keep_if([statement], cheap_only=isinstance(statement, DEFINITIONS))
-        self.outside.update(seeds_to_repeat(script, self.outside))
-        self._require_settings_kept()
         if clash := self.outside & self.too_late:
             line = min(statement.lineno for statement in clash)
             raise Unsafe(
                 f"Line {line} changes a global after workers have read it, but cannot go under a "
                 "guard. Pass that value to the workers as an argument, then add the guard."
             )
-        return [*self._work(), *sorted(self.nested, key=start)]
+        work = self._work()
+        self._hand_over(copied, lambda statement: statement in work or under_main_guard(statement))
+        return Division([*work, *sorted(self.nested, key=start)], self.handover)
+
+    def _is_better_copied(self, need: Need) -> bool:
+        """Than made again by each worker's import. That is left to flags, paths and tables."""
+        script, project = self.script, self.script.project
+        values = watched(lambda: project.inheritance.values(need.variable(project))).so_far
+        if any(isinstance(each, RepoModule | Class | Function) for each in values):
+            return False
+        found = watched(lambda: self._writers(need))
+        if not (found.so_far or found.gap) or _is_library_name(need):
+            return False
+        hindrance = watched(lambda: project.inheritance.hindrance(values, need.reads[0])).so_far
+        if hindrance and hindrance.is_certain:
+            return False
+        closure = watched(lambda: script.closure(found.so_far))
+        if found.gap or closure.gap or self._changes_between_starts(need, found.so_far):
+            return True
+        if hindrance:
+            return any(map(script.obstacle, closure.so_far))
+        # An optimizer changes a tensor without naming it.
+        is_tensor = any(getattr(each, "name", "").lower().endswith("tensor") for each in values)
+        work = (each for each in closure.so_far if not _is_declaration(each))
+        return is_tensor or not all(map(script.is_cheap, work))
+
+    def _hand_over(self, copied: list[Need], is_guarded: IsParentOnly) -> None:
+        script, project, handover = self.script, self.script.project, self.handover
+        for need in copied:
+            handover.add(project, need.variable(project), need.reads)
+        for setting in watched(lambda: list(settings_made(project))).so_far:
+            handover.settings += [setting.node] * is_lost(setting, script, is_guarded)
+        if lost_seed(script, is_guarded, is_wary=True):
+            handover.add_random_state(top_statement(min(script.starts, key=start)))
+        place_helper(project, [handover])
 
     def _writers(self, need: Need) -> list[ast.stmt]:
         writers = self.script.writers(need.name, need.keys, need.home)
         return [s for s in writers if not under_main_guard(s) and s not in self.too_late]
 
+    def _changes_between_starts(self, need: Need, writers: list[ast.stmt]) -> bool:
+        script, position = self.script, self.script.position
+        is_own = need.home is script.module
+        early = [s for n, s in enumerate(writers) if position[s] <= self.last_start or n < is_own]
+        first = position[early[0]] if early and is_own else -1
+        return bool(early) and any(
+            first < position[s] <= position[early[-1]] for s in script.starts
+        )
+
     def _require(self, need: Need) -> None:
         script, position = self.script, self.script.position
         writers = self._writers(need)
-        if need.by_workers and writers:
-            late = [
-                s for s in writers[need.home is script.module :] if position[s] > self.last_start
-            ]
-            self.too_late.update(late)
-            writers = [s for s in writers if s not in late]
-            first = position[writers[0]] if need.home is script.module else -1
-            if writers and any(first < position[s] <= position[writers[-1]] for s in script.starts):
+        if need.by_workers:
+            if self._changes_between_starts(need, writers):
                 raise Unsafe(
-                    f"Workers read `{need.name}`, which line {writers[-1].lineno} changes between "
-                    "their starts. With a guard alone they would silently see another value. Keep "
-                    "it on the dataset or pass it as an argument, then add the guard."
+                    f"Workers read `{need.name}`, which changes between their starts, and can't "
+                    f"be copied to them. {BY_HAND} Then add the guard."
                 )
+            own = writers[need.home is script.module :]
+            self.too_late.update(s for s in own if position[s] > self.last_start)
+            writers = [s for s in writers if s not in self.too_late]
         for statement in script.closure(writers):
             if under_main_guard(statement) or statement in self.outside:
                 continue
             obstacle = script.obstacle(statement)
             if obstacle and not self._guard_prints_inside(statement):
-                reader = (
-                    need.reader[0].upper() + need.reader[1:] if need.by_workers else need.reader
-                )
-                cure = (
-                    "Pass it to them as an argument"
-                    if need.by_workers
-                    else "Compute it in a function"
-                )
+                why, cure = "", "Compute it in a function."
+                if need.by_workers:
+                    why, cure = ", which can't be copied to them", BY_HAND
                 raise Unsafe(
-                    f"{reader} `{need.name}`, so line {statement.lineno} would have to stay "
-                    f"outside the guard, but it {obstacle.reason}. {cure}, then add the guard."
+                    f"{need.reader} `{need.name}`{why}, so line {statement.lineno} would have to "
+                    f"stay outside the guard, but it {obstacle.reason}. {cure} Then add the guard."
                 )
             self.outside.add(statement)
 
@@ -149,22 +198,6 @@ class _Partition:
         early = [s for s in writers if self.script.position[s] <= self.last_start]
         if not self.outside.issuperset(early):
             self.withheld.update(early)
-
-    def _require_settings_kept(self) -> None:
-        script, flow = self.script, self.script.project.flow
-        for statement in script.statements[: self.last_start + 1]:
-            if statement in self.outside or under_main_guard(statement):
-                continue
-            causes = script.project.effects.causes(statement)
-            calls = (c for e, c in causes if e is Effect.CONFIGURES and isinstance(c, ast.Call))
-            found: list[ast.AST] = [c for c in calls if flow.names(c.func) & SETTINGS_OF_RESULTS]
-            if isinstance(statement, ast.Assign):
-                found += (target for target in statement.targets if _changes_library(target))
-            if found:
-                raise Unsafe(
-                    f"Forked workers inherit `{brief(found[0])}` ({where(found[0])}), which can't "
-                    "stay outside a guard there. Set it by itself at the top of the script."
-                )
 
     def _keep_if(self, statements: Iterable[ast.stmt], cheap_only: bool) -> None:
         """Keep statements outside, unless what they depend on must not be repeated."""
@@ -200,6 +233,8 @@ class _Partition:
     def _configures(self, statement: ast.stmt) -> bool:
         """Whether it changes a module or a class in a way that forked workers inherited."""
         script = self.script
+        if statement in map(parent, script.project.inheritance.handed.values()):
+            return True
         if script.position[statement] > self.last_start:
             return False
         effects = script.project.effects.of(statement)
@@ -232,6 +267,10 @@ class _Partition:
         script = self.script
         if statement in self.too_late | self.withheld or not script.is_cheap(statement):
             return False
+        # Only a DataLoader seeds its workers anew, after their import.
+        has_pools = any(step.kind is None for step in script.starts.values())
+        if has_pools and Effect.SEEDS in script.project.effects.of(statement):
+            return False
         for call in (node for node in evaluated_nodes(statement) if isinstance(node, ast.Call)):
             builds = any(isinstance(v, Class) for v in script.project.flow.values(call.func))
             if builds or last_name(call.func) == "set_start_method":
@@ -239,9 +278,9 @@ class _Partition:
         return True
 
 
-def _changes_library(target: ast.expr) -> bool:
-    """As in `ImageFile.LOAD_TRUNCATED_IMAGES = ...`, a constant that a library's own code reads."""
-    return _Partition._changes_import(target) and last_name(target).isupper()
+def _is_library_name(need: Need) -> bool:
+    bindings = need.home.scope.bindings.get(need.name, ())
+    return any(isinstance(parent(binding), ast.Import) for binding in bindings)
 
 
 def _is_declaration(statement: ast.stmt) -> bool:

@@ -7,10 +7,12 @@ from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, block_of, parent
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Unsafe
 
+from ..carrying.decide import Handover
+from ..carrying.edit import hand_over
 from .grouping import Guard, Run, is_plain_guard
 
 
-def add_guards(groups: list[Guard], editor: Editor) -> None:
+def add_guards(groups: list[Guard], handover: Handover, editor: Editor) -> None:
     runs = [run for group in groups for run in (*group.sunk, group.home)]
     for run in runs:
         if not starts_line(block_of(run[0])[0]):
@@ -27,6 +29,8 @@ def add_guards(groups: list[Guard], editor: Editor) -> None:
                 run[0], 1 + isinstance(above, DEFINITIONS) if not blank_lines_above(run[0]) else 0
             )
         file.guard(run, sunk)
+    if not joined:
+        hand_over(handover, editor)
 
 
 def _joined_to_guards(groups: list[Guard]) -> list[tuple[Run, list[Run]]]:

@@ -3,7 +3,9 @@
 import ast
 from typing import NamedTuple
 
+from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import Step
+from fixit_pickle.analysis.library.checkpoints import LOAD, Role
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
@@ -30,6 +32,8 @@ class ImportTimeFault(NamedTuple):
     step: Step | None
     # The statements to guard, if not all of the work.
     only: list[ast.stmt] | None = None
+    # The workers run, but waste time and memory.
+    is_only_costly: bool = False
 
 
 def find_fault(project: Project, module: Module) -> ImportTimeFault | None:
@@ -60,7 +64,33 @@ def find_fault(project: Project, module: Module) -> ImportTimeFault | None:
     if setters:
         message = "Each worker imports this file, where setting the start method again raises."
         return ImportTimeFault(script, setters[0], message, step, setters)
+    for statement in outside:
+        if what := _heavy_work(script, statement):
+            message = f"Each worker imports this file, and so {what} again for nothing."
+            return ImportTimeFault(script, statement, message, step, is_only_costly=True)
     return None
+
+
+def _heavy_work(script: Script, statement: ast.stmt) -> str | None:
+    """If the statement builds a model or reads a checkpoint that no worker uses."""
+    project = script.project
+    if not isinstance(statement, ast.Assign) or not isinstance(statement.value, ast.Call):
+        return None
+    values = project.flow.quick_values(statement.value).so_far
+    names = [getattr(value, "name", "") for value in values]
+    # A single layer or a loss costs nothing.
+    is_model = any(
+        role_of(project, value) is Role.MODEL and not name.startswith("torch.nn.")
+        for value, name in zip(values, names, strict=True)
+    )
+    is_model &= not last_name(statement.targets[0]).lower().startswith(("crit", "loss"))
+    if not (is_model or LOAD in names or "torch.nn.Sequential" in names):
+        return None
+    read = project.worker_code.reachable.so_far.globals
+    needed = [s for (h, n) in read if h is script.module for s in script.writers(n, {None})]
+    if statement in script.closure(needed):
+        return None
+    return "reads this checkpoint" if LOAD in names else "builds this model"
 
 
 def _writes_again(script: Script, statement: ast.stmt) -> bool:

@@ -2,12 +2,13 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.introspection import imports_at_run_time
 from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.values import Class, Function
+from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -32,17 +33,24 @@ class Need(NamedTuple):
     # Who reads it, for the advice.
     reader: str
     by_workers: bool
+    # The workers' reads, if they are known.
+    reads: Sequence[ast.expr] = ()
+
+    def variable(self, project: Project) -> Variable:
+        return Variable(project.imports.value_of(self.home), self.name)
 
 
 def worker_needs(script: Script) -> Iterator[Need]:
     project, module = script.project, script.module
     code = project.worker_code.at_most(module)
-    yield from _read_by(code, module, "workers read", True)
+    surely_read = project.worker_code.reachable.so_far.globals
+    for need in _read_by(code, module, "Workers read", True):
+        yield need._replace(reads=surely_read.get((need.home, need.name), ()))
     yield from _taken_from_main(script, code)
     for sent in project.pickling.to_workers():
         if isinstance(sent.value, Function | Class) and sent.value.scope.outer is module.scope:
             if sent.value.scope.name in module.scope.bindings:
-                yield Need(module, sent.value.scope.name, {None}, "workers read", True)
+                yield Need(module, sent.value.scope.name, {None}, "Workers read", True)
 
 
 def _taken_from_main(script: Script, code: Reachable) -> Iterator[Need]:
@@ -55,7 +63,7 @@ def _taken_from_main(script: Script, code: Reachable) -> Iterator[Need]:
             if getattr(parent(alias), "module", "") == "__main__":
                 names.add(alias.name)
         for name in sorted(names & script.module.scope.bindings.keys()):
-            yield Need(script.module, name, {None}, "workers read", True)
+            yield Need(script.module, name, {None}, "Workers read", True)
 
 
 def possible_importer_needs(script: Script) -> Iterator[Need]:
@@ -81,14 +89,14 @@ def possible_worker_needs(script: Script) -> Iterator[Need]:
         if {"__call__", "__getitem__"} & scope.bindings.keys()
         or (scope.is_function and not all(map(call_of, project.references.of_definition(scope))))
     ]
-    yield from _read_by(Reachable(project, handed_on, ()), script.module, "workers may read", True)
+    yield from _read_by(Reachable(project, handed_on, ()), script.module, "Workers may read", True)
     own = (
         scope
         for scope in project.worker_code.reachable.so_far.functions
         if scope.module is top.module
     )
     if any(dotted(call.func) in ("globals", "eval") for scope in own for call in scope.calls):
-        yield from (Need(top.module, n, {None}, "workers may read", True) for n in top.bindings)
+        yield from (Need(top.module, n, {None}, "Workers may read", True) for n in top.bindings)
 
 
 def importer_needs(script: Script) -> Iterator[Need]:

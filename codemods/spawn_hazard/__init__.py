@@ -6,7 +6,7 @@ from .find import check
 
 RULE = Rule(
     name="spawn-hazard",
-    summary="Find what fails under spawn without a pickling error, such as a stale global.",
+    summary="Give spawned workers the globals, settings and notebook code that forked ones had.",
     subject="Give workers what the parent sees",
     order=80,
     check=check,
@@ -31,15 +31,18 @@ if __name__ == "__main__":
 """,
     after="""\
 from multiprocessing import Pool
+from worker_state import inherit
+
+# Spawned workers get this from the parent, as forked ones do.
+inherit(globals(), "WIDTH")
 
 
 def pad(text):
     return text.ljust(WIDTH)
 
 
-WIDTH = 8
-
 if __name__ == "__main__":
+    WIDTH = 8
     with Pool(2) as pool:
         print(pool.map(pad, ["a", "b"]))
 """,

@@ -1,24 +1,15 @@
-"""The two hazards that have a fix."""
+"""The edits that are this rule's own."""
 
 import ast
 
-from fixit_pickle.analysis.syntax.layout import blank_lines_above, neighbour
-from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, parent, start
+from fixit_pickle.analysis.syntax.nodes import top_statement
 from fixit_pickle.editing.editor import Editor
 
 
-def move_above_guard(statements: list[ast.stmt], editor: Editor) -> None:
-    moving = sorted(set(statements), key=start)
-    for statement, following in zip(moving, [*moving[1:], None], strict=True):
-        file, guard = editor.file(statement), parent(statement)
-        assert isinstance(guard, ast.If)
-        blank_lines = 2 if isinstance(statement, DEFINITIONS) else 1
-        if following and following is neighbour(statement, 1):
-            blank_lines = blank_lines_above(following)
-        elif following and parent(following) is guard:
-            blank_lines = 0
-        file.space(guard, 1)
-        file.move(statement, before=guard, blank_lines=blank_lines)
+def move_above_guard(definition: ast.stmt, editor: Editor) -> None:
+    file, guard = editor.file(definition), top_statement(definition)
+    file.space(guard, 2)
+    file.move(definition, before=guard, blank_lines=2)
 
 
 def compare_by_value(test: ast.Compare, editor: Editor) -> None:

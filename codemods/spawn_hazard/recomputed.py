@@ -4,34 +4,43 @@ import ast
 from collections.abc import Iterator
 
 from fixit_pickle.analysis.behaviour.mutations import certain
-from fixit_pickle.analysis.flow.values import Step
 from fixit_pickle.analysis.library.effects import Effect
-from fixit_pickle.analysis.processes.prerequisites import Script, key_read
+from fixit_pickle.analysis.processes.inheritance import Variable
+from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     brief,
     evaluated_nodes,
     keys_match,
+    last_name,
     parent,
     statement_of,
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of
-from fixit_pickle.engine.rule import Finding
 
-# A timer's start, a generator that is meant to differ, and weights that are loaded afterwards.
-_HARMLESS = ("time.time", "time.perf_counter", "torch.nn.", "torchvision.", "builtins.id")
+from .losses import Loss, lost_variable
+
+# A timer's start, and weights that may be loaded.
+_HARMLESS = ("time.time", "time.perf_counter", "torchvision.", "builtins.id")
 _GENERATORS = ("Random", "RandomState", "default_rng")
 
 
-def recomputed_globals(project: Project) -> Iterator[Finding]:
-    code, seen = project.worker_code.reachable.so_far, set()
+def recomputed_globals(project: Project) -> Iterator[Loss]:
+    code = project.worker_code.reachable.so_far
     for (home, name), reads in code.globals.items():
-        changes = certain(project.mutations.of_global(home, name, set(map(key_read, reads))))
+        variable = Variable(project.imports.value_of(home), name)
+        if variable in project.inheritance.handed:
+            continue
+        keys = set(map(key_read, reads))
+        sources = [(home, name), *_imported_from(project, home, name)]
+        changes = [c for each in sources for c in certain(project.mutations.of_global(*each, keys))]
         if any(c.is_binding and scope_of(c.node) in code.functions for c in changes):
             continue
+        if any(last_name(getattr(c.node, "func", c.node)) == "load_state_dict" for c in changes):
+            continue
         for change in changes:
-            if scope_of(change.node).outer or under_main_guard(change.node):
+            if scope_of(change.node).outer or is_parent_only(change.node):
                 continue
             read = next((r for r in reads if keys_match(change.key, key_read(r))), None)
             statement = statement_of(change.node)
@@ -40,24 +49,24 @@ def recomputed_globals(project: Project) -> Iterator[Finding]:
                 statement = (
                     loop if project.effects.of(loop)[Effect.VARIES] is loop.iter else statement
                 )
-            if (
-                not read
-                or statement in seen
-                or (hasattr(statement, "body") and statement is not loop)
-            ):
+            if not read or (hasattr(statement, "body") and statement is not loop):
                 continue
             if not _is_unguarded(project, module_of(statement)) and (
                 cause := _cause(project, statement)
             ):
-                seen.add(statement)
-                yield Finding(
-                    statement,
+                message = (
                     f"Workers read `{name}`, but each runs `{brief(cause)}` again on import, and "
-                    "gets another result than the parent.",
-                    [Step(read, "read in a worker")],
-                    advice="Make it under the main guard, and pass it to the workers as an "
-                    "argument. Or make it repeatable: seed the draw, sort the set.",
+                    "gets another result than the parent."
                 )
+                yield lost_variable(project, variable, [read, *reads], statement, message)
+                break
+
+
+def _imported_from(project: Project, home: Module, name: str) -> Iterator[tuple[Module, str]]:
+    for alias in home.scope.bindings.get(name) or home.star_imports:
+        if isinstance(alias, ast.alias) and isinstance(parent(alias), ast.ImportFrom):
+            if source := getattr(project.imports.source_of(alias), "module", None):
+                yield source, name if alias.name == "*" else alias.name
 
 
 def _is_unguarded(project: Project, module: Module) -> bool:
@@ -68,7 +77,8 @@ def _is_unguarded(project: Project, module: Module) -> bool:
 def _cause(project: Project, statement: ast.stmt) -> ast.expr | None:
     effects = project.effects.of(statement)
     cause = effects.get(Effect.VARIES) or effects.get(Effect.DRAWS)
-    if not cause or cause not in evaluated_nodes(statement):
+    # A function that looks at the clock seldom returns the time.
+    if not cause or (Effect.VARIES in effects and cause not in evaluated_nodes(statement)):
         return None
     if any(
         n.startswith(_HARMLESS) or n.endswith(_GENERATORS)

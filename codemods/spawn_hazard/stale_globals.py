@@ -1,13 +1,16 @@
 """Globals that the parent sets after import. A spawned worker has only what the import leaves."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
+from fixit_pickle.analysis.behaviour.order import runs_after
+from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import Class, Function, Step
-from fixit_pickle.analysis.processes.prerequisites import Script, key_read
+from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.processes.inheritance import Variable
+from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
@@ -15,6 +18,8 @@ from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     assigned_expression,
     constant_key,
+    evaluated_nodes,
+    is_main_guard,
     keys_match,
     last_name,
     parent,
@@ -22,110 +27,103 @@ from fixit_pickle.analysis.syntax.nodes import (
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.scopes import Module, method_of_self, module_of, scope_of
-from fixit_pickle.engine.decision import Declined, decide
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .decide import movable_statements
 from .edit import move_above_guard
-from .recomputed import recomputed_globals
-
-_DESCRIPTION = "These assignments now come before the main guard, so workers run them too."
-_ADVICE = (
-    "Keep the value on the dataset, or pass it to the worker as an argument "
-    "(functools.partial, or a Pool's initializer)."
-)
+from .losses import Loss, lost_variable
 
 
-class _Stale(NamedTuple):
-    script: Script
-    home: Module
-    name: str
-    change: Mutation
-    read: ast.AST
-    is_missing: bool
-    # Only functions under the guard read it, and `local-callable` reports those.
-    is_capture: bool = False
-
-
-def stale_globals(project: Project) -> Iterator[Finding]:
-    if not any(map(under_main_guard, _all_starts(project))):
-        return
-    yield from recomputed_globals(project)
-    by_script: dict[Module, list[_Stale]] = {}
-    for stale in _Search(project).run():
-        by_script.setdefault(stale.script.module, []).append(stale)
-    for found in by_script.values():
-        script = found[0].script
-        plans = {each: decide(partial(_plan, script, each)) for each in found}
-        statements = [s for plan in plans.values() if isinstance(plan, list) for s in plan]
-        fix = Fix(_DESCRIPTION, partial(move_above_guard, statements))
-        for each in found:
-            plan = plans[each]
-            why = f"{plan.advice} " if isinstance(plan, Declined) else ""
-            if plan and not why:
-                yield _finding(each, fix, "")
-            elif not each.is_capture:
-                yield _finding(each, None, why + _ADVICE)
-
-
-def _plan(script: Script, stale: _Stale) -> list[ast.stmt]:
-    name, _, attribute = stale.name.partition(".")
-    statements = movable_statements(script, name, stale.home, attribute or None)
-    entries = script.project.call_graph.entries(stale.change.node)
-    return statements if any(script.statement_at(e) in statements for e in entries) else []
-
-
-def _all_starts(project: Project) -> Iterator[ast.AST]:
-    for entries in project.startup.by_module.so_far.values():
-        yield from entries
-
-
-def _finding(stale: _Stale, fix: Fix | None, advice: str) -> Finding:
-    outcome = "does not exist there" if stale.is_missing else "silently keeps its import-time value"
-    message = f"Workers read `{stale.name}`, but only the parent runs this, so it {outcome}."
-    evidence = [Step(stale.read, "read in a worker"), *list(stale.script.starts.values())[:1]]
-    return Finding(stale.change.node, message, evidence, fix, None if fix else advice)
-
-
-class _Search:
-    def __init__(self, project: Project) -> None:
+class StaleSearch:
+    def __init__(self, project: Project, scripts: list[Script]) -> None:
         self.project = project
         self.code = project.worker_code.reachable.so_far
-        self.scripts: dict[Module, Script] = {}
+        self.scripts = {script.module: script for script in scripts}
 
-    def run(self) -> Iterator[_Stale]:
-        seen = set()
-        for stale in (*self._variables(), *self._class_attributes(), *self._shared_containers()):
-            if (stale.script, stale.change.node) not in seen:
-                seen.add((stale.script, stale.change.node))
-                yield stale
-
-    def _variables(self) -> Iterator[_Stale]:
+    def losses(self) -> Iterator[Loss]:
         for (home, name), reads in self.code.globals.items():
-            changes = certain(
-                self.project.mutations.of_global(home, name, set(map(key_read, reads)))
-            )
-            # A worker that sets it for itself, in an initializer or as a cache, needs no more.
-            in_workers = [c for c in changes if scope_of(c.node) in self.code.functions]
-            own = [change for change in in_workers if not _builds_on_old_value(change.node)]
-            bindings = [c.node for c in changes if c.is_binding]
-            is_missing = all(under_main_guard(b) or scope_of(b).function for b in bindings)
-            reported: set[Script] = set()
-            for change in sorted(changes, key=lambda change: start(change.node)):
-                if change in in_workers or any(keys_match(change.key, each.key) for each in own):
-                    continue
-                if isinstance(change.node, DEFINITIONS) and change.node in self._sent_definitions:
-                    continue
-                read = next((r for r in reads if self._may_see(r, change.key)), None)
-                if _repeats_the_import(change.node, bindings):
-                    continue
-                if not read or self._sets_unread_key(change.node):
-                    continue
-                script = self._parent_only(change.node, read)
-                if script and script not in reported:
-                    reported.add(script)
-                    is_capture = is_missing and all(map(self._is_in_guarded_function, reads))
-                    yield _Stale(script, home, name, change, read, is_missing, is_capture)
+            # What a notebook's own code reads matters only once that code has moved out.
+            reads = [read for read in reads if not module_of(read).source.is_notebook]
+            if reads and not self._guarded_definition(home, name):
+                yield from self._variable(home, name, reads)
+        yield from self._class_attributes()
+        yield from self._shared_containers()
+
+    def guarded_definitions(self) -> Iterator[Finding]:
+        """Those that workers call by name. `local-callable` moves the ones that are sent."""
+        for (home, name), reads in self.code.globals.items():
+            node = self._guarded_definition(home, name)
+            if not node or node in self._sent_definitions or not self._starts_after(node, reads[0]):
+                continue
+            message = f"Workers read `{name}`, but it is defined only under the main guard."
+            evidence = [Step(reads[0], "read in a worker")]
+            header = (n.id for n in evaluated_nodes(node) if isinstance(n, ast.Name))
+            needed = (b for each in header for b in home.scope.bindings.get(each, ()))
+            is_free = not node.decorator_list and not any(map(under_main_guard, needed))
+            if is_free and is_main_guard(parent(node)):
+                fix = Fix("It is now defined above the guard.", partial(move_above_guard, node))
+                yield Finding(node, message, evidence, fix)
+            else:
+                yield Finding(node, message, evidence, advice="Define it above the guard.")
+
+    @staticmethod
+    def _guarded_definition(
+        home: Module, name: str
+    ) -> ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | None:
+        match home.scope.bindings.get(name):
+            case [only] if isinstance(only, DEFINITIONS) and under_main_guard(only):
+                return only
+        return None
+
+    def _variable(self, home: Module, name: str, reads: list[ast.expr]) -> Iterator[Loss]:
+        project = self.project
+        variable = Variable(project.imports.value_of(home), name)
+        if variable in project.inheritance.handed:
+            return
+        every = project.mutations.of_global(home, name, set(map(key_read, reads)))
+        changes = certain(every)
+        # An optimizer changes a model without naming it.
+        if len(changes) < len(every.so_far) and self._is_model(reads[0]):
+            changes = every.so_far
+        # A worker that sets it for itself, in an initializer or as a cache, needs no more.
+        in_workers = [c for c in changes if scope_of(c.node) in self.code.functions]
+        own = [c for c in in_workers if c.is_certain and not _builds_on_old_value(c.node)]
+        bindings = [c.node for c in changes if c.is_binding]
+        is_missing = all(is_parent_only(b) or scope_of(b).function for b in bindings)
+        # `local-callable` binds these to the functions that read them.
+        if is_missing and all(map(self._is_in_guarded_function, reads)):
+            return
+        reported: set[Module] = set()
+        for change in sorted(changes, key=lambda change: start(change.node)):
+            is_own = any(_makes_up_for(each, change) for each in own)
+            if is_own or change in in_workers or change.node in self._sent_under_guard:
+                continue
+            seeing = [r for r in reads if self._may_see(r, change.key)]
+            if not seeing or self._sets_unread_key(change.node):
+                continue
+            if not is_missing and _repeats_the_import(change.node, bindings):
+                continue
+            step = self._starts_after(change.node, seeing[0])
+            if step and module_of(change.node) not in reported:
+                reported.add(module_of(change.node))
+                yield self._loss(variable, seeing, change.node, is_missing, step)
+
+    def _loss(
+        self,
+        variable: Variable,
+        reads: Sequence[ast.AST],
+        change: ast.AST,
+        is_missing: bool,
+        step: Step,
+    ) -> Loss:
+        owner, name = variable
+        name = f"{owner.scope.name}.{name}" if isinstance(owner, Class) else name
+        outcome = "does not exist there" if is_missing else "silently keeps its import-time value"
+        message = f"Workers read `{name}`, but only the parent runs this, so it {outcome}."
+        return lost_variable(self.project, variable, reads, change, message, [step])
+
+    def _is_model(self, read: ast.expr) -> bool:
+        values = self.project.flow.quick_values(read).so_far
+        return any(role_of(self.project, value) is Role.MODEL for value in values)
 
     def _may_see(self, read: ast.AST, key: Key) -> bool:
         """An object that is handed on whole is read only by what its receivers look at."""
@@ -154,7 +152,20 @@ class _Search:
         sent = (each.value for each in self.project.pickling.to_workers())
         return {value.scope.node for value in sent if isinstance(value, Function | Class)}
 
-    def _class_attributes(self) -> Iterator[_Stale]:
+    @cached_property
+    def _sent_under_guard(self) -> set[ast.AST]:
+        return set(filter(under_main_guard, self._sent_definitions))
+
+    def _is_handed(self, variable: Variable) -> bool:
+        """A class's attribute is handed over with those of its subclasses."""
+        assert isinstance(variable.owner, Class)
+        bases, handed = (
+            self.project.classes.mro(variable.owner.scope),
+            self.project.inheritance.handed,
+        )
+        return any(Variable(Class(base), variable.name) in handed for base in bases)
+
+    def _class_attributes(self) -> Iterator[Loss]:
         """`Dataset.size = n` is not pickled with an instance."""
         project = self.project
         for cls in self.code.classes:
@@ -175,18 +186,13 @@ class _Search:
                 )
                 methods = (m for m in cls.children if m.name == store.attr)
                 read = read or next((m.node for m in methods if m in self.code.functions), None)
-                if read and (script := self._parent_only(store, read)):
-                    is_missing = not project.classes.lookup(cls, store.attr)
-                    yield _Stale(
-                        script,
-                        cls.module,
-                        f"{cls.name}.{store.attr}",
-                        Mutation(store),
-                        read,
-                        is_missing,
-                    )
+                variable = Variable(Class(cls), store.attr)
+                if read and not self._is_handed(variable):
+                    if step := self._starts_after(store, read):
+                        is_missing = not project.classes.lookup(cls, store.attr)
+                        yield self._loss(variable, [read], store, is_missing, step)
 
-    def _shared_containers(self) -> Iterator[_Stale]:
+    def _shared_containers(self) -> Iterator[Loss]:
         """`self.cache[k] = v` fills a dict of the class, which is not pickled either."""
         project, functions = self.project, self.code.functions
         for cls in self.code.classes:
@@ -194,7 +200,8 @@ class _Search:
                 value = assigned_expression(bindings[0])
                 if not isinstance(value, ast.Dict | ast.List | ast.Call) or cls.decorators:
                     continue
-                if any(
+                variable = Variable(Class(cls), name)
+                if self._is_handed(variable) or any(
                     name in project.classes.self_stores(c)
                     for c in (cls, *project.classes.subclasses(cls))
                 ):
@@ -209,26 +216,33 @@ class _Search:
                 if not read or any(scope_of(change.node) in functions for change in changes):
                     continue
                 for change in changes:
-                    if script := self._parent_only(change.node, read):
-                        yield _Stale(script, cls.module, f"{cls.name}.{name}", change, read, False)
+                    if step := self._starts_after(change.node, read):
+                        yield self._loss(variable, [read], change.node, False, step)
                         break
 
-    def _parent_only(self, change: ast.AST, read: ast.AST) -> Script | None:
-        """A script that makes the change under its guard, before it has started its last worker."""
-        for entry in self.project.call_graph.entries(change):
-            module = module_of(entry)
-            if not under_main_guard(entry) or module not in self.project.startup.by_module.so_far:
-                continue
-            if module not in self.scripts:
-                self.scripts[module] = Script(self.project, module)
-            script = self.scripts[module]
-            statement = script.statement_at(entry)
-            if statement and any(
-                script.position[s] >= script.position[statement] for s in script.starts
-            ):
-                if self.project.imports.is_loaded_by(module_of(read), module):
-                    return script
+    def _starts_after(self, change: ast.AST, read: ast.AST) -> Step | None:
+        """A start of workers that follows a change which their import does not repeat."""
+        project, function = self.project, scope_of(change).function
+        if module_of(read).source.is_notebook:
+            return None
+        for step in project.startup.steps if function else ():
+            if scope_of(step.node).function is function and runs_after(step.node, change):
+                return step
+        for entry in filter(is_parent_only, project.call_graph.entries(change)):
+            script = self.scripts.get(module_of(entry))
+            if script and (statement := script.statement_at(entry)):
+                later = (
+                    s for s in script.starts if script.position[s] >= script.position[statement]
+                )
+                first = next(later, None)
+                if first and project.imports.is_loaded_by(module_of(read), script.module):
+                    return script.starts[first]
         return None
+
+
+def _makes_up_for(own: Mutation, change: Mutation) -> bool:
+    """To change an object, a worker must first have the parent's."""
+    return keys_match(own.key, change.key) and (own.is_binding or not change.is_binding)
 
 
 def _repeats_the_import(change: ast.AST, bindings: list[ast.AST]) -> bool:

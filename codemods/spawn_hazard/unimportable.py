@@ -2,16 +2,24 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from fixit_pickle.analysis.flow.values import Class, Function, Invocation, Step, constants
 from fixit_pickle.analysis.library.boundaries import PATH_LOADERS
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import constant_key, parent, under_main_guard
+from fixit_pickle.analysis.syntax.nodes import constant_key, parent, statement_of, under_main_guard
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of
-from fixit_pickle.engine.rule import Finding
+from fixit_pickle.engine.decision import Declined, decide
+from fixit_pickle.engine.rule import Finding, Fix
 
 _MOVE_IT = "Move it into a .py module that workers can import, and import it from there."
+_MOVED = "It now lives in a module beside the notebook. Restart the kernel after you edit that."
+_WRITTEN = (
+    "A `%%writefile` cell now writes it to a module, so the notebook still runs by itself. "
+    "Restart the kernel after you edit that cell."
+)
 
 
 def unimportable_code(project: Project) -> Iterator[Finding]:
@@ -19,15 +27,17 @@ def unimportable_code(project: Project) -> Iterator[Finding]:
     for pickled in project.pickling.to_workers():
         if isinstance(pickled.value, Function | Class) and not pickled.value.scope.owner_class:
             sent.setdefault(pickled.value.scope, pickled)
+    in_cells: dict[Module, list[Finding]] = {}
     for scope, pickled in sent.items():
         module, steps = scope.module, pickled.steps()
         title = f"`{scope.name}`" if scope.name.isidentifier() else "This lambda"
         if module.source.is_notebook:
             # `local-callable` reports lambdas, and a dataset counts only next to a loader.
             has_loader = any(module_of(c.node) is module for c in project.crossings.active)
-            if scope.name.isidentifier() and not scope.is_local and has_loader:
-                message = f"{title} is defined in a notebook cell, which workers cannot import."
-                yield Finding(scope.node, message, steps, advice=_MOVE_IT)
+            if scope.name.isidentifier() and not scope.is_local:
+                if has_loader or not pickled.shipment.is_assumed:
+                    message = f"{title} is defined in a notebook cell, which workers cannot import."
+                    in_cells.setdefault(module, []).append(Finding(scope.node, message, steps))
         elif module.path.endswith("/__main__.py") and not pickled.shipment.is_assumed:
             message = f"{title} is defined in a package's __main__.py, which workers do not import."
             yield Finding(scope.node, message, steps, advice=_MOVE_IT)
@@ -35,6 +45,35 @@ def unimportable_code(project: Project) -> Iterator[Finding]:
             message = f"{title} is in a file that is loaded by path, which workers cannot import."
             evidence = [*steps, Step(loader, "the file is loaded by path here")]
             yield Finding(scope.node, message, evidence, advice=_MOVE_IT, kind="missing-module")
+    for notebook, findings in in_cells.items():
+        yield from _moved_out(project, notebook, findings)
+
+
+def _moved_out(project: Project, notebook: Module, findings: list[Finding]) -> Iterator[Finding]:
+    """Those that can move share one fix, and as few modules as may be."""
+    from .notebook_code import Mover, Needs
+    from .notebook_edit import move_to_modules
+
+    mover, moving, movable = Mover(project, notebook), dict[ast.stmt, Needs](), []
+    for finding in findings:
+        needs = decide(partial(mover.with_all_it_needs, statement_of(finding.node)))
+        if isinstance(needs, Declined):
+            yield replace(finding, advice=needs.advice)
+        else:
+            moving |= needs
+            movable.append(finding)
+    modules = decide(partial(mover.modules, moving))
+    if isinstance(modules, Declined):
+        yield from (replace(finding, advice=modules.advice) for finding in movable)
+        return
+    description = _WRITTEN if notebook.source.runs_alone else _MOVED
+    fix = Fix(
+        description,
+        partial(move_to_modules, modules),
+        subject="Move workers' code to a module",
+        stage=-1,
+    )
+    yield from (replace(finding, fix=fix) for finding in movable)
 
 
 def _loaded_by_path(project: Project, module: Module) -> ast.expr | None:

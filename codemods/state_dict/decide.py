@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from fixit_pickle.analysis.flow.calls import direct_argument
-from fixit_pickle.analysis.flow.imports import is_state_module
+from fixit_pickle.analysis.flow.imports import helper_in
 from fixit_pickle.analysis.flow.placement import Home, place_module
 from fixit_pickle.analysis.flow.values import Made, origin
 from fixit_pickle.analysis.library import checkpoints as facts
@@ -65,7 +65,9 @@ def plan_all(
             plans[group] = plan
     rest = [group for group in groups if group not in plans]
     users = [node for group in rest for node in _sites(group)]
-    homes = place_module(project, facts.STATE_MODULE, users, is_state_module)
+    homes = place_module(
+        project, facts.STATE_MODULE, users, lambda m: helper_in(m) == facts.STATE_MODULE
+    )
     for family in _sharing_a_copy(rest, homes):
         saves = [save for group in family for save in group.saves]
         holds_data = any(isinstance(each.value, Made) for save in saves for each in save.foreign)
@@ -98,6 +100,8 @@ def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | N
     if conversions := if_certain(partial(_conversions, project, group)):
         return Fix(_PLAIN_DATA, partial(edit.convert, conversions))
     for save in group.saves:
+        if module_of(save.node).source.is_notebook:
+            raise Unsafe(f"Not rewritten: saves in notebooks are left as they are. {_BY_HAND}")
         if user := _library_reader(project, save):
             reason = (
                 f"its path also goes to `{brief(user.func)}` ({where(user)}), which may read it"

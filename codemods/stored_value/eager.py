@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.behaviour.effects import library_effect
 from fixit_pickle.analysis.behaviour.order import shared_loops
 from fixit_pickle.analysis.flow.values import (
     External,
@@ -60,14 +61,15 @@ _MAX_PARTS = 24
 _READ_AT_ONCE = ("builtins.open", "json.load")
 
 
-def obstacle(project: Project, node: ast.expr) -> str | None:
-    """Why not, as a clause."""
-    return next(_Inspection(project, node).obstacles(), None)
+def obstacle(project: Project, node: ast.expr, is_replayed: bool = False) -> str | None:
+    """Why not, as a clause. If `is_replayed`, the items are worked out again, but not early."""
+    return next(_Inspection(project, node, is_replayed).obstacles(), None)
 
 
 class _Inspection:
-    def __init__(self, project: Project, point: ast.expr) -> None:
+    def __init__(self, project: Project, point: ast.expr, is_replayed: bool) -> None:
         self.project = project
+        self.is_replayed = is_replayed
         self.point = point
         # The code that runs only when the iterator is advanced, and the iterators under it.
         self.parts: list[ast.AST] = [point]
@@ -83,7 +85,7 @@ class _Inspection:
                     yield from self._of_variable(node, part)
                 elif isinstance(node, ast.Yield) and _is_reused(self.project, node):
                     yield f"what it yields at {where(node)} is changed for the next item"
-                elif isinstance(node, ast.While):
+                elif isinstance(node, ast.While) and not self.is_replayed:
                     yield f"the loop at {where(node)} may never end"
                 elif isinstance(node, ast.Global | ast.Nonlocal | ast.NamedExpr | ast.Raise):
                     yield f"it has an effect at {where(node)}"
@@ -114,6 +116,8 @@ class _Inspection:
             method, effect = name.rpartition(".")[2], effect_of(name)
             if isinstance(value, Function):
                 self._include(value.scope.node)
+            elif self.is_replayed and _is_repeatable(name, callee):
+                continue
             elif name in ENDLESS:
                 yield f"`{brief(callee)}` never ends"
             elif effect & (Effect.VARIES | Effect.DRAWS):
@@ -208,6 +212,13 @@ class _Inspection:
             if self.project.order.may_follow(store, self.point, _life_of(node, store)):
                 return store
         return None
+
+
+def _is_repeatable(name: str, callee: ast.expr) -> bool:
+    """Changes that the call makes to its arguments are looked for apart from this."""
+    call = call_of(callee)
+    effect = library_effect(name, call) if call else effect_of(name)
+    return not effect & ~Effect.WORKS and name not in MUTATING_FUNCTIONS
 
 
 def is_lazy(value: Value) -> bool:

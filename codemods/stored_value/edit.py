@@ -1,6 +1,8 @@
 """The edits for stored modules, views, iterators and `__getattr__`."""
 
 import ast
+import textwrap
+from enum import Enum
 
 from fixit_pickle.analysis.flow.classes import definition_of
 from fixit_pickle.analysis.syntax.layout import first_line, trailing_comment
@@ -8,6 +10,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     is_docstring,
     parent,
     positional_parameters,
+    statement_of,
 )
 from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
 from fixit_pickle.editing.editor import Editor
@@ -57,6 +60,75 @@ _GUARD = """\
 if {name} in ("__getstate__", "__setstate__"):
     # pickle looks for these, also on an object that has no attributes yet
     raise AttributeError({name})"""
+
+
+_GETATTR = """\
+def __getattr__(self, name):
+{guard}
+    return {lookup}(self, name)"""
+_REDUCE = """
+def __reduce__(self):
+    # Pickle's own way calls this class's methods with what they don't expect.
+    return {base}.__new__, {arguments}, {state}"""
+_FILL = """
+
+def __setstate__(self, state):
+    attributes, items{more} = state
+    vars(self).update(attributes)
+"""
+
+
+class Content(Enum):
+    """What an object of a built-in base has beside its attributes, and how that is put back."""
+
+    NONE = ""
+    VALUE = "given to __new__"
+    LIST = "    list.extend(self, items)"
+    MAPPING = "    for key, value in items:\n        {base}.__setitem__(self, key, value)"
+
+
+def add_reduce(cls: ast.ClassDef, library_base: str, content: Content, editor: Editor) -> None:
+    file, (package, _, base) = editor.file(cls), library_base.partition(".")
+    if not file.first_time(cls):
+        return
+    if package == "builtins":
+        require_builtin(base, cls)
+    else:
+        base = file.import_name(package, base, cls)
+    arguments, state, fill = "(type(self),)", "vars(self)", ""
+    if content is Content.VALUE:
+        value = "str.__str__(self)" if base == "str" else f"{base}(self)"
+        arguments = f"(type(self), {value})"
+    elif content is not Content.NONE:
+        more = ", self.default_factory" * library_base.endswith("defaultdict")
+        items = "list.copy(self)" if content is Content.LIST else f"list({base}.items(self))"
+        state, fill = f"(vars(self), {items}{more})", _FILL.format(more=more) + content.value
+    code = _REDUCE.format(base=base, arguments=arguments, state=state) + fill.format(base=base)
+    file.insert_after(cls.body[-1], file.style.adapt(code))
+
+
+def define_getattr(lookup: ast.expr, editor: Editor) -> None:
+    file, statement = editor.file(lookup), statement_of(lookup)
+    guard = textwrap.indent(_GUARD.format(name="name"), "    ")
+    code = _GETATTR.format(guard=guard, lookup=file.text(lookup))
+    if len(getattr(statement, "targets", ())) != 1:
+        raise Unsafe("give `__getattr__` an assignment of its own")
+    file.replace_statement(statement, file.style.adapt(code))
+
+
+def make_restartable(nodes: list[ast.expr], is_replayed: bool, editor: Editor) -> None:
+    file = editor.file(nodes[0])
+    helper = "_Resumable" if is_replayed else "_Restartable"
+    name = file.snippet(Snippet(__package__, "iterators", helper), nodes[0])
+    for node in nodes:
+        if isinstance(node, ast.GeneratorExp):
+            # It takes its first iterable at once, and so must the function that makes it.
+            source, items = node.generators[0].iter, file.shared_name("items", "items", "source")
+            file.wrap(node, f"{name}(lambda {items}: ", f", {file.text(source)})")
+            file.replace(source, items)
+        else:
+            assert isinstance(node, ast.Call)
+            file.redirect(node, f"{name}({file.text(node.func)})")
 
 
 def refuse_pickle_names(hook: Scope, editor: Editor) -> None:

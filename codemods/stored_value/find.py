@@ -14,8 +14,10 @@ from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .delegation import failing_hook, fix_hook
-from .iterators import fix_iterator, kind_of_iterator
+from .iterators import fix_iterator
+from .kinds import kind_of_iterator
 from .modules import is_module, is_module_dict
+from .rebuilding import rebuild_finding
 from .views import fix_view, is_view
 
 
@@ -24,9 +26,9 @@ def check(project: Project) -> Iterator[Finding]:
     found: dict[ast.AST, Finding] = {}
     for pickled in filter(_is_ours, project.pickling.all):
         if is_module(project, pickled):
-            modules.append(pickled)
+            modules += [pickled] * (not pickled.shipment.is_inherited)
         elif isinstance(pickled.value, Instance):
-            if finding := _recursion(project, pickled, pickled.value):
+            if finding := _unpickling(project, pickled, pickled.value):
                 found.setdefault(finding.node, finding)
         elif isinstance(node := origin(pickled.value), ast.expr) and node not in found:
             if finding := _lazy_value(project, pickled, node):
@@ -43,10 +45,10 @@ def _is_ours(pickled: Pickled) -> bool:
     return not any(each.held is Held.CAPTURE for each in pickled.lineage())
 
 
-def _recursion(project: Project, pickled: Pickled, instance: Instance) -> Finding | None:
+def _unpickling(project: Project, pickled: Pickled, instance: Instance) -> Finding | None:
     failure = failing_hook(project, instance.cls.scope)
     if not failure:
-        return None
+        return rebuild_finding(project, instance.cls.scope, pickled)
     hook, read = failure
     message = f"`__getattr__` needs `{brief(read)}`, which is not set yet during unpickling."
     steps = [Step(read, "read before it is set"), *pickled.steps()]

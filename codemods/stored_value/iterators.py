@@ -3,13 +3,9 @@
 import ast
 from functools import partial
 
-from fixit_pickle.analysis.flow.values import Built, Function, Generator, Made, Value
+from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.values import Made
 from fixit_pickle.analysis.library.values import (
-    ADAPTERS,
-    LISTING_FUNCTIONS,
-    LISTING_METHODS,
-    MAPPERS,
-    READERS,
     UNPICKLABLE_ITEMS,
 )
 from fixit_pickle.analysis.processes.pickling import Pickled
@@ -29,40 +25,9 @@ from fixit_pickle.engine.rule import Fix, Unsafe
 
 from .eager import obstacle
 from .edit import materialise
+from .restarting import fix_by_restart
 
 _ALTERNATIVE = "Keep what it is made from, and build it where it is used, such as in `__iter__`."
-
-
-def kind_of_iterator(project: Project, value: Value, seen: tuple[Value, ...] = ()) -> str | None:
-    """What a message calls it, if it is an iterator that can't be pickled."""
-    if isinstance(value, Generator):
-        return "a generator"
-    if isinstance(value, Built):
-        return "a generator" if isinstance(value.node, ast.GeneratorExp) else None
-    if not isinstance(value, Made) or not isinstance(value.node, ast.Call):
-        return None
-    method = value.name.rpartition(".")[2]
-    if value.name in LISTING_FUNCTIONS or (
-        method in LISTING_METHODS and value.name.startswith(("pathlib.", "?"))
-    ):
-        return "a generator"
-    if value.name in READERS:
-        return "an iterator"
-    if value.name not in ADAPTERS or value in seen:
-        return None
-    for index, (_, flow) in enumerate(project.calls.all_arguments(value.invocation)):
-        for each in flow:
-            if index == 0 and value.name in MAPPERS and _is_local_function(each):
-                return f"a `{method}` object over a local function"
-            if kind_of_iterator(project, each, (*seen, value)):
-                return f"a lazy `{method}` over a generator"
-    return None
-
-
-def _is_local_function(value: Value) -> bool:
-    return isinstance(value, Function) and (
-        isinstance(value.scope.node, ast.Lambda) or (value.scope.is_local and not value.receiver)
-    )
 
 
 def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
@@ -74,8 +39,15 @@ def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
             raise Unsafe(f"Its `.{owner.attr}` is used ({where(use)}). {_ALTERNATIVE}")
     if isinstance(pickled.value, Made) and pickled.value.name in UNPICKLABLE_ITEMS:
         raise Unsafe(f"Its items can't be pickled either. {_ALTERNATIVE}")
-    if reason := obstacle(project, node):
-        raise Unsafe(f"It can't become a list: {reason}. {_ALTERNATIVE}")
+    answer = watched(partial(obstacle, project, node))
+    if reason := answer.so_far or (answer.gap and str(answer.gap)):
+        try:
+            return fix_by_restart(project, node, uses)
+        except Unsafe as second:
+            raise Unsafe(
+                f"It can't become a list: {reason}. A worker can't make it again: {second}. "
+                f"{_ALTERNATIVE}"
+            ) from second
     persists = any(
         isinstance(each, ast.keyword) and each.arg == "persistent_workers"
         for each in ast.walk(pickled.shipment.node)

@@ -9,7 +9,7 @@ from fixit_pickle.analysis.behaviour.introspection import is_listed
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.gaps import Cause, watched
 from fixit_pickle.analysis.flow.uses import Use
-from fixit_pickle.analysis.flow.values import Passing, is_unknown
+from fixit_pickle.analysis.flow.values import Passing, is_unknown, origin
 from fixit_pickle.analysis.library.boundaries import Kind, Slot
 from fixit_pickle.analysis.processes.crossings import Crossing
 from fixit_pickle.analysis.project import Project
@@ -67,8 +67,12 @@ class Placement:
         for crossing in project.crossings.all:
             if crossing.kind is Kind.LOADER and (slot := crossing.boundary.workers):
                 self._add(crossing, slot)
+        # A loader that is sent to another's workers can't start any of its own.
+        sent = (each for each in project.pickling.all if each.shipment.kind is Kind.LOADER)
+        inner = {origin(each.value) for each in sent if each.holder}
         for loader in self.loaders:
-            if not module_of(loader.crossing.node).source.is_notebook:
+            node = loader.crossing.node
+            if not module_of(node).source.is_notebook and not (node in inner and loader.is_zero):
                 self._place(loader)
 
     def _add(self, crossing: Crossing, slot: Slot) -> None:

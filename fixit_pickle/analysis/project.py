@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from ..source.settings import Settings
 from ..source.tree import SourceTree
 from .behaviour.layer import BehaviourLayer
-from .flow.imports import is_state_module
+from .flow.imports import helper_in
 from .flow.memo import Memo
 from .processes.crossings import Crossings
+from .processes.inheritance import Inheritance
 from .processes.pickling import Pickling
 from .processes.startup import Startup
 from .processes.worker_code import WorkerCode
@@ -24,7 +25,7 @@ class Project(BehaviourLayer):
     @classmethod
     def of(cls, tree: SourceTree, settings: Settings) -> Project:
         modules = {source.path: Module(source) for source in (*tree.files, *tree.readers)}
-        searched = (module for module in modules.values() if not is_state_module(module))
+        searched = (module for module in modules.values() if not helper_in(module))
         return cls(tree, settings, modules, Memo(), WordIndex(searched))
 
     def _add_parts(self) -> None:
@@ -32,6 +33,7 @@ class Project(BehaviourLayer):
         self.crossings = Crossings(self)
         self.worker_only = WorkerOnly(self)
         self.pickling = Pickling(self)
+        self.inheritance = Inheritance(self)
         self.startup = Startup(self)
         self.worker_code = WorkerCode(self)
 
@@ -39,7 +41,7 @@ class Project(BehaviourLayer):
         """The next snapshot. It keeps the answers that no edited file can have a part in."""
         memo = self._memo_after(changed)
         for path, module in changed.items():
-            if not is_state_module(module):
+            if not helper_in(module):
                 self._words.add(module, self.modules.get(path))
         project = Project(self.tree, self.settings, {**self.modules, **changed}, memo, self._words)
         project.calls.frames = self.calls.frames

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import json
 import keyword
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -14,6 +15,7 @@ from ..analysis.syntax.layout import first_line, stands_alone, trailing_comment
 from ..analysis.syntax.nodes import ancestors, top_statement
 from ..analysis.syntax.scopes import BUILTINS, Module, module_of, scope_of
 from ..source.file import SourceFile
+from ..source.notebook import NEW_CELL
 from .edits import PART, Action, Edit, Overlap, Unsafe
 from .imports import existing_spelling, is_imported_above, only_imports
 from .snippets import Snippet
@@ -31,6 +33,8 @@ class FileEditor:
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        # Where its code comes from: for a new file, another one.
+        self.origin = module
         self.style = Style(module.source)
         self._edits: list[Edit] = []
         self._parts: list[ast.expr] = []
@@ -41,6 +45,8 @@ class FileEditor:
         self._helpers: dict[str, str] = {}
         self._new_names: set[str] = set()
         self._done: set[object] = set()
+        # Code that has gone to another file or cell, with its comments.
+        self.exported: list[str] = []
 
     def copy(self) -> FileEditor:
         twin = copy.copy(self)
@@ -245,9 +251,17 @@ class FileEditor:
         statement = top_statement(at)
         self._imports[code] = min(self._imports.get(code, statement), statement, key=first_line)
 
+    def add_cell(self, before: ast.stmt, source: str) -> None:
+        """In a notebook, above the cell that holds a statement."""
+        self.insert_before(before, NEW_CELL + json.dumps(source))
+
     def code_of(self, statement: ast.stmt) -> str:
         """With its comments and edits, and unindented. Edit a copy in a FileEditor of its own."""
         return self._rewriter([]).code_of(statement)
+
+    def factory_of(self, statement: ast.stmt, call: str, first: Sequence[str]) -> str:
+        """Likewise a definition, inside a new function `call` that returns it."""
+        return self._rewriter([]).factory_of(statement, call, first)
 
     def function_of(self, node: ast.Lambda, name: str, first: Sequence[str], comment: str) -> str:
         """Likewise a lambda as a def, with the statements `first` and a comment on its header."""
@@ -266,8 +280,9 @@ class FileEditor:
 
 
 class _NewFile(FileEditor):
-    def __init__(self, path: str, text: str) -> None:
+    def __init__(self, path: str, text: str, like: Module) -> None:
         super().__init__(Module(SourceFile.decode(path, b"")))
+        self.origin = like
         self._text = text
 
     def result(self) -> str:
@@ -283,10 +298,8 @@ class Editor:
 
     def file(self, place: ast.AST | Module) -> FileEditor:
         module = place if isinstance(place, Module) else module_of(place)
-        if module.source.is_notebook:
-            raise Unsafe(f"notebooks are not rewritten; make the change by hand in {module.path}")
-        if not module.path.endswith(".py"):
-            raise Unsafe(f"only .py files are rewritten; name it {module.path}.py for one run")
+        if module.source.respelt:
+            raise Unsafe(f"{module.path} does not parse until `async-keyword` has rewritten it")
         current = self._files.get(module.path)
         if module.path not in self._before:
             self._before[module.path] = current
@@ -296,11 +309,18 @@ class Editor:
 
     def add_file(self, path: str, code: str, like: ast.AST) -> None:
         """Add a module, once, with the line ends of the file that holds `like`."""
+        newline = Style(module_of(like).source).newline_at(1)
         if path not in self._files:
             self._before[path] = None
-            newline = Style(module_of(like).source).newline_at(1)
-            self._files[path] = _NewFile(path, code.replace("\n", newline))
+            self._files[path] = _NewFile(path, code.replace("\n", newline), module_of(like))
+        elif self._files[path].result().replace("\r", "").split() != code.split():
+            raise Overlap
         self._before.setdefault(path, self._files[path])
+
+    def write_as_read(self, module: Module) -> None:
+        """For a file whose text was mended so that it could be read."""
+        self._before[module.path] = None
+        self._files[module.path] = FileEditor(module)
 
     def touched(self) -> Iterator[FileEditor]:
         """The files that the current fix has asked for."""

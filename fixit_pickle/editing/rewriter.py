@@ -258,6 +258,15 @@ class Rewriter:
         keeps_docstrings = "__doc__" in self.source.text
         return moved.unindented([*comments, *own], setting, keeps_docstrings)
 
+    def factory_of(self, statement: ast.stmt, call: str, first: Sequence[str]) -> str:
+        setting, indent = self.setting_of(statement), self.style.indent
+        _, comments, own = self._split(statement, self._edited(statement))
+        inside = Setting(indent, indent, setting.newline)
+        head = [each for code in first for each in (*inside.parse(code), BLANK)]
+        end = inside.parse(f"\nreturn {getattr(statement, 'name', '')}")
+        body = [*head, *shifted([*comments, *own], setting.margin, indent), *end]
+        return f"def {call}:{setting.newline}{inside.code(body)}".rstrip()
+
     def function_of(self, node: ast.Lambda, name: str, first: Sequence[str], comment: str) -> str:
         statement = _line_of(node)
         self.within[statement].append(node)

@@ -17,15 +17,18 @@ def checked_result(file: FileEditor) -> Module:
     try:
         new = Module(old.source.with_text(file.result()))
     except Unreadable as error:
-        raise Unsafe(f"the rewritten {old.path} would not parse ({error})") from error
+        fault = "can't be written" if old.source.is_notebook else "would not parse"
+        raise Unsafe(f"the rewritten {old.path} {fault} ({error})") from error
     except UnicodeError as error:
         raise Unsafe(f"the rewrite cannot be written in {old.source.encoding}") from error
-    if problem := _compile_error(new.source):
+    # A notebook's cells are compiled one by one, and may await.
+    if not old.source.is_notebook and (problem := _compile_error(new.source)):
         fault = "does not compile" if _compile_error(old.source) else "would not compile"
         raise Unsafe(f"{old.path} {fault} ({problem})")
-    if lost := Counter(comments(old.source.text)) - Counter(comments(new.source.text)):
+    kept = (each for text in (new.source.text, *file.exported) for each in comments(text))
+    if lost := Counter(comments(old.source.text)) - Counter(kept):
         raise Unsafe(f"the rewrite would lose the comment {next(iter(lost))!r}")
-    if undefined := _undefined_names(new) - _undefined_names(old):
+    if undefined := _undefined_names(new) - _undefined_names(file.origin):
         raise Unsafe(f"the rewrite would leave `{min(undefined)}` undefined in {old.path}")
     return new
 

@@ -51,7 +51,12 @@ class Plan:
 def check(root: Path, settings: Settings) -> Report:
     rules = selected_rules(settings)
     with _analysing(root, settings) as project:
-        found = [each for rule in rules for each in run_round(rule, project, {}).diagnostics()]
+        found: list[Diagnostic] = []
+        for rule in rules:
+            result = run_round(rule, project, {})
+            found += result.diagnostics()
+            if rule.prepares and result.changed:
+                project = project.with_modules(result.changed)
         return Report(root, _in_order(found), tuple(project.tree.skipped))
 
 

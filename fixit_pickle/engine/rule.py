@@ -67,3 +67,5 @@ class Rule:
     severity: Severity = Severity.ERROR
     # It runs with any selection of rules, unless it is ignored.
     runs_with_others: bool = False
+    # Its fixes make files editable, so `check` shows the other rules those files as fixed.
+    prepares: bool = False

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import Refusal
 from ..source.project_root import is_catch_all
 from ..source.settings import load_settings
-from ..source.walk import find_sources
+from ..source.walk import SUFFIXES, find_sources
 from .commit import Commit
 from .plan import Approve, Plan, make_plan
 from .report import Report
@@ -22,10 +22,8 @@ def folder_of(path: Path) -> Path:
         raise Refusal(f"{path} does not exist")
     if path.is_symlink():
         raise Refusal(f"{path} is a link; give the file that it leads to")
-    if path.suffix == ".ipynb":
-        raise Refusal(f"notebooks are not rewritten; `fixit-pickle check {path}` says what to do")
-    if path.suffix != ".py":
-        raise Refusal(f"{path} is neither a folder nor a Python file")
+    if path.suffix not in (*SUFFIXES, ""):
+        raise Refusal(f"{path} is not a folder, a Python file or a notebook")
     return path.parent
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from .async_keyword import respelt, torch_keywords
 from .causes import Unreadable, rejected
 from .decoding import decode, encode, split_lines
 from .limits import MAX_DEPTH, check_size, too_deep_at
@@ -60,6 +61,10 @@ class SourceFile:
         self.magic_cells: list[str] = []
         # For a notebook: the cells that do not parse.
         self.left_out: Skipped | None = None
+        # For a notebook: whether it may run where the files beside it can't be imported.
+        self.runs_alone = False
+        # The keywords that `data` spells `async`, and `text` by their new name.
+        self.respelt: list[ast.keyword] = []
         check_size(text)
         try:
             self.tree = parse(text if self.is_notebook else data, path)
@@ -70,7 +75,31 @@ class SourceFile:
 
     @classmethod
     def decode(cls, path: str, data: bytes) -> SourceFile:
-        return cls(path, data, *decode(data))
+        text, encoding = decode(data)
+        try:
+            return cls(path, data, text, encoding)
+        except Unreadable as error:
+            if "async" in text and (source := cls._with_new_keyword(path, data, text, encoding)):
+                return source
+            raise error
+
+    @classmethod
+    def _with_new_keyword(
+        cls, path: str, data: bytes, text: str, encoding: str
+    ) -> SourceFile | None:
+        check_size(text)
+        new, places = respelt(text)
+        try:
+            source = cls(path, encode(new, encoding, text, data), new, encoding)
+        except (Unreadable, UnicodeError):
+            return None
+        source.respelt = [
+            each
+            for each in torch_keywords(source.tree)
+            if (each.lineno, source.column(each.lineno, each.col_offset)) in places
+        ]
+        source.data = data
+        return source if len(source.respelt) == len(places) else None
 
     @property
     def is_notebook(self) -> bool:
@@ -98,7 +127,8 @@ class SourceFile:
         return self.text[start:end]
 
     def with_text(self, text: str) -> SourceFile:
-        data = encode(text, self.encoding, self.text, self.data)
+        old = decode(self.data)[0] if self.respelt else self.text
+        data = encode(text, self.encoding, old, self.data)
         return SourceFile(self.path, data, text, self.encoding)
 
     def _where(self, line: int | None) -> str:

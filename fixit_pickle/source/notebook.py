@@ -1,13 +1,20 @@
-"""Read a notebook's code cells as one Python module."""
+"""A notebook's code cells as one Python module, and the way back."""
 
 import json
 import re
+from difflib import SequenceMatcher
 
 from .causes import Unreadable, rejected
 from .decoding import split_lines
 from .file import Skipped, SourceFile, parse
 from .limits import MAX_JSON_ITEMS, MAX_SOURCE_BYTES, check_size
+from .notebook_json import with_cells
 
+# A statement of its own, so that no edit reaches from one cell into the next.
+CELL_END = "pass  # end of cell\n"
+# In edited text, this and a JSON string stand for a new cell above the current one.
+NEW_CELL = "# new cell: "
+_RUNS_ALONE = re.compile(r"(?i)colab\b|/kaggle/|/content/|^\s*%?cd\s|\bchdir\(", re.M)
 _ESCAPE = re.compile(r"(\s*+)((?:[\w., ]|\[[^\]]*+\])++=\s*+)?[%!?]|\s*+[\w.]++\?{1,2}\s*$")
 _MAX_TOLD_APART = 100
 # These run the rest of their line, or of their cell, as Python.
@@ -22,13 +29,48 @@ _LEAVES_PYTHON = re.compile(r"\A\s*%%|^[^\n!]*!(?!=)", re.M)
 _BARE_MAGIC = re.compile(r"(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv)\b")
 
 
+class Notebook(SourceFile):
+    def with_text(self, text: str) -> SourceFile:
+        """Raises Unreadable if the cells can't be made to say just that."""
+        sources = dict(_code_cells(_cells(self.data)))
+        numbers = dict.fromkeys(number for number, _ in self.cells or ())
+        changed, added = {}, {}
+        pieces = (each.split(CELL_END)[:-1] for each in (self.text, text))
+        for number, old, new in zip(numbers, *pieces, strict=True):
+            if new != old:
+                lines = split_lines(new)
+                cells = [line for line in lines if line.startswith(NEW_CELL) and line not in old]
+                added[number] = [json.loads(each.removeprefix(NEW_CELL)) for each in cells]
+                lines = [line for line in lines if line not in cells]
+                changed[number] = _edited(sources[number], split_lines(old), lines, number)
+        return read_notebook(self.path, with_cells(self.data, changed, added))
+
+
+def _edited(source: str, old: list[str], new: list[str], number: int) -> str:
+    """The cell with the edits that were made to its Python. A line with a magic must stay."""
+    written, lines = split_lines(source), []
+    written[-1] += "\n" * (not written[-1].endswith(("\n", "\r")))
+    for kind, first, last, start, end in SequenceMatcher(None, old, new, False).get_opcodes():
+        if kind == "equal":
+            lines += written[first:last]
+        elif any(written[n].rstrip() != old[n].rstrip() for n in range(first, last)):
+            raise Unreadable(f"the edit would change a magic, or the indent, in cell {number}")
+        else:
+            lines += new[start:end]
+    text = "".join(lines).strip("\r\n")
+    if source.lstrip().startswith("%%") and not text.lstrip().startswith("%%"):
+        raise Unreadable(f"the edit would put code above the magic that opens cell {number}")
+    return re.split(r"[^\r\n]", source)[0] + text + source[len(source.rstrip("\r\n")) :]
+
+
 def read_file(path: str, data: bytes) -> SourceFile:
     return read_notebook(path, data) if path.endswith(".ipynb") else SourceFile.decode(path, data)
 
 
 def read_notebook(path: str, data: bytes) -> SourceFile:
     """A cell that does not parse cannot have run, so the others are read without it."""
-    sources = _code_cells(data)
+    every = _cells(data)
+    sources = _code_cells(every)
     if sum(len(source) for _, source in sources) > MAX_SOURCE_BYTES:
         raise Unreadable(f"its code is over the limit of {MAX_SOURCE_BYTES // 10**6} MB")
     check_size("\n".join(source for _, source in sources))
@@ -42,11 +84,13 @@ def read_notebook(path: str, data: bytes) -> SourceFile:
         except Unreadable as error:
             faults.append((str(error), source))
             continue
-        lines += python
-        cells += [(number, line) for line in range(1, len(python) + 1)]
+        if python:
+            lines += [*python, CELL_END]
+            cells += [(number, min(n, len(python))) for n in range(1, len(python) + 2)]
     if faults and not lines:
         raise Unreadable(faults[0][0])
-    notebook = SourceFile(path, data, "".join(lines), "utf-8", cells)
+    notebook = Notebook(path, data, "".join(lines), "utf-8", cells)
+    notebook.runs_alone = any(_RUNS_ALONE.search(source) for _, source in every)
     notebook.magic_cells = [source for _, source in sources if _LEAVES_PYTHON.search(source)]
     if faults:
         which = "that cell" if len(faults) == 1 else f"{len(faults)} such cells"
@@ -61,7 +105,12 @@ def is_python_cell(source: str) -> bool:
     return not start.startswith("%%") or bool(_RUNS_CODE.match(start) or _CAPTURE.match(start))
 
 
-def _code_cells(data: bytes) -> list[tuple[int, str]]:
+def _code_cells(cells: list[tuple[bool, str]]) -> list[tuple[int, str]]:
+    return [(number, source) for number, (is_code, source) in enumerate(cells, 1) if is_code]
+
+
+def _cells(data: bytes) -> list[tuple[bool, str]]:
+    """Whether each is code, and its source."""
     if data.startswith(b"version https://git-lfs"):
         raise Unreadable("a Git LFS pointer; fetch the notebook with `git lfs pull`")
     if sum(map(data.count, b",:[{")) > MAX_JSON_ITEMS:
@@ -73,9 +122,8 @@ def _code_cells(data: bytes) -> list[tuple[int, str]]:
             return []
         cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
         return [
-            (number, "".join(cell.get("source") or cell.get("input") or ""))
-            for number, cell in enumerate(cells, 1)
-            if cell["cell_type"] == "code"
+            (cell["cell_type"] == "code", "".join(cell.get("source") or cell.get("input") or ""))
+            for cell in cells
         ]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Unreadable(f"not a valid notebook ({error})") from error

@@ -24,7 +24,7 @@ def build_commits(top: Path, commits: Sequence[Commit], base: str, prefix: str =
             if path not in tracked or tracked[path].mode not in _REGULAR_MODES:
                 raise Refusal(f"{path} is not a regular file that git tracks; commit it first")
         signs = index.run("config", "--type=bool", "--default=false", "commit.gpgsign") == "true"
-        filtered, tip = index.filtered_sources(), base
+        filtered, tip = index.filtered_sources(paths), base
         for commit in commits:
             index.add({prefix + name: data for name, data in commit.after.items()})
             for name, data in commit.after.items():

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from ..errors import Refusal
 from ..source.runs import GIT_STORE, STORE, Step, interruption, is_unfinished
+from ..source.walk import SUFFIXES
 from ..source.worktree import git_folder, top_of
 from .files import copy_owner, digest, write_durably
 from .swap import clear_beside, put_back
@@ -194,7 +195,7 @@ def save_record(
     files = {path: Digests(old.get(path), digest(after[path])) for path in sorted(after)}
     content = {
         # The lowest that will do, so that an older release can still undo the run.
-        "version": 1 if old.keys() == files.keys() else VERSION,
+        "version": 1 if all(p in old and p.endswith(".py") for p in files) else VERSION,
         "files": {path: digests._asdict() for path, digests in files.items()},
         "git": asdict(move) if move else None,
     }
@@ -234,11 +235,16 @@ def _load(store: Store, folder: Path) -> Record:
         raise _damaged(folder, f"record.json cannot be read: {error}") from error
     # A record can arrive with a download, so it must not steer a write out of its own folder.
     for path in files:
-        if Path(path).anchor or ".." in Path(path).parts or not path.endswith(".py"):
+        if Path(path).anchor or ".." in Path(path).parts or not _may_be_source(path):
             raise _damaged(folder, f"it names {path}")
     if move and not _is_sound(move, store):
         raise _damaged(folder, "its `git` entry is not valid")
     return Record(store, folder, files, move)
+
+
+def _may_be_source(path: str) -> bool:
+    """A script may lack a suffix, but so do git's hooks. `GIT~1` is `.git` on Windows."""
+    return path.endswith(SUFFIXES) or not re.search(r"(^|[/\\])\.|~|\.[^/]*$", path)
 
 
 def _is_sound(move: BranchMove, store: Store) -> bool:

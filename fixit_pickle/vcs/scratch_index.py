@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -42,11 +42,12 @@ class ScratchIndex:
         update = ("update-index", "--add", "-z", "--stdin")
         git(self._tree, *update, settings=settings, stdin=terminated(files), env=self._env)
 
-    def filtered_sources(self) -> set[str]:
-        """The Python files that pass through a clean filter."""
+    def filtered_sources(self, edited: Collection[str]) -> set[str]:
+        """The Python files, and the other edited ones, that pass through a clean filter."""
         if not self._filters:
             return set()
-        sources = (path for path in self.run("ls-files", "-z").split("\0") if path.endswith(".py"))
+        tracked = self.run("ls-files", "-z").split("\0")
+        sources = (path for path in tracked if path.endswith(".py") or path in edited)
         found = self.run("check-attr", "-z", "--stdin", "filter", stdin=terminated(sources))
         words, names = found.split("\0"), {key.rpartition(".")[0] for key in self._filters}
         return {p for p, n in zip(words[::3], words[2::3], strict=False) if f"filter.{n}" in names}

@@ -12,6 +12,7 @@ from ..flow.layer import FlowLayer
 from ..flow.strings import ANY, overlap, patterns
 from ..flow.values import RepoModule
 from ..library.boundaries import NAME_LOADERS, PATH_LOADERS
+from ..library.inheritance import INHERIT
 from ..syntax.nodes import call_of, call_taking, constant_key, last_name, member_of, parent
 from ..syntax.scopes import Module, module_of, scope_of
 
@@ -24,6 +25,9 @@ def is_listed(project: FlowLayer, module: Module) -> bool:
         for name in module.index.names.get(word, ()):
             call = call_of(name)
             if call and not call.args and not isinstance(parent(call), ast.Subscript | ast.Compare):
+                taker = call_taking(call)
+                if taker and INHERIT in project.flow.names(taker.func):
+                    continue
                 if word == "globals" or not scope_of(call).function:
                     return True
     return any(_lists(node) for node in uses_of_module(project, module))

@@ -67,11 +67,20 @@ class Mutations(Part):
         return watched(lambda: self._of_value(source, frozenset(keys)))
 
     def later_change(
-        self, node: ast.expr, point: ast.AST, keys: Collection[Key] = _ANY_PART
+        self,
+        node: ast.expr,
+        point: ast.AST,
+        keys: Collection[Key] = _ANY_PART,
+        only_stores: bool = False,
     ) -> ast.AST | None:
-        """What may change the object that an expression gives, under any name, after a point."""
+        """What may change the object that an expression gives, under any name, after a point.
+
+        With `only_stores`, only what may give one of those keys another value.
+        """
         for made in dict.fromkeys(self._sources(node)):
-            for change in self._of_value(made, frozenset(keys)):
+            for change in self._of_value(made, frozenset(() if only_stores else keys)):
+                if only_stores and not any(keys_match(change.key, key) for key in keys):
+                    continue
                 if self.project.order.may_follow(change.node, point, made):
                     return change.node
         return None
@@ -166,7 +175,7 @@ class Mutations(Part):
 
     @query([])
     def _of_value(self, source: ast.AST, keys: frozenset[Key]) -> list[Mutation]:
-        if self._is_mutable(source) is False:
+        if self.is_mutable(source) is False:
             return list(self.at(source, keys)) if isinstance(source, ast.expr) else []
         uses = self.project.uses.of(source).in_repository()
         found = [c for use in uses if not use.inside for c in self.at(use.node, keys)]
@@ -189,7 +198,7 @@ class Mutations(Part):
                 yield Mutation(owner, key, is_certain=False)
             yield from self._of_part(owner, key, keys)
         elif isinstance(owner, ast.AugAssign) and owner.target is node:
-            if (is_mutable := self._is_mutable(node)) is not False:
+            if (is_mutable := self.is_mutable(node)) is not False:
                 yield Mutation(node, is_certain=bool(is_mutable))
         elif isinstance(owner, ast.For | ast.comprehension) and owner.iter is node:
             for name in (each for each in ast.walk(owner.target) if isinstance(each, ast.Name)):
@@ -204,7 +213,7 @@ class Mutations(Part):
         if any(keys_match(key, each) for each in keys):
             for change in self._of_value(part, _ANY_PART):
                 is_handed_on = isinstance(change.node, ast.Call) and not change.is_certain
-                if not is_handed_on or self._is_mutable(part):
+                if not is_handed_on or self.is_mutable(part):
                     yield change._replace(key=key, is_of_part=key != "__dict__")
 
     def _by_function(
@@ -268,7 +277,7 @@ class Mutations(Part):
         subjects = [call.func.value] if isinstance(call.func, ast.Attribute) else []
         return any(c.node is call for node in (*subjects, *call.args) for c in self.at(node))
 
-    def _is_mutable(self, node: ast.AST) -> bool | None:
+    def is_mutable(self, node: ast.AST) -> bool | None:
         """None if that is not known."""
         flow = self.project.flow
         if (

@@ -36,7 +36,7 @@ def precedes(first: ast.AST, second: ast.AST) -> bool:
     if contains(statement, second):
         return True
     block = block_of(_outside_with(statement))
-    return any(each in block for each in ancestors(second))
+    return any(each in block for each in (second, *ancestors(second)))
 
 
 def runs_after(node: ast.AST, point: ast.AST) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ..library.checkpoints import STATE_MODULE
+from ..library.inheritance import WORKER_MODULE
 from ..library.names import WELL_KNOWN
 from ..syntax.nodes import parent
 from ..syntax.scopes import Module, module_of
@@ -18,6 +19,8 @@ from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME, STAR_IMPORTED
 from .memo import Part, query
 from .search_path import added_folders
 from .values import External, RepoModule, Value
+
+_HELPERS = {STATE_MODULE: {"to_state", "from_state"}, WORKER_MODULE: {"inherit", "inherit_call"}}
 
 
 def stem_of(module: Module) -> str:
@@ -42,9 +45,11 @@ def _may_name(alias: ast.alias, word: str) -> bool:
     return not source or word in (alias.name, source.rpartition(".")[2])
 
 
-def is_state_module(module: Module) -> bool:
-    is_named = posixpath.basename(module.path) == f"{STATE_MODULE}.py"
-    return is_named and {"to_state", "from_state"} <= module.scope.bindings.keys()
+def helper_in(module: Module) -> str | None:
+    """The name of the added module that this is. Such a module counts as a library."""
+    name = posixpath.basename(module.path).removesuffix(".py")
+    is_ours = name in _HELPERS and _HELPERS[name] <= module.scope.bindings.keys()
+    return name if is_ours else None
 
 
 class Imports(Part):
@@ -107,12 +112,14 @@ class Imports(Part):
         found = self._search(importer, name, level)
         if isinstance(found, RepoModule) and found.module:
             self.memo.depend_on(found.module)
-            if is_state_module(found.module):
-                return External(STATE_MODULE)
+            if helper := helper_in(found.module):
+                return External(helper)
         return found
 
     def _search(self, importer: Module, name: str, level: int) -> RepoModule | External:
         relative = name.replace(".", "/")
+        if name == "__main__" and (notebook := self._notebook_of(importer)):
+            return self.value_of(notebook)
         if level:
             folder = posixpath.dirname(importer.path)
             stem = posixpath.normpath(posixpath.join(folder, *[".."] * (level - 1), relative))
@@ -136,6 +143,15 @@ class Imports(Part):
         if folders and not self.is_library(top):
             return folders[0]
         return External(self.project.library.canonical(name))
+
+    def _notebook_of(self, module: Module) -> Module | None:
+        """The one notebook that alone imports a module, and so is its `__main__`."""
+        word = posixpath.basename(stem_of(module))
+        users = [each for each in self.project.spelling(word, IMPORTED_FROM) if each is not module]
+        notebooks = [each for each in users if each.source.is_notebook]
+        folder = posixpath.dirname(module.path)
+        beside = [each for each in notebooks if posixpath.dirname(each.path) == folder]
+        return beside[0] if len(beside) == 1 else None
 
     def _roots(self, importer: Module, top: str) -> list[str]:
         """The folders to search, likeliest first."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..syntax.nodes import DEFINITIONS, IMPORTS, is_docstring, parent, top_statement
@@ -28,7 +28,7 @@ class Home(NamedTuple):
 
 
 def place_module(
-    project: FlowLayer, name: str, users: list[ast.expr], is_ours: Callable[[Module], bool]
+    project: FlowLayer, name: str, users: Sequence[ast.AST], is_ours: Callable[[Module], bool]
 ) -> dict[ast.AST, Home]:
     """As few copies as serve all the users. One that can import none is left out."""
     taken = {each.path for each in project.tree.unread} | {
@@ -78,7 +78,10 @@ def _routes(project: FlowLayer, node: ast.AST) -> dict[str, tuple[str, bool]]:
     # A script in a subfolder may also be started with `-m`, and any file of a package imported.
     is_top = not here and "__init__.py" not in project.modules
     is_sure = prefixes == {"."} or (prefixes == {""} and is_top)
-    found.setdefault(here, (next(iter(prefixes)), False) if is_sure else ("", True))
+    if not module.source.is_notebook:
+        found.setdefault(here, (next(iter(prefixes)), False) if is_sure else ("", True))
+    elif not module.source.runs_alone:
+        found.setdefault(here, ("", False))
     own = {posixpath.dirname(source.path) for source in project.tree.files}
     return {folder: route for folder, route in found.items() if folder in own}
 

@@ -88,7 +88,8 @@ _PATTERNS = {
         "multiprocessing.set_sharing_strategy *.ForkingPickler.register copyreg.pickle "
         "logging.config.* torch.set_grad_enabled resource.setrlimit "
         "*.set_image_backend *.set_audio_backend numpy.seterr *.set_printoptions "
-        "*.register_heif_opener *.add_safe_globals *.setLevel *.addHandler *.setFormatter"
+        "*.register_heif_opener *.add_safe_globals *.setLevel *.addHandler *.setFormatter "
+        "worker_state.*"
     ),
     Effect.UNKNOWN: (
         "builtins.eval builtins.exec builtins.breakpoint builtins.getattr() builtins.super()* "
@@ -131,10 +132,6 @@ _PATTERNS = {
         ".resize .rotate .eval .load_state_dict .seek .tell .start .put"
     ),
 }
-# Settings of the process that change what worker code computes.
-SETTINGS_OF_RESULTS = frozenset(
-    {"torch.set_default_dtype", "torch.set_default_tensor_type", "torchvision.set_image_backend"}
-)
 # Their result is a part of the receiver or the argument, or shares its memory.
 ALIASING = frozenset(
     "get values items setdefault view reshape squeeze unsqueeze transpose permute detach numpy "

@@ -46,6 +46,7 @@ _KEEPERS = frozenset(
     | {"torch.nn.Sequential", "torch.utils.data.ConcatDataset", "torch.utils.data.ChainDataset"}
     | {"torch.utils.data.StackDataset", "numpy.vectorize", TO_STATE}
     | {"builtins.map", "builtins.filter", "builtins.zip", "builtins.enumerate"}
+    | {"builtins.iter", "itertools.cycle"}
     | {f"{name}()" for name in CLASS_FACTORIES}
     | NAMESPACES
     | WRAPPERS.keys()

@@ -50,6 +50,8 @@ class Shipment(NamedTuple):
     is_assumed: bool = False
     # Where the search for its values stopped short.
     gap: Gap | None = None
+    # It goes through `worker_state`, which carries modules by their names.
+    is_inherited: bool = False
 
 
 _NOTES = {
@@ -95,6 +97,7 @@ class Crossings(ProcessPart):
             traced += [shipment._replace(gap=sent.gap) for shipment in sent.so_far]
         return [
             *traced,
+            *self.project.inheritance.shipments(),
             *self._process_objects(),
             *self._lightning_modules(),
             *self._assumed_datasets(),

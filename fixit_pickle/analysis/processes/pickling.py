@@ -16,6 +16,7 @@ from ..flow.memo import query
 from ..flow.values import (
     NOTHING,
     Built,
+    Class,
     Flow,
     Function,
     Instance,
@@ -32,6 +33,7 @@ from ..flow.values import (
     without_context,
 )
 from ..library.boundaries import Kind, Slot
+from ..library.inheritance import REBUILT_BY
 from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, is_dataset, keeps_arguments
 from ..library.values import CONSUME_ARGUMENT
 from ..syntax.nodes import assigned_expression, block_of, is_none, last_name, parent, statement_of
@@ -175,6 +177,8 @@ class Pickling(ProcessPart):
             return list(self._of_instance(value))
         if isinstance(value, Function):
             return list(self._of_function(value))
+        if isinstance(value, Class) and (recipe := recipe_of(value.scope)):
+            return list(self._kept(invocation_of(recipe, value.closure)))
         parts = []
         if is_container(value):
             parts.append(_Part(Held.ITEM, origin(value), self._items(value)))
@@ -326,6 +330,12 @@ class Pickling(ProcessPart):
             if any(parent(store) is later for store in _resets(method, name)):
                 return True
         return False
+
+
+def recipe_of(cls: Scope) -> ast.Call | None:
+    """The decorator whose arguments are pickled in the place of a run-time class."""
+    calls = (each for each in getattr(cls.node, "decorator_list", ()) if isinstance(each, ast.Call))
+    return next((call for call in calls if last_name(call.func).startswith(REBUILT_BY)), None)
 
 
 def _resets(method: Scope, name: str) -> list[ast.Attribute]:

@@ -24,6 +24,7 @@ from ..syntax.nodes import (
     last_name,
     parent,
     start,
+    under_main_guard,
 )
 from ..syntax.reaching import bindings_of
 from ..syntax.scopes import Module, inner_scope, module_of, owner_of, scope_of, where
@@ -55,6 +56,13 @@ def key_read(read: ast.AST) -> Key:
     if isinstance(owner, ast.Subscript) and owner.value is read:
         return constant_key(owner.slice)
     return None
+
+
+def is_parent_only(node: ast.AST) -> bool:
+    """For top-level code: whether a worker's import leaves it out."""
+    module = module_of(node)
+    is_imported = not module.source.is_notebook and not module.path.endswith("/__main__.py")
+    return not is_imported or under_main_guard(node)
 
 
 class Script:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ..flow.gaps import Answer, watched
-from ..flow.values import Class, Instance, Invocation, Step, StepKind
-from ..library.boundaries import PROCESS, Kind
+from ..flow.values import Class, Instance, Invocation, Step, StepKind, constants
+from ..library.boundaries import PROCESS, START_METHOD_CHOICES, Kind
 from ..library.objects import TRAINER_METHODS
 from ..syntax.nodes import call_taking, last_name, method_call_on, under_main_guard
 from ..syntax.nodes import start as position
@@ -50,6 +50,23 @@ class Startup(ProcessPart):
                 if not homes or any(self._may_use(module, home) for home in homes):
                     found.setdefault(module, {}).setdefault(entry, start._replace(earlier=step))
         return found
+
+    def never_forks(self, script: Module) -> bool:
+        """Whether it spawns its processes on every platform, so that none inherits a thing."""
+        project = self.project
+        for name, slot in START_METHOD_CHOICES.items():
+            for call in project.callers.of_library(name):
+                given = project.calls.argument(call, slot).flow
+                methods = list(constants(given)) if given else ["spawn"] * name.endswith("spawn")
+                if methods == ["spawn"] and len(given) <= 1:
+                    if script in map(module_of, project.call_graph.entries(call.node)):
+                        return True
+        return False
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Each place that starts processes, whether or not a script leads there."""
+        return watched(lambda: [step for step, _ in self._starts()]).so_far
 
     def _may_use(self, module: Module, home: Module) -> bool:
         return home is module or bool(self.project.imports.importers(home))

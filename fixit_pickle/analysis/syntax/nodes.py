@@ -156,6 +156,22 @@ def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
 
+def package_of(alias: ast.alias) -> str:
+    """The top-level package that an import loads; empty for a relative one."""
+    statement = parent(alias)
+    if isinstance(statement, ast.ImportFrom):
+        return "" if statement.level else (statement.module or "").partition(".")[0]
+    return alias.name.partition(".")[0]
+
+
+def import_statement(alias: ast.alias) -> str:
+    """The code that imports this one name."""
+    statement = parent(alias)
+    if isinstance(statement, ast.ImportFrom):
+        return ast.unparse(ast.ImportFrom(statement.module, [alias], statement.level))
+    return ast.unparse(ast.Import([alias]))
+
+
 def is_docstring(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(constant_key(statement.value), str)
 

@@ -1,0 +1,120 @@
+"""Gives spawned worker processes what forked ones inherit from their parent.
+
+On Windows, macOS and Python 3.14 a worker starts by importing the program again, and so misses
+whatever the parent has done since. What these functions name is copied to each worker as it
+starts, whether a DataLoader, a pool or a library starts it. Under fork nothing is copied.
+"""
+
+import importlib
+import io
+import multiprocessing
+import pickle
+import random
+import sys
+import types
+from multiprocessing.context import get_spawning_popen
+from multiprocessing.reduction import ForkingPickler
+
+_names = {}  # by class, or by the name of a module
+_globals = {}  # a worker's script has its globals apart from sys.modules["__main__"]
+_calls = []
+_with_random_state = False
+
+
+def inherit(owner, *names):
+    """Workers get these variables of `globals()`, a module or a class, as they are by then."""
+    if not isinstance(owner, type):
+        variables = owner if isinstance(owner, dict) else vars(owner)
+        owner = variables["__name__"].replace("__mp_main__", "__main__")
+        _globals.setdefault(owner, variables)
+    _names.setdefault(owner, set()).update(names)
+
+
+def inherit_call(function, *args, **kwargs):
+    """Make a call that sets up the process, now and in each worker."""
+    call = (function, args, kwargs)
+    _calls[:] = [each for each in _calls if each != call] + [call]
+    return function(*args, **kwargs)
+
+
+def inherit_random_state():
+    """NumPy and torch go on from the parent's state, and `random` starts afresh, as under fork."""
+    global _with_random_state
+    _with_random_state = True
+
+
+class _Snapshot(object):
+    def __reduce__(self):
+        if not type(get_spawning_popen()).__module__.startswith("multiprocessing."):
+            return _Snapshot, ()  # joblib's workers never inherited anything
+        calls, seeds = [], None
+        if multiprocessing.get_start_method() != "fork":
+            calls, seeds = _calls, _random_state() if _with_random_state else None
+        buffer = io.BytesIO()
+        copier = _Copier(buffer, 4)
+        copier.tensors = {}
+        copier.dump((list(_variables()), seeds))
+        tensors = io.BytesIO()
+        if copier.tensors:
+            sys.modules["torch"].save(copier.tensors, tensors)
+        return _restore, (calls, buffer.getvalue(), tensors.getvalue())
+
+
+def _variables():
+    for owner, names in list(_names.items()):
+        owners = [owner]
+        for each in owners:
+            if isinstance(each, type):
+                owners += type.__subclasses__(each)
+            variables = vars(each) if isinstance(each, type) else _globals[each]
+            values = {name: variables[name] for name in names if name in variables}
+            if values and (isinstance(each, type) or each in sys.modules):
+                yield each, values
+
+
+def _random_state():
+    getters = {"numpy.random": "get_state", "torch": "get_rng_state"}
+    return {m: getattr(sys.modules[m], get)() for m, get in getters.items() if m in sys.modules}
+
+
+class _Copier(ForkingPickler):
+    """Sets tensors aside: torch would share their memory, where a forked worker has a copy."""
+
+    def persistent_id(self, value):
+        if type(value) is types.ModuleType:
+            return value.__name__
+        if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+            if value.device.type != "cpu" or value.is_sparse or not value.is_shared():
+                self.tensors[id(value)] = value
+                return id(value)
+        return None
+
+
+def _restore(calls, data, tensors):
+    for function, args, kwargs in calls:
+        inherit_call(function, *args, **kwargs)
+    if tensors:
+        tensors = importlib.import_module("torch").load(io.BytesIO(tensors), pickle_module=pickle)
+
+    class Loader(pickle.Unpickler):
+        def persistent_load(self, key):
+            return importlib.import_module(key) if isinstance(key, str) else tensors[key]
+
+    variables, seeds = Loader(io.BytesIO(data)).load()
+    owners = [importlib.import_module(o) if isinstance(o, str) else o for o, _ in variables]
+    for owner, (key, values) in zip(owners, variables):
+        inherit(owner, *values)
+        _globals.get(key, {}).update(values)
+        for name, value in values.items():
+            setattr(owner, name, value)
+    if seeds is not None:
+        inherit_random_state()
+        random.seed()
+        for name, state in seeds.items():
+            module = importlib.import_module(name)
+            (module.set_rng_state if name == "torch" else module.set_state)(state)
+    return _Snapshot()
+
+
+# Each new Process gets a copy of this dict, and unpickles it ahead of its target and arguments.
+multiprocessing.current_process()._config[__name__] = _Snapshot()

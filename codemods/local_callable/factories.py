@@ -1,0 +1,136 @@
+"""Definitions that can't be hoisted as they are. A worker runs the code that makes them again."""
+
+import ast
+from dataclasses import dataclass, field
+
+from fixit_pickle.analysis.behaviour.mutations import certain
+from fixit_pickle.analysis.flow.values import origin
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.effects import Effect
+from fixit_pickle.analysis.processes.pickling import Held
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import (
+    brief,
+    is_docstring,
+    last_name,
+    parameters,
+    parent,
+    start,
+)
+from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of, where
+from fixit_pickle.engine.rule import Unsafe
+
+from .obstacles import BY_HAND, check_partial, check_self_contained
+from .stability import instability
+
+_REMADE_DECORATORS = {"lru_cache", "cache", "wraps"}
+_REPEATABLE = {Effect.WORKS, Effect.READS, Effect.OBSERVES}
+
+
+@dataclass
+class Remake:
+    scope: Scope
+    # The variables of the enclosing function that it uses.
+    captures: list[str] = field(default_factory=list)
+    imports: list[ast.alias] = field(default_factory=list)
+    # The enclosing function, if that does nothing but make it.
+    factory: Scope | None = None
+
+
+def needs_remaking(scope: Scope) -> bool:
+    """A class whose base is chosen at run time, or a function under a cache or `wraps`."""
+    if not scope.is_local or scope.owner_class:
+        return False
+    if isinstance(scope.node, ast.ClassDef):
+        names = (n for base in scope.node.bases for n in ast.walk(base) if isinstance(n, ast.Name))
+        return any(
+            not isinstance(binding, ast.alias | ast.ClassDef)
+            for name in names
+            if (owner := owner_of(name)) and owner.outer
+            for binding in owner.bindings[name.id]
+        )
+    return bool(scope.decorators) and scope.decorators <= _REMADE_DECORATORS
+
+
+def plan_remake(project: Project, scope: Scope) -> Remake:
+    check_self_contained(project, scope)
+    for effect, cause in project.effects.of(scope.node).items():
+        if effect is not Effect.WORKS:
+            raise Unsafe(f"Each worker would run `{brief(cause)}` ({where(cause)}). {BY_HAND}")
+    remake, inside = Remake(scope), list(scope.walk())
+    reads = (node for node in ast.walk(scope.node) if isinstance(node, ast.Name))
+    for read in sorted(reads, key=start):
+        owner, name = owner_of(read), read.id
+        if not owner or not owner.outer or owner in inside or name in remake.captures:
+            continue
+        only, *others = owner.bindings[name]
+        if isinstance(only, ast.alias) and not others:
+            remake.imports += [only] * (only not in remake.imports)
+        elif only is not scope.node or others:
+            if problem := instability(project, scope, name, owner):
+                raise Unsafe(f"It captures `{name}`, which {problem}. {BY_HAND}")
+            remake.captures.append(name)
+    if scope.is_class:
+        _check_class(project, scope)
+        remake.factory = _factory_of(scope)
+    else:
+        check_partial(project, scope, remake.captures, {}, keeps_attributes=True)
+        _check_cache(project, scope)
+    return remake
+
+
+def _check_class(project: Project, cls: Scope) -> None:
+    for each in (each for each in project.pickling.all if origin(each.value) is cls.node):
+        if each.held is not Held.CLASS or each.shipment.kind not in (Kind.LOADER, Kind.PROCESS):
+            raise Unsafe(
+                f"Its base is chosen at run time, and {where(each.shipment.node)} needs the class "
+                "by name. Define a module-level class for each choice."
+            )
+    for name, bindings in cls.bindings.items():
+        if isinstance(bindings[0], ast.Name) and name not in project.classes.self_stores(cls):
+            reads = project.references.member_reads(cls, name)
+            changes = [c for read in reads for c in certain(project.mutations.of_value(read))]
+            changes += project.mutations.of_attribute(cls, name).in_repository()
+            if change := next((each for each in changes if _may_be_of_class(each.node)), None):
+                raise Unsafe(
+                    f"{where(change.node)} changes `{name}`, which a class that is made again "
+                    "would not have. Keep that on the object."
+                )
+
+
+def _may_be_of_class(change: ast.AST) -> bool:
+    """`thing.name = value`, for a lower-case `thing` other than `cls`, sets it on an object."""
+    if not isinstance(change, ast.Attribute):
+        return True
+    return (
+        last_name(change.value) in ("cls", "__class__", "") or last_name(change.value)[0].isupper()
+    )
+
+
+def _factory_of(cls: Scope) -> Scope | None:
+    function = scope_of(cls.node)
+    node = function.node
+    if not isinstance(node, ast.FunctionDef) or not isinstance(parent(node), ast.Module):
+        return None
+    if node.decorator_list or len(parameters(node)) > len(node.args.args):
+        return None
+    if function.name in function.bindings or function.module.scope.bindings[node.name] != [node]:
+        return None
+    match [each for each in node.body if not is_docstring(each)]:
+        case [first, ast.Return(ast.Name(name))] if first is cls.node and name == cls.name:
+            return function
+    return None
+
+
+def _check_cache(project: Project, function: Scope) -> None:
+    """A forked worker has the parent's results, and this one starts with none."""
+    if function.decorators == {"wraps"}:
+        return
+    effects = project.effects.of(function)
+    cause = next((cause for effect, cause in effects.items() if effect not in _REPEATABLE), None)
+    sites = (site for site in project.callers.of(function) if not site.is_remote)
+    if cause and not all(project.worker_only.only_in_workers(site.node) for site in sites):
+        raise Unsafe(
+            f"Workers would lack the results that the parent has cached, and `{brief(cause)}` "
+            f"({where(cause)}) may give others. Keep them in a dict on the dataset."
+        )

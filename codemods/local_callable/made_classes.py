@@ -1,0 +1,111 @@
+"""Classes that a call makes, such as namedtuple types, and that pickle cannot look up."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.flow.values import Made
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import (
+    block_of,
+    constant_key,
+    last_name,
+    member_of,
+    parent,
+    root_name,
+    top_statement,
+    under_main_guard,
+)
+from fixit_pickle.analysis.syntax.scopes import module_of, owner_of, scope_of, where
+from fixit_pickle.engine.decision import decided
+from fixit_pickle.engine.rule import Finding, Fix, Unsafe
+
+from .find import DESTINATIONS
+
+_BY_HAND = "Assign the class at module level, to a variable with the class's own name."
+
+
+def made_classes(project: Project) -> Iterator[Finding]:
+    found: dict[ast.Call, list[Pickled]] = {}
+    for pickled in project.pickling.all:
+        value = pickled.value
+        if isinstance(value, Made) and value.name in CLASS_FACTORIES:
+            if isinstance(value.node, ast.Call) and _is_anonymous(value.node):
+                found.setdefault(value.node, []).append(pickled)
+    for call, sent in found.items():
+        fate = DESTINATIONS[sent[0].shipment.kind]
+        message = f"An instance of this run-time class {fate}, but pickle cannot look it up."
+        yield decided(call, message, sent[0].steps(), partial(_fix, project, call, sent))
+
+
+def _variable_of(call: ast.Call) -> ast.Name | None:
+    match parent(call):
+        case ast.Assign([ast.Name() as target]):
+            return target
+    return None
+
+
+def _is_global(variable: ast.Name) -> bool:
+    """Of a module that workers can import, at that."""
+    is_imported = not under_main_guard(variable) and not module_of(variable).source.is_notebook
+    return is_imported and owner_of(variable) is module_of(variable).scope
+
+
+def _is_anonymous(call: ast.Call) -> bool:
+    if len(call.args) + len(call.keywords) < 2 or isinstance(parent(call), ast.ClassDef):
+        return False
+    variable = _variable_of(call)
+    if not variable or not call.args or not _is_global(variable):
+        return True
+    renamed = module_of(call).index.attributes.get("__qualname__", ())
+    is_renamed = any(last_name(each.value) == variable.id for each in renamed)
+    return constant_key(call.args[0]) not in (None, variable.id) and not is_renamed
+
+
+def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
+    from . import remaking
+
+    variable, statement, module = _variable_of(call), parent(call), module_of(call)
+    if variable and isinstance(statement, ast.Assign) and not module.source.is_notebook:
+        owners = [each for each in module.index.scopes if variable.id in each.bindings]
+        is_only = [each.bindings[variable.id] for each in owners] == [[variable]]
+        if is_only and _is_global(variable) and not scope_of(call).outer:
+            description = "The class gets the name by which pickle finds it. Its repr stays."
+            return Fix(description, partial(remaking.set_name, statement, variable.id))
+        if is_only and _is_literal(project, call, variable) and len(block_of(statement)) > 1:
+            return Fix("It is now made at module level.", partial(remaking.move_to_top, statement))
+    for each in sent:
+        if each.held is not Held.CLASS or each.shipment.kind not in (Kind.LOADER, Kind.PROCESS):
+            raise Unsafe(f"{where(each.shipment.node)} needs the class by name. {_BY_HAND}")
+    for use in project.uses.of_itself(call).in_repository():
+        member = member_of(use)
+        if member and not isinstance(member.ctx, ast.Load):
+            raise Unsafe(f"{where(member)} changes the class after it is made. {_BY_HAND}")
+    is_namedtuple = project.flow.names(call.func) == {"collections.namedtuple"}
+    if is_namedtuple and len(call.args) != 2:
+        raise Unsafe("Pass its name and its fields by position, and run this again.")
+    description = "Its objects now go to a worker with the call that makes their class."
+    return Fix(description, partial(remaking.make_picklable, call, is_namedtuple))
+
+
+def _is_literal(project: Project, call: ast.Call, variable: ast.Name) -> bool:
+    """Whether one namedtuple type at the top of the file would do for every call."""
+    root, top = root_name(call.func), module_of(call).scope
+    given = [node for each in (*call.args, *call.keywords) for node in ast.walk(each)]
+    names = module_of(call).index.names.get(variable.id, ())
+    return (
+        project.flow.names(call.func) == {"collections.namedtuple"}
+        and bool(root and owner_of(root) is top)
+        and all(
+            isinstance(parent(parent(each)), ast.Module)
+            and top_statement(each).lineno < top_statement(call).lineno
+            for each in top.bindings[root.id if root else ""]
+        )
+        and not any(isinstance(node, ast.Name | ast.Call) for node in given)
+        and all(map(owner_of, names))
+        and not any(isinstance(getattr(member_of(n), "ctx", None), ast.Store) for n in names)
+        and not project.imports.star_importers(module_of(call))
+    )

@@ -1,0 +1,63 @@
+"""The edits that let a worker make a class or a function again."""
+
+import ast
+
+from fixit_pickle.analysis.syntax.nodes import (
+    DEFINITIONS,
+    import_statement,
+    parameters,
+    top_statement,
+)
+from fixit_pickle.editing.editor import Editor, FileEditor
+from fixit_pickle.editing.snippets import Snippet
+from fixit_pickle.engine.rule import Unsafe
+
+from .definition import class_around
+from .factories import Remake
+from .naming import names_for_factory
+
+
+def _helper(file: FileEditor, name: str, at: ast.AST) -> str:
+    return file.snippet(Snippet(__package__, "factories", name), at)
+
+
+def remake(plan: Remake, editor: Editor) -> None:
+    node, file = plan.scope.node, editor.file(plan.scope.module)
+    assert isinstance(node, DEFINITIONS)
+    helper = _helper(file, "_RebuiltBy" if plan.scope.is_class else "_Remade", node)
+    if plan.factory:
+        call = [plan.factory.name, *(each.arg for each in parameters(plan.factory.definition))]
+        file.decorate(node, f"{helper}({', '.join(call)})")
+        return
+    words = (getattr(each, "attr", getattr(each, "id", "")) for each in ast.walk(node))
+    if class_around(node) and any(w.startswith("__") and not w.endswith("__") for w in words):
+        raise Unsafe("it uses a private name of the class around it; move it by hand")
+    name = file.free_name(*names_for_factory(plan.scope))
+    recipe = f"{helper}({', '.join([name, *plan.captures])})"
+    draft, own_call = FileEditor(file.module), f"{name}({', '.join(plan.captures)})"
+    if plan.scope.is_class:
+        draft.decorate(node, recipe)
+    first = [import_statement(alias) for alias in plan.imports]
+    file.define(draft.factory_of(node, own_call, first), top_statement(node))
+    file.remove(node, with_comments=True)
+    file.insert_before(node, f"{node.name} = {own_call if plan.scope.is_class else recipe}")
+
+
+def make_picklable(call: ast.Call, is_namedtuple: bool, editor: Editor) -> None:
+    file = editor.file(call)
+    if is_namedtuple:
+        file.redirect(call, f"{_helper(file, '_picklable_namedtuple', call)}()")
+    else:
+        file.redirect(call, f"{_helper(file, '_picklable_class', call)}({file.text(call.func)})")
+
+
+def move_to_top(statement: ast.Assign, editor: Editor) -> None:
+    file = editor.file(statement)
+    file.define(FileEditor(file.module).code_of(statement), statement)
+    file.remove(statement, with_comments=True)
+
+
+def set_name(statement: ast.Assign, name: str, editor: Editor) -> None:
+    file = editor.file(statement)
+    code = f"{name}.__qualname__ = {file.style.string(name)}  # the name that pickle looks up"
+    file.insert_after(statement, code)

@@ -1,0 +1,62 @@
+"""An iterator that can't become a list is sent as the call that makes it."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.flow.values import Generator, Made, constants, origin
+from fixit_pickle.analysis.library.boundaries import DATALOADER, Slot
+from fixit_pickle.analysis.library.values import ADAPTERS
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import brief, call_taking
+from fixit_pickle.analysis.syntax.scopes import where
+from fixit_pickle.engine.rule import Fix, Unsafe
+
+from .eager import obstacle
+from .edit import make_restartable
+from .kinds import kind_of_iterator
+
+_DESCRIPTION = "It is now pickled as the call that makes it, and each worker makes it again."
+
+
+def fix_by_restart(project: Project, node: ast.expr, uses: list[ast.expr]) -> Fix:
+    """Raises Unsafe, with a clause, if a worker's own would give other items than the parent's."""
+    nodes = list(_with_inner_iterators(project, node))
+    advancing = (use for use in uses if project.callers.iterates(use) or call_taking(use))
+    early = next((use for use in advancing if not project.worker_only.only_in_workers(use)), None)
+    if early and (reason := obstacle(project, node, is_replayed=True)):
+        raise Unsafe(f"the parent may take items first ({where(early)}), and {reason}")
+    if early and nodes[1:]:
+        raise Unsafe(f"the parent may take items first ({where(early)})")
+    return Fix(_DESCRIPTION, partial(make_restartable, nodes, bool(early)))
+
+
+def _with_inner_iterators(project: Project, node: ast.expr) -> Iterator[ast.expr]:
+    yield node
+    if isinstance(node, ast.GeneratorExp):
+        given, is_lazy = [node.generators[0].iter], True
+    else:
+        assert isinstance(node, ast.Call)
+        given = [*node.args, *(keyword.value for keyword in node.keywords)]
+        is_lazy = not any(isinstance(each, Generator) for each in project.flow.values(node))
+        if is_lazy and not project.flow.names(node.func) <= ADAPTERS:
+            raise Unsafe(f"`{brief(node.func)}` may give other items when it is called again")
+    for argument in given:
+        for value in project.flow.values(
+            getattr(argument, "value", argument) if isinstance(argument, ast.Starred) else argument
+        ):
+            if kind_of_iterator(project, value):
+                if origin(value) is not argument or isinstance(node, ast.GeneratorExp):
+                    raise Unsafe(f"it reads from the iterator `{brief(argument)}`")
+                yield from _with_inner_iterators(project, argument)
+            elif isinstance(value, Made) and value.name == DATALOADER:
+                count = project.calls.argument(value.invocation, Slot(5, "num_workers")).flow
+                if list(constants(count)) != [0] * len(count):
+                    raise Unsafe(f"a worker can't start the workers of `{brief(argument)}`")
+            elif isinstance(value, Made) and value.name == "builtins.open":
+                raise Unsafe(f"it reads on in the file `{brief(argument)}`")
+            elif (
+                isinstance(origin(value), ast.Set | ast.SetComp)
+                or getattr(value, "name", "") == "builtins.set"
+            ):
+                raise Unsafe(f"a copy of the set `{brief(argument)}` may have another order")

@@ -1,0 +1,39 @@
+"""Ways to carry an iterator to a worker."""
+
+import functools
+import pickle
+
+
+class _Restartable(object):
+    """The iterator `make(*args, **kwargs)`. A worker that is sent it makes it again."""
+
+    def __init__(self, make, *args, **kwargs):
+        self.make, self.taken = functools.partial(make, *args, **kwargs), 0
+        self.iterator = self.make()
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        self.taken += 1
+        return next(self.iterator)
+
+    def __getstate__(self):
+        if self.taken:
+            raise pickle.PicklingError("a worker can't go on with an iterator that has started")
+        return dict(self.__dict__, iterator=None)
+
+    def __setstate__(self, state):
+        self.__dict__.update(state, iterator=state["make"]())
+
+
+class _Resumable(_Restartable):
+    """One that gives the same items each time, so a worker can skip those that were taken."""
+
+    def __getstate__(self):
+        return dict(self.__dict__, iterator=None)
+
+    def __setstate__(self, state):
+        self.__dict__.update(state, iterator=state["make"]())
+        for _ in range(self.taken):
+            next(self.iterator, None)

@@ -1,0 +1,84 @@
+"""What a forked worker inherits of libraries' state, and the module that hands it to others."""
+
+from enum import Enum
+
+WORKER_MODULE = "worker_state"
+INHERIT = f"{WORKER_MODULE}.inherit"
+INHERIT_RANDOM_STATE = f"{WORKER_MODULE}.inherit_random_state"
+# The helper that makes the objects of a class picklable by the call that made the class.
+REBUILT_BY = "_RebuiltBy"
+
+
+class Setting(Enum):
+    OF_RESULTS = "what workers compute, or whether they fail"
+    OF_RESOURCES = "the threads and files that workers use"
+    # A loader's workers set their own, or run no model.
+    OF_POOLS = "what a pool's workers compute"
+
+
+SETTINGS = {
+    **dict.fromkeys(
+        "torch.set_default_dtype torch.set_default_tensor_type torch.set_default_device "
+        "torchvision.set_image_backend torchvision.set_video_backend torchaudio.set_audio_backend "
+        "numpy.seterr sys.setrecursionlimit csv.field_size_limit locale.setlocale "
+        "pillow_heif.register_heif_opener pillow_heif.register_avif_opener".split(),
+        Setting.OF_RESULTS,
+    ),
+    **dict.fromkeys(
+        "cv2.setNumThreads cv2.ocl.setUseOpenCL multiprocessing.set_sharing_strategy".split(),
+        Setting.OF_RESOURCES,
+    ),
+    **dict.fromkeys(
+        "torch.set_grad_enabled torch.autograd.set_grad_enabled torch.set_num_threads "
+        "torch.use_deterministic_algorithms matplotlib.use".split(),
+        Setting.OF_POOLS,
+    ),
+}
+# Assigned to, as in `ImageFile.LOAD_TRUNCATED_IMAGES = True`.
+SETTING_VARIABLES = {
+    "LOAD_TRUNCATED_IMAGES": "PIL.ImageFile",
+    "MAXBLOCK": "PIL.ImageFile",
+    "MAX_IMAGE_PIXELS": "PIL.Image",
+    "MAX_TEXT_CHUNK": "PIL.PngImagePlugin",
+    "MAX_TEXT_MEMORY": "PIL.PngImagePlugin",
+}
+
+# Each call, with the generators that it seeds.
+SEEDS = {
+    "random.seed": ("random",),
+    "numpy.random.seed": ("numpy",),
+    "torch.manual_seed": ("torch",),
+    "torch.random.manual_seed": ("torch",),
+    **dict.fromkeys(
+        "pytorch_lightning.seed_everything lightning.seed_everything transformers.set_seed "
+        "accelerate.utils.set_seed".split(),
+        ("random", "numpy", "torch"),
+    ),
+}
+# The generator that a library draws from, unless it is given one.
+GENERATORS = {
+    "random": "random",
+    **dict.fromkeys(("numpy", "scipy", "sklearn", "pandas", "skimage"), "numpy"),
+    **dict.fromkeys(("torch", "torchvision"), "torch"),
+}
+
+# What these give can be pickled. Of another library's objects that is not known.
+PICKLE_WELL = tuple(
+    "? builtins. numpy. torch. torchvision. pandas. scipy. sklearn. PIL. os. pathlib. json. yaml. "
+    "pickle. joblib. collections. argparse. types. random. time. datetime. math. re. glob. uuid. "
+    "copy. functools. string. tempfile.mk multiprocessing. easydict. yacs. omegaconf. "
+    "configparser.".split()
+)
+# Beside the handles, these can't be copied to a worker.
+STAY_BEHIND = {
+    "logging.getLogger": "a logger, whose copy would lack its handlers",
+    "argparse.ArgumentParser": "an argument parser",
+    "multiprocessing.Process": "a process",
+    "multiprocessing.Manager": "a manager",
+    "torch.utils.data.DataLoader": "a loader",
+    "torch.jit.load": "a scripted module",
+    "torch.jit.script": "a scripted module",
+    "torch.jit.trace": "a scripted module",
+    "numpy.memmap": "a memory map",
+    "tqdm.tqdm": "a progress bar",
+}

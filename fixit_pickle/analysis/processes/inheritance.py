@@ -1,0 +1,117 @@
+"""The variables that a program hands to its workers, and what would keep one from being copied."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property
+from typing import NamedTuple
+
+from ..flow.gaps import watched
+from ..flow.values import (
+    Class,
+    External,
+    Flow,
+    Generator,
+    Instance,
+    Made,
+    RepoModule,
+    merge,
+    origin,
+)
+from ..library.boundaries import Kind
+from ..library.handles import HANDLES, INHERITED_ONLY, NPZ, Handle
+from ..library.inheritance import INHERIT, PICKLE_WELL, STAY_BEHIND
+from ..syntax.nodes import constant_key, last_name
+from ..syntax.scopes import module_of, where
+from .crossings import Shipment
+from .part import ProcessPart
+from .pickling import Held, Pickled
+
+NOTE = "handed to workers here"
+
+
+class Variable(NamedTuple):
+    """A module's global, a class's own attribute, or a library's."""
+
+    owner: RepoModule | Class | External
+    name: str
+
+
+class Hindrance(NamedTuple):
+    # It completes "It holds ...".
+    what: str
+    # False for a library's object that may well pickle, or a handle that a rule can repair.
+    is_certain: bool
+
+
+class Inheritance(ProcessPart):
+    @cached_property
+    def handed(self) -> dict[Variable, ast.expr]:
+        """Each with its call of `inherit`."""
+        found: dict[Variable, ast.expr] = {}
+        for call in watched(lambda: self.project.callers.of_library(INHERIT)).so_far:
+            nodes = [argument.node for argument in call.arguments]
+            for owner in self._owners(nodes[0]) if nodes else ():
+                found |= {Variable(owner, str(constant_key(n))): call.node for n in nodes[1:]}
+        return found
+
+    def _owners(self, node: ast.expr) -> list[RepoModule | Class | External]:
+        if isinstance(node, ast.Call) and last_name(node.func) == "globals":
+            return [self.project.imports.value_of(module_of(node))]
+        values = self.project.flow.values(node)
+        return [each for each in values if isinstance(each, RepoModule | Class | External)]
+
+    def values(self, variable: Variable) -> Flow:
+        project, (owner, name) = self.project, variable
+        module = owner.module if isinstance(owner, RepoModule) else None
+        bindings = module.scope.bindings.get(name, ()) if module else ()
+        return merge([project.attributes.of(owner, name), *map(project.flow.bound, bindings)])
+
+    def shipments(self) -> list[Shipment]:
+        return [
+            Shipment(Kind.PROCESS, call, NOTE, self.values(variable), is_inherited=True)
+            for variable, call in self.handed.items()
+            if not isinstance(variable.owner, External)
+        ]
+
+    def hindrance(self, flow: Flow, at: ast.AST) -> Hindrance | None:
+        """The worst that is in sight. What is not fails loudly, when a worker starts."""
+        held, _ = self.project.pickling.held_by([Shipment(Kind.PROCESS, at, NOTE, flow)])
+        found = [each for each in map(self._hindrance_of, held) if each]
+        return max(found, key=lambda each: each.is_certain, default=None)
+
+    def _hindrance_of(self, pickled: Pickled) -> Hindrance | None:
+        value, made = pickled.value, origin(pickled.value)
+        attribute = pickled.nearest_attribute()
+        is_on_object = bool(
+            attribute and attribute.holder and isinstance(attribute.holder.value, Instance)
+        )
+        if made and (isinstance(value, Generator) or isinstance(made, ast.GeneratorExp)):
+            return Hindrance(f"a generator ({where(made)})", not is_on_object)
+        if isinstance(value, External) and value.name.startswith("sys.std"):
+            return Hindrance(f"`{value.name}`", True)
+        if not made or not isinstance(value, Made) or pickled.held is Held.CLASS:
+            return None
+        if handle := _handle_made_by(value):
+            is_repaired = is_on_object and bool(handle.family)
+            return Hindrance(f"{handle.title} ({where(made)})", not is_repaired)
+        if value.name in self.project.library.extra_handles:
+            return Hindrance(f"a handle ({where(made)})", True)
+        if title := STAY_BEHIND.get(value.name):
+            return Hindrance(f"{title} ({where(made)})", not (is_on_object and "log" in value.name))
+        if not value.name.startswith(PICKLE_WELL):
+            return Hindrance(f"an object of `{value.name}`", False)
+        return None
+
+
+def _handle_made_by(made: Made) -> Handle | None:
+    root, _, method = made.name.partition("().")
+    handle = HANDLES.get(root)
+    if handle is NPZ:
+        words = {constant_key(n) or getattr(n, "arg", "") for n in ast.walk(made.node)}
+        if "mmap_mode" in words:
+            return Handle("a memory map")
+        return NPZ if not method and any(str(w).endswith(".npz") for w in words) else None
+    if not handle or handle is INHERITED_ONLY:
+        return None
+    return handle.derives.get(method) if method else handle

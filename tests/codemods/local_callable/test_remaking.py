@@ -1,0 +1,159 @@
+"""Classes and functions that a worker makes again, and captures that need a little help."""
+
+import textwrap
+
+import pytest
+
+from support.programs import assert_repaired
+from support.trees import assert_declined, rewrite
+from support.workers import with_worker
+
+RULE = "local-callable"
+BASES = "class A:\n    tag = 'a'\nclass B:\n    tag = 'b'\n"
+
+
+def program(body, top=""):
+    """`body` is that of main()."""
+    main = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
+    head = f"import collections, functools\nfrom worker import in_worker\n{textwrap.dedent(top)}"
+    return with_worker(f"{head}\ndef main():\n{main}\nif __name__ == '__main__':\n    main()\n")
+
+
+REPAIRED = {
+    "factory that is called twice": program(
+        "in_worker(tags, [tagged(A, 2)(), tagged(B, 3)()])",
+        BASES
+        + textwrap.dedent("""
+        def tagged(base, times):
+            class Tagged(base):
+                def __call__(self):
+                    return self.tag * times, isinstance(self, A)
+            return Tagged
+        def tags(rows):
+            return [row() for row in rows]
+        """),
+    ),
+    "class amid other work, with a lambda and slots": program(
+        """
+        import math
+        base = {'a': A, 'b': B}['b']
+        twice = lambda text: text * 2
+        # The rows of one split.
+        class Rows(base):
+            __slots__ = ('n',)
+            def __call__(self):
+                '''Two
+                lines.'''
+                return twice(self.tag), math.floor(self.n), type(self).__name__
+        rows = Rows()
+        rows.n = 2.5
+        in_worker(rows)
+        """,
+        BASES,
+    ),
+    "objects that share their class": program(
+        "cls = listed(list)\nin_worker(same, cls([1]), cls([2]))",
+        """
+        def listed(base):
+            class Listed(base):
+                pass
+            return Listed
+        def same(a, b):
+            return type(a) is type(b), a + b
+        """,
+    ),
+    "local namedtuple": program(
+        "Row = collections.namedtuple('Row', 'a b')\nin_worker(repr, Row(1, 2))"
+    ),
+    "misnamed namedtuple": program(
+        "in_worker(repr, Row(1))", "Row = collections.namedtuple('row', 'a')"
+    ),
+    "namedtuple from a dict's keys": program(
+        "d = {'a': 1}\nin_worker(repr, collections.namedtuple('Flags', d.keys())(**d))"
+    ),
+    "type()": program(
+        "in_worker(tag, type('Both', (B, A), {'n': 2})())",
+        BASES + "def tag(x):\n    return x.tag * x.n\n",
+    ),
+    "recursive function under lru_cache": program(
+        """
+        first = 2
+        @functools.lru_cache(maxsize=None)
+        def fib(n):
+            return first if n < 2 else fib(n - 1) + fib(n - 2)
+        print(fib(3), fib.cache_info().hits, flush=True)
+        in_worker(fib, 80)
+        """
+    ),
+    "wrapper under wraps": program(
+        "in_worker(name_and_value, doubled(abs))",
+        """
+        def doubled(function):
+            @functools.wraps(function)
+            def wrapper(*args):
+                return 2 * function(*args)
+            return wrapper
+        def name_and_value(function):
+            return function.__name__, function(-1)
+        """,
+    ),
+    "name that one branch assigns": program(
+        "for flip in (True, False):\n    in_worker(make(flip), 2)",
+        """
+        def make(flip):
+            if flip:
+                sign = -1
+            return lambda x: x * sign if flip else x
+        """,
+    ),
+    "one field of an object with a log": program(
+        """
+        options = types.SimpleNamespace(scale=3, log=open('log', 'w'))
+        in_worker(lambda x: x * options.scale, 2)
+        options.log.write('done')
+        """,
+        "import types",
+    ),
+}
+
+
+@pytest.mark.parametrize("files", REPAIRED.values(), ids=REPAIRED)
+def test_prints_the_same_under_spawn(files):
+    assert_repaired(files, RULE)
+
+
+def test_a_name_that_has_been_read_needs_no_first_value():
+    body = "if A:\n    k = 1\nprint(k)\nin_worker(lambda: k)"
+    assert "None" not in rewrite(program(body, BASES), RULE)["train.py"]
+
+
+def test_a_field_that_changes_later_is_not_bound():
+    body = """
+        options = types.SimpleNamespace(scale=3, log=open('log', 'w'))
+        scaled = lambda x: x * options.scale
+        options.scale = 4
+        in_worker(scaled, 2)
+        """
+    assert ", options)" in rewrite(program(body, "import types"), RULE)["train.py"]
+
+
+DECLINED = {
+    "class attribute that changes": (
+        "base = A\nclass C(base):\n    seen = []\nC.seen.append(1)\nin_worker(repr, C())",
+        "changes `seen`",
+    ),
+    "the class itself is sent": ("base = A\nclass C(base):\n    pass\nin_worker(C)", "by name"),
+    "class body that draws": (
+        "import random\nbase = A\nclass C(base):\n    k = random.random()\nin_worker(repr, C())",
+        "Each worker would run",
+    ),
+    "cache of random results": (
+        "import random\n@functools.lru_cache()\ndef f(n):\n    return random.random()\nf(1)\nin_worker(f, 1)",
+        "the parent has cached",
+    ),
+}
+
+
+@pytest.mark.parametrize(("body", "reason"), DECLINED.values(), ids=DECLINED)
+def test_declines(body, reason):
+    assert_declined(program(body, BASES), RULE, reason)
