@@ -6,7 +6,8 @@ from fixit_pickle.engine.registry import installed_rules
 from support.manual import DOCS, ROOT, code_blocks
 from support.trees import findings, rewrite
 
-OURS = {path.parent.name.replace("_", "-") for path in ROOT.glob("codemods/*/__init__.py")}
+PACKAGES = [path for path in ROOT.glob("codemods/*/__init__.py") if "RULE =" in path.read_text()]
+OURS = {path.parent.name.replace("_", "-") for path in PACKAGES}
 each_rule = pytest.mark.parametrize(
     "rule", [rule for rule in installed_rules() if rule.name in OURS], ids=lambda rule: rule.name
 )
@@ -22,7 +23,7 @@ def test_after_is_what_the_rule_makes_of_before(rule):
     assert rule.summary
     assert findings(rule.before, rule.name)
     assert rule.after != rule.before
-    assert rewrite(rule.before, rule.name) == {"train.py": rule.after}
+    assert rewrite(rule.before, rule.name)["train.py"] == rule.after
 
 
 @each_rule

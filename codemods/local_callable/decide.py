@@ -63,7 +63,7 @@ class Hoist:
     is_name_read: bool = False
     # Whether `from module import *` would pass a new public name on.
     is_exported: bool = False
-    # Captures that only some branches assign, each with the statement above which it starts as None.
+    # Captures that only some branches assign, with the statement above which each starts as None.
     presets: dict[str, ast.stmt] = field(default_factory=dict)
     # Globals that it goes on reading, and that workers are handed.
     handover: Handover = field(default_factory=Handover)

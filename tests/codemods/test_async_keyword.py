@@ -7,12 +7,16 @@ from support.trees import findings, rewrite, write_files
 RULE = "async-keyword"
 LOADER = (
     "from torch.utils.data import DataLoader\n"
-    "def batches(n):\n    return DataLoader([], num_workers=n, collate_fn=lambda b: b.cuda(async=True))\n"
+    "def batches(n):\n"
+    "    return DataLoader([], num_workers=n, collate_fn=lambda b: b.cuda(async=True))\n"
 )
 
 
 def test_only_the_keyword_changes(tmp_path):
-    code = "# -*- coding: gbk -*-\r\nx = '数 async=1', a.cuda(0, async = True), b.to(\r\n  async=f)  # async=\r\n"
+    code = (
+        "# -*- coding: gbk -*-\r\n"
+        "x = '数 async=1', a.cuda(0, async = True), b.to(\r\n  async=f)  # async=\r\n"
+    )
     new = code.replace("async = ", "non_blocking = ").replace("async=f", "non_blocking=f")
     assert len(findings(code.encode("gbk"))) == 2
     plan = make_plan(write_files(tmp_path, code.encode("gbk")), Settings())

@@ -79,7 +79,8 @@ GLOBALS = {
         "value = len(open(__file__).read()) > 0\nin_worker(relay)",
     ),
     "Process subclass": (
-        "from multiprocessing import Process\nclass Job(Process):\n    def run(self):\n        print(value)\n",
+        "from multiprocessing import Process\nclass Job(Process):\n"
+        "    def run(self):\n        print(value)\n",
         "for value in 'ab':\n    job = Job()\n    job.start()\n    job.join()",
     ),
     "read while the object is unpickled": (
@@ -106,7 +107,8 @@ GLOBALS = {
         """,
     ),
     "random, seeded in the parent": (
-        "import multiprocessing as mp, random\nrandom.seed(1)\ndef draw(q):\n    q.put(random.random())\n",
+        "import multiprocessing as mp, random\nrandom.seed(1)\n"
+        "def draw(q):\n    q.put(random.random())\n",
         """
         q = mp.Queue()
         for _ in range(2):
@@ -236,7 +238,10 @@ def test_a_setting_of_pil_reaches_the_workers():
 
 
 def test_a_program_that_always_spawns_gets_its_globals_and_keeps_its_random_state():
-    top = "import multiprocessing as mp, numpy as np\ndef read():\n    return value, np.random.rand() < 2\n"
+    top = (
+        "import multiprocessing as mp, numpy as np\n"
+        "def read():\n    return value, np.random.rand() < 2\n"
+    )
     main = "mp.set_start_method('spawn')\nnp.random.seed(0)\nvalue = 3\nin_worker(read)"
     after = rewrite(program(top, main))
     assert "random_state" not in after["train.py"]
@@ -245,7 +250,9 @@ def test_a_program_that_always_spawns_gets_its_globals_and_keeps_its_random_stat
 
 UNCOPYABLE = {
     "an open file": "value = open('log', 'w')",
-    "a logger": "import logging\nvalue = logging.getLogger()\nvalue.addHandler(logging.FileHandler('log'))",
+    "a logger": (
+        "import logging\nvalue = logging.getLogger()\nvalue.addHandler(logging.FileHandler('log'))"
+    ),
     "a generator": "value = {'rows': (n for n in open('log', 'w'))}",
 }
 

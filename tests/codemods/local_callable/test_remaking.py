@@ -148,7 +148,8 @@ DECLINED = {
         "Each worker would run",
     ),
     "cache of random results": (
-        "import random\n@functools.lru_cache()\ndef f(n):\n    return random.random()\nf(1)\nin_worker(f, 1)",
+        "import random\n@functools.lru_cache()\ndef f(n):\n"
+        "    return random.random()\nf(1)\nin_worker(f, 1)",
         "the parent has cached",
     ),
 }

@@ -362,7 +362,10 @@ def test_work_does_not_move_past_an_import_that_it_prepares():
 
 
 def reading(setup):
-    return f"import threading\n{textwrap.dedent(setup)}\ndef read():\n    return value\nin_worker(read)\n"
+    return (
+        f"import threading\n{textwrap.dedent(setup)}\n"
+        "def read():\n    return value\nin_worker(read)\n"
+    )
 
 
 # A lock can't be copied, so each worker would have to run these again.

@@ -12,7 +12,8 @@ from support.trees import assert_declined, findings, rewrite, write_files
 from support.workers import WORKER
 
 RULE = "spawn-hazard"
-RUN = """-c "import json; [exec(''.join(c['source']), globals()) for c in json.load(open('a.ipynb'))['cells']]" """
+CELLS = "json.load(open('a.ipynb'))['cells']"
+RUN = f"""-c "import json; [exec(''.join(c['source']), globals()) for c in {CELLS}]" """
 
 
 def notebook(*sources):
@@ -60,7 +61,8 @@ REPAIRED = {
         "CFG.size = 2\nin_worker(read)",
     ),
     "namedtuple and a setting": lesson(
-        "import collections, sys\nRow = collections.namedtuple('Row', 'a')\nsys.setrecursionlimit(2222)",
+        "import collections, sys\nRow = collections.namedtuple('Row', 'a')\n"
+        "sys.setrecursionlimit(2222)",
         "def read(row):\n    return row, sys.getrecursionlimit()",
         "in_worker(read, Row(1))",
     ),
@@ -83,7 +85,8 @@ def printed_in_kernel(folder, method, monkeypatch):
 
 
 LOADER = [
-    "%config Completer.use_jedi = False\nimport multiprocessing\nimport torch\nfrom torch.utils.data import DataLoader, Dataset",
+    "%config Completer.use_jedi = False\nimport multiprocessing\n"
+    "import torch\nfrom torch.utils.data import DataLoader, Dataset",
     """
     class Squares(Dataset):
         def __len__(self):
@@ -92,7 +95,8 @@ LOADER = [
         def __getitem__(self, i):
             return i * i * {}, torch.utils.data.get_worker_info() is not None
     """,
-    "%%time\nscale = 2\nloader = DataLoader(Squares(), 3, num_workers=1, collate_fn=lambda b: b[1:])",
+    "%%time\nscale = 2\n"
+    "loader = DataLoader(Squares(), 3, num_workers=1, collate_fn=lambda b: b[1:])",
     "list(loader), multiprocessing.get_start_method()",
 ]
 

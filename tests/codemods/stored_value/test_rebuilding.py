@@ -71,7 +71,8 @@ def sending(cls, made, shown="repr"):
 
 OBJECTS = {
     "tuple with a __new__ of its own": sending(
-        "class Size(tuple):\n    def __new__(cls, w, h):\n        return super().__new__(cls, (w, h))",
+        "class Size(tuple):\n    def __new__(cls, w, h):\n"
+        "        return super().__new__(cls, (w, h))",
         "Size(1, 2)",
     ),
     "str with a __new__ of its own": sending(
@@ -146,8 +147,10 @@ def test_a_dict_whose_keys_are_its_attributes():
 @pytest.mark.parametrize(
     "cls",
     [
-        "class It(collections.OrderedDict):\n    def __init__(self, *args):\n        super().__init__(*args)",
-        "class It(tuple):\n    def __new__(cls, items=()):\n        return super().__new__(cls, items)",
+        "class It(collections.OrderedDict):\n"
+        "    def __init__(self, *args):\n        super().__init__(*args)",
+        "class It(tuple):\n    def __new__(cls, items=()):\n"
+        "        return super().__new__(cls, items)",
         "class It(dict):\n    def __init__(self, n=1):\n        self.n = n",
     ],
 )
