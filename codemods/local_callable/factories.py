@@ -17,7 +17,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
     start,
 )
-from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of, where
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, owner_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
 from .obstacles import BY_HAND, check_partial, check_self_contained
@@ -52,7 +52,13 @@ def needs_remaking(scope: Scope) -> bool:
     return bool(scope.decorators) and scope.decorators <= _REMADE_DECORATORS
 
 
+def require_importable(module: Module) -> None:
+    if module.source.is_notebook:
+        raise Unsafe("Move the code that makes it into a .py module, and run this again.")
+
+
 def plan_remake(project: Project, scope: Scope) -> Remake:
+    require_importable(scope.module)
     check_self_contained(project, scope)
     for effect, cause in project.effects.of(scope.node).items():
         if effect is not Effect.WORKS:

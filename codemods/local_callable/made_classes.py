@@ -49,13 +49,13 @@ def _variable_of(call: ast.Call) -> ast.Name | None:
 
 
 def _is_global(variable: ast.Name) -> bool:
-    """Of a module that workers can import, at that."""
-    is_imported = not under_main_guard(variable) and not module_of(variable).source.is_notebook
-    return is_imported and owner_of(variable) is module_of(variable).scope
+    return not under_main_guard(variable) and owner_of(variable) is module_of(variable).scope
 
 
 def _is_anonymous(call: ast.Call) -> bool:
     if len(call.args) + len(call.keywords) < 2 or isinstance(parent(call), ast.ClassDef):
+        return False
+    if scope_of(call).name.startswith(("_picklable_class", "_picklable_namedtuple")):
         return False
     variable = _variable_of(call)
     if not variable or not call.args or not _is_global(variable):
@@ -67,16 +67,19 @@ def _is_anonymous(call: ast.Call) -> bool:
 
 def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
     from . import remaking
+    from .factories import require_importable
 
     variable, statement, module = _variable_of(call), parent(call), module_of(call)
-    if variable and isinstance(statement, ast.Assign) and not module.source.is_notebook:
+    if variable and isinstance(statement, ast.Assign):
         owners = [each for each in module.index.scopes if variable.id in each.bindings]
         is_only = [each.bindings[variable.id] for each in owners] == [[variable]]
         if is_only and _is_global(variable) and not scope_of(call).outer:
+            require_importable(module)
             description = "The class gets the name by which pickle finds it. Its repr stays."
             return Fix(description, partial(remaking.set_name, statement, variable.id))
         if is_only and _is_literal(project, call, variable) and len(block_of(statement)) > 1:
             return Fix("It is now made at module level.", partial(remaking.move_to_top, statement))
+    require_importable(module)
     for each in sent:
         if each.held is not Held.CLASS or each.shipment.kind not in (Kind.LOADER, Kind.PROCESS):
             raise Unsafe(f"{where(each.shipment.node)} needs the class by name. {_BY_HAND}")

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from fixit_pickle.analysis.flow.values import Class, Function, Invocation, Step, constants
+from fixit_pickle.analysis.flow.values import Class, Function, Invocation, Made, Step, constants
 from fixit_pickle.analysis.library.boundaries import PATH_LOADERS
+from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import constant_key, parent, statement_of, under_main_guard
-from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of, scope_of
 from fixit_pickle.engine.decision import Declined, decide
 from fixit_pickle.engine.rule import Finding, Fix
 
 _MOVE_IT = "Move it into a .py module that workers can import, and import it from there."
+_IN_CELL = "is defined in a notebook cell, which workers cannot import."
 _MOVED = "It now lives in a module beside the notebook. Restart the kernel after you edit that."
 _WRITTEN = (
     "A `%%writefile` cell now writes it to a module, so the notebook still runs by itself. "
@@ -28,6 +30,9 @@ def unimportable_code(project: Project) -> Iterator[Finding]:
         if isinstance(pickled.value, Function | Class) and not pickled.value.scope.owner_class:
             sent.setdefault(pickled.value.scope, pickled)
     in_cells: dict[Module, list[Finding]] = {}
+    for variable, pickled in _made_classes_in_cells(project).items():
+        finding = Finding(variable, f"`{variable.id}` {_IN_CELL}", pickled.steps())
+        in_cells.setdefault(module_of(variable), []).append(finding)
     for scope, pickled in sent.items():
         module, steps = scope.module, pickled.steps()
         title = f"`{scope.name}`" if scope.name.isidentifier() else "This lambda"
@@ -36,8 +41,8 @@ def unimportable_code(project: Project) -> Iterator[Finding]:
             has_loader = any(module_of(c.node) is module for c in project.crossings.active)
             if scope.name.isidentifier() and not scope.is_local:
                 if has_loader or not pickled.shipment.is_assumed:
-                    message = f"{title} is defined in a notebook cell, which workers cannot import."
-                    in_cells.setdefault(module, []).append(Finding(scope.node, message, steps))
+                    finding = Finding(scope.node, f"{title} {_IN_CELL}", steps)
+                    in_cells.setdefault(module, []).append(finding)
         elif module.path.endswith("/__main__.py") and not pickled.shipment.is_assumed:
             message = f"{title} is defined in a package's __main__.py, which workers do not import."
             yield Finding(scope.node, message, steps, advice=_MOVE_IT)
@@ -47,6 +52,19 @@ def unimportable_code(project: Project) -> Iterator[Finding]:
             yield Finding(scope.node, message, evidence, advice=_MOVE_IT, kind="missing-module")
     for notebook, findings in in_cells.items():
         yield from _moved_out(project, notebook, findings)
+
+
+def _made_classes_in_cells(project: Project) -> dict[ast.Name, Pickled]:
+    """The `Row` of a cell's `Row = namedtuple("Row", ...)`."""
+    found: dict[ast.Name, Pickled] = {}
+    for pickled in project.pickling.to_workers():
+        value = pickled.value
+        if isinstance(value, Made) and value.name in CLASS_FACTORIES:
+            match parent(value.node):
+                case ast.Assign([ast.Name() as name], ast.Call(args=[ast.Constant(title), _])):
+                    if scope_of(name).module.source.is_notebook and title == name.id:
+                        found |= {} if scope_of(name).outer else {name: pickled}
+    return found
 
 
 def _moved_out(project: Project, notebook: Module, findings: list[Finding]) -> Iterator[Finding]:

@@ -83,8 +83,9 @@ class _Inspection:
                     yield from self._of_call(node, part)
                 elif isinstance(node, ast.Name | ast.Attribute):
                     yield from self._of_variable(node, part)
-                elif isinstance(node, ast.Yield) and _is_reused(self.project, node):
-                    yield f"what it yields at {where(node)} is changed for the next item"
+                elif isinstance(node, ast.Yield) and not self.is_replayed:
+                    if _is_reused(self.project, node):
+                        yield f"what it yields at {where(node)} is changed for the next item"
                 elif isinstance(node, ast.While) and not self.is_replayed:
                     yield f"the loop at {where(node)} may never end"
                 elif isinstance(node, ast.Global | ast.Nonlocal | ast.NamedExpr | ast.Raise):

@@ -86,13 +86,12 @@ def test_part_of_a_project_is_analysed_with_the_rest_and_rewritten_alone(tmp_pat
     ("path", "words"),
     [
         ("missing", "does not exist"),
-        ("notes.txt", "neither a folder nor a Python file"),
-        ("a.ipynb", "notebooks are not rewritten"),
+        ("notes.txt", "not a folder, a Python file or a notebook"),
         ("ignored.py", "ignored by git"),
     ],
 )
 def test_path_that_cannot_be_rewritten(tmp_path, path, words):
-    make_repo(tmp_path, PROJECT | {"a.ipynb": "{}", "ignored.py": DATASET, ".gitignore": "ign*"})
+    make_repo(tmp_path, PROJECT | {"ignored.py": DATASET, ".gitignore": "ign*"})
     assert_refused(tmp_path, "apply", tmp_path / path, saying=[words])
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from fixit_pickle.source import limits
-from fixit_pickle.source.notebook import read_file
+from fixit_pickle.source.notebook import CELL_END, read_file
 from fixit_pickle.source.settings import Settings, load_settings
 from fixit_pickle.source.tree import read_tree
 from support.commands import git, make_repo
@@ -157,7 +157,7 @@ def test_each_snippet_has_its_own_path(tmp_path):
     ],
 )
 def test_magics(cell, code):
-    assert read_file("n.ipynb", notebook(cell).encode()).text == code + "\n"
+    assert read_file("n.ipynb", notebook(cell).encode()).text == f"{code}\n{CELL_END}"
 
 
 @needs_links

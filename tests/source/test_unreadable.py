@@ -17,7 +17,7 @@ from support.trees import write_files
 
 FAULTS = {
     "print.py": (b"import os\n\nprint 'a'\n", "line 3: Missing parentheses in call to 'print'"),
-    "cuda.py": (b"x = x.cuda(async=True)\n", "cannot parse line 1: invalid syntax"),
+    "cuda.py": (b"x = move(x, async=True)\n", "cannot parse line 1: invalid syntax"),
     "gbk.py": ("a = 1\nb = '中文'\n".encode("gbk"), "line 2: (unicode error) 'utf-8' codec"),
     "ascii.py": ("# coding: ascii\n# é\n".encode(), "'ascii' codec can't decode"),
     "codec.py": (b"# coding: klingon\n", "unknown encoding: klingon"),

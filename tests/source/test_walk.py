@@ -7,7 +7,7 @@ import pytest
 
 from support.commands import git, make_repo
 from support.samples import DATASET, assert_refused, checked, files_of, succeeds
-from support.trees import assert_declined, write_files
+from support.trees import rewrite, write_files
 
 
 def faulty(*paths):
@@ -101,6 +101,6 @@ def test_links_are_never_followed(tmp_path):
     assert files_of(outside) == before and (root / "alias.py").is_symlink()
 
 
-def test_script_without_a_suffix_is_read_but_not_rewritten():
+def test_script_without_a_suffix_is_rewritten():
     files = {"train": "#!/usr/bin/env python3\nimport multiprocessing\nmultiprocessing.Pool()\n"}
-    assert_declined(files | {"LICENSE": "not ( python"}, "main-guard", "name it train.py")
+    assert "__main__" in rewrite(files | {"LICENSE": "not ( python"}, "main-guard")["train"]

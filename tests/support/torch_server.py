@@ -31,6 +31,7 @@ def become(argv, cwd, env, stdout, stderr, timeout, seed):
     for descriptor, path in enumerate((os.devnull, stdout, stderr)):
         os.dup2(os.open(path, os.O_RDWR), descriptor)
     os.chdir(cwd)
+    multiprocessing.process.ORIGINAL_DIR = os.getcwd()
     os.environ.clear()
     os.environ.update(env)
     runpy.run_path(os.path.join(os.path.dirname(__file__), "startmethod", "sitecustomize.py"))

@@ -61,5 +61,6 @@ def assert_untouched(files, *rules, **settings):
 def assert_declined(files, rule, because):
     """Nothing changes, and a finding's advice has the given words."""
     found = findings(files, rule)
-    assert any(not f.fixable and because in f.advice for f in found), found
+    advice = [each.advice for each in found if not each.fixable]
+    assert any(because in each for each in advice), advice
     assert rewrite(files, rule) == as_files(files)

@@ -108,6 +108,7 @@ _PATTERNS = {
         "fnmatch.* json.loads json.dumps csv.* os.fspath os.sep* ast.literal_eval abc.* addict.* "
         "munch.* yacs.* numpy.asarray numpy.arange torch.LongTensor torch.FloatTensor io.*IO "
         "statistics.* unicodedata.* textwrap.* hashlib.* sys.argv.* datetime.timedelta "
+        "threading.Lock threading.RLock "
         "torch.utils.data.*Dataset().__init__ torch.nn.Module().__init__ "
         ".keys .values .items .get .append .extend .update .add .setdefault .copy .pop .insert "
         ".remove .sort .reverse .clear .discard .union .intersection .difference .most_common "

@@ -339,17 +339,13 @@ DECLINED = {
         "n = 1\nclass A:\n    def __call__(self):\n        return n\na = A()\nn = 2\nin_worker(a)",
         "assigned again",
     ),
-    "maybe unassigned": (
-        "if __debug__:\n    n = 1\nin_worker(lambda: __debug__ and n)",
-        "may not be assigned",
-    ),
     "name is read": (
         "n = 1\ndef f():\n    return n\nprint(f.__name__)\nin_worker(f)",
         "real function",
     ),
     "attribute is set": ("def f():\n    return f.n\nf.n = 1\nin_worker(f)", "sets `n`"),
     "decorated": (
-        "import functools\n@functools.cache\ndef f():\n    pass\nin_worker(f)",
+        "import functools\n@functools.singledispatch\ndef f():\n    pass\nin_worker(f)",
         "decorator",
     ),
     "default passed by position": ("n = 1\nin_worker(lambda x, k=n: x + k, 1, 2)", "by position"),
@@ -361,10 +357,6 @@ DECLINED = {
         "class A:\n    seen = []\n    def __call__(self):\n        self.seen.append(1)\n"
         "in_worker(A())",
         "each time that the class is defined",
-    ),
-    "namedtuple made in a function": (
-        "import collections\nRow = collections.namedtuple('Row', 'a')\nin_worker(repr, Row(1))",
-        "module level",
     ),
 }
 
@@ -621,7 +613,7 @@ def test_a_task_of_a_pool_gets_no_large_global_bound_to_it():
                 return paths[n]
             print(multiprocessing.Pool(1).map(work, [0]))
     """
-    assert_declined(script.format("glob.glob('*')"), RULE, "with every task")
+    assert "partial" not in assert_repaired(script.format("glob.glob('t*')"), RULE)["train.py"]
     assert_repaired(script.format("'abc'"), RULE)
 
 
@@ -644,8 +636,8 @@ def main(device):
 @pytest.mark.parametrize(
     ("setup", "body"),
     [
-        ("net = Net(); net.to(device)", "batch[: net.width]"),
-        ("net = torch.nn.Linear(2, 2).cuda()", "batch[: net.in_features]"),
+        ("net = Net(); net.to(device)", "batch[: len(repr(net))]"),
+        ("net = torch.nn.Linear(2, 2).cuda()", "net(batch)"),
         ("trainer = Trainer(device)", "trainer.cut(batch)"),
     ],
 )

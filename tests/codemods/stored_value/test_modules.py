@@ -401,8 +401,8 @@ def test_a_module_that_getstate_already_drops():
 
 
 def test_other_faults_of_the_class_are_still_reported_afterwards():
-    extra = "        self.ids = (n for n in itertools.count())\n"
-    source = holder("self.opt.size, next(self.ids)", "import config, itertools", extra)
+    extra = "        self.ids = os.scandir()\n"
+    source = holder("self.opt.size, next(self.ids)", "import config, os", extra)
     after = rewrite(program(source, CHANGES, config="size = 1\n"), RULE)
     assert ["generator" in each.message for each in findings(after, RULE)] == [True]
 

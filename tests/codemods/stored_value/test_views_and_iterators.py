@@ -119,30 +119,66 @@ def test_a_second_pass_still_finds_it_empty():
     assert "iter([" in rewrite(dataset("self.x = (k for k in table)", read), RULE)["train.py"]
 
 
+GENERATORS = """
+    def forever():
+        while True:
+            yield 1
+
+    def windows(table):
+        seen = []
+        for key in table:
+            seen.append(key)
+            yield seen
+
+    def noisy(table):
+        print("reading")
+        yield from table
+"""
+
+
+@pytest.mark.parametrize(
+    "init",
+    [
+        "self.x = (n for n in itertools.count())",
+        "self.x = itertools.cycle(k for k in table)",
+        "self.x = (n for n in range(10**12))",
+        "self.x = (n for n in iter(int, 1))",
+        "self.x = map(lambda k: print(k), table)",
+        "self.x = forever()",
+        "self.x = noisy(table)",
+        "self.n = 1\nself.x = (k * self.n for k in table)\nself.n = 2",
+        "keys = []\nself.x = (k for k in keys)\nkeys.append(1)",
+        "self.x = windows(table)",
+        "it = iter(table)\nself.x = (k for k in it)\nnext(it)",
+    ],
+)
+def test_what_no_list_could_replace_gives_the_same_items(init):
+    assert_repaired(script(init, "yield from map(str, itertools.islice(self.x, 3))", GENERATORS))
+
+
+@pytest.mark.parametrize(
+    "init",
+    [
+        "self.x = (random.random() for k in table)",
+        "self.x = (load(k) for k in table)",
+        "n = 1\nself.x = (k * n for k in table)\nn = 2",
+        "keys = [1, 2]\nself.x = map(lambda k: k, keys)\nrandom.shuffle(keys)",
+        "self.x = (table.pop() for _ in range(2))",
+        "self.x = (json.load(open(k)) for k in table)",
+        "import queue\nq = queue.Queue()\nself.x = (q.get() for k in table)",
+    ],
+)
+def test_items_with_effects_are_not_worked_out_early(init):
+    after = rewrite(dataset(init, extra="from somelib import load"), RULE)["train.py"]
+    assert "self.x = _Restartable(" in after
+
+
 @pytest.mark.parametrize(
     ("init", "because"),
     [
-        ("self.x = (n for n in itertools.count())", "never ends"),
-        ("self.x = itertools.cycle(k for k in table)", "never ends"),
-        ("self.x = (n for n in range(10**12))", "too long"),
-        ("self.x = (n for n in iter(int, 1))", "never end"),
-        ("self.x = (random.random() for k in table)", "another time"),
-        ("self.x = map(lambda k: print(k), table)", "would run early"),
-        ("self.x = (load(k) for k in table)", "would run early"),
-        ("self.x = forever()", "never end"),
-        ("self.x = noisy(table)", "would run early"),
-        ("n = 1\nself.x = (k * n for k in table)\nn = 2", "set again"),
-        ("self.n = 1\nself.x = (k * self.n for k in table)\nself.n = 2", "set again"),
         ("self.x = []\nfor n in (1, 2):\n    self.x.append(k * n for k in table)", "set again"),
-        ("keys = []\nself.x = (k for k in keys)\nkeys.append(1)", "changes at"),
-        ("keys = [1, 2]\nself.x = map(lambda k: k, keys)\nrandom.shuffle(keys)", "changes at"),
-        ("self.x = (table.pop() for _ in range(2))", "would run early"),
         ("self.x = (k for k in table)\nself.x.close()", "`.close`"),
         ("self.x = os.scandir(table)", "items can't be pickled"),
-        ("self.x = (json.load(open(k)) for k in table)", "held in memory"),
-        ("self.x = windows(table)", "changed for the next item"),
-        ("import queue\nq = queue.Queue()\nself.x = (q.get() for k in table)", "something else"),
-        ("it = iter(table)\nself.x = (k for k in it)\nnext(it)", "other code reads"),
         ("f = open(table)\nself.x = (line for line in f)", "stream"),
         ("self.x = table.iterdir()\n(table / 'new').touch()", "folder may change"),
         ("d = {}\nself.x = d.values()\nd['a'] = 1", "follows later changes"),
@@ -153,24 +189,7 @@ def test_a_second_pass_still_finds_it_empty():
     ],
 )
 def test_declined(init, because):
-    extra = """
-        from somelib import load
-
-        def forever():
-            while True:
-                yield 1
-
-        def windows(table):
-            seen = []
-            for key in table:
-                seen.append(key)
-                yield seen
-
-        def noisy(table):
-            print("reading")
-            yield from table
-    """
-    assert_declined(dataset(init, extra=extra), RULE, because)
+    assert_declined(dataset(init), RULE, because)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +198,6 @@ def test_declined(init, because):
         ("self.x = table.values()", "table['c'] = 3"),
         ("self.x = table.values()", "data.table.update(c=3)"),
         ("self.x = table.values()", "grow(table)"),
-        ("self.x = (k for k in table)", "grow(table)"),
         ("self.rows = [[1]]\nself.x = (len(r) for r in self.rows)", "data.rows[0].append(1)"),
         ("self.n = 1\nself.x = (k * self.n for k in table)", "data.n = 2"),
         ("self.x = (k * SCALE for k in table)", "rescale()"),
@@ -196,7 +214,11 @@ def test_the_script_changes_the_input_later(init, then):
             global SCALE
             SCALE = 2
     """
-    assert_declined(script(init, "yield from self.x", extra, then), RULE, "train.py:")
+    files = script(init, "yield from self.x", extra, then)
+    if "values" in init:
+        assert_declined(files, RULE, "train.py:")
+    else:
+        assert_repaired(files)
 
 
 def test_a_dict_filled_by_a_helper_beforehand():
