@@ -78,8 +78,10 @@ class Handover:
         return [*below, *self.settings]
 
 
-def helper_homes(project: Project, users: Sequence[ast.AST]) -> dict[ast.AST, Home]:
-    return place_module(project, WORKER_MODULE, users, lambda m: helper_in(m) == WORKER_MODULE)
+def helper_homes(
+    project: Project, users: Sequence[ast.AST], name: str = WORKER_MODULE
+) -> dict[ast.AST, Home]:
+    return place_module(project, name, users, lambda module: helper_in(module) == name)
 
 
 def place_helper(project: Project, handovers: Sequence[Handover]) -> None:

@@ -3,7 +3,6 @@
 import ast
 
 from fixit_pickle.analysis.flow.placement import Home
-from fixit_pickle.analysis.library.inheritance import WORKER_MODULE
 from fixit_pickle.analysis.syntax.layout import blank_lines_above, neighbour
 from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, statement_of
 from fixit_pickle.analysis.syntax.scopes import module_of
@@ -27,7 +26,7 @@ def hand_over(handover: Handover, editor: Editor) -> None:
     for (line, names), user in zip(handover.lines.items(), handover.users(), strict=False):
         file = editor.file(user)
         function = "inherit" if line.owner else "inherit_random_state"
-        imports, function = _imported(handover, function, user, editor)
+        imports, function = _imported(handover.homes.get(user), function, user, editor)
         code = imports + call_of_helper(function, line.owner, names, file.style)
         following = neighbour(line.statement, 1)
         if not file.first_time((line.statement, code)):
@@ -42,9 +41,9 @@ def hand_over(handover: Handover, editor: Editor) -> None:
         file, is_call = editor.file(node), isinstance(node, ast.Call)
         if not file.first_time(node):
             continue
-        imports, function = _imported(handover, f"inherit{'_call' * is_call}", node, editor)
-        if imports:
-            file.define(imports, node)
+        function = helper_function(
+            handover.homes.get(node), "inherit" + "_call" * is_call, node, editor
+        )
         if isinstance(node, ast.Call):
             file.redirect(node, f"{function}({file.text(node.func)})")
         else:
@@ -64,18 +63,26 @@ def call_of_helper(function: str, owner: str, names: list[str], style: Style) ->
 
 def provide_helper(home: Home, user: ast.AST, editor: Editor) -> None:
     if not home.existing:
-        editor.add_file(home.path, source_of(__package__, WORKER_MODULE), like=user)
+        editor.add_file(home.path, source_of(__package__, home.name.rpartition(".")[2]), like=user)
 
 
-def _imported(handover: Handover, name: str, user: ast.AST, editor: Editor) -> tuple[str, str]:
+def helper_function(home: Home | None, name: str, user: ast.AST, editor: Editor) -> str:
+    """Import a function of an added module, and return its name in the user's file."""
+    imports, function = _imported(home, name, user, editor)
+    if imports:
+        editor.file(user).define(imports, user)
+    return function
+
+
+def _imported(home: Home | None, name: str, user: ast.AST, editor: Editor) -> tuple[str, str]:
     """Any lines that must go above the call, and the function's name in the file."""
-    home, file = handover.homes.get(user), editor.file(user)
+    file = editor.file(user)
     if not home:
-        raise Unsafe(f"{module_of(user).path} could not surely import a new {WORKER_MODULE}.py")
+        raise Unsafe(f"{module_of(user).path} could not surely import a new module of helpers")
     provide_helper(home, user, editor)
     if not home.is_either_way and not home.name.startswith("."):
         return "", file.import_name(home.name, name, user)
-    if not file.is_free(name) and not file.module.mentions(WORKER_MODULE):
+    if not file.is_free(name) and not file.module.mentions(home.name.rpartition(".")[2]):
         raise Unsafe(f"{file.module.path} has another use for the name `{name}`")
     if not home.is_either_way:
         file.add_import(f"from {home.name} import {name}", user)

@@ -3,32 +3,39 @@
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.library.handles import OBJECTS_MODULE, Family
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of
 from fixit_pickle.engine.decision import Declined, decide, if_certain
 from fixit_pickle.engine.rule import Fix, Unsafe
 
+from ..carrying.decide import helper_homes
 from .decide import helpers_for, plan_for
 from .edit import write
 from .layout import Layout, lay_out
-from .leave_out import Omission, add_getstate, reopened_on_demand, unused_later
+from .leave_out import Omission, add_getstate, reopened_on_demand, unused_by_workers, unused_later
 from .obstacles import obstacle
+from .sending import DESCRIPTIONS, Sending, left_behind, made_in_worker
+from .sending_edit import send
 from .sites import Site
 
 _LEFT_OUT = (
-    "`__getstate__` leaves the handle out of the pickle. No worker misses it: either only the "
-    "constructor reads it, or the class opens it on demand."
+    "`__getstate__` leaves the handle out of the pickle. No worker misses it: either none reads "
+    "it, or the class opens it on demand."
 )
 
 
 def outcomes(project: Project, groups: list[list[Site]]) -> Iterator[tuple[list[Site], Fix | str]]:
     """The sites that share a fix, or a reason why there is none."""
     left_out: dict[Scope, list[tuple[list[Site], Omission]]] = {}
-    reopened = []
+    reopened, sent = [], []
     for group in groups:
         plan = decide(partial(_plan, project, group))
         if isinstance(plan, Declined):
             yield group, plan.advice
+        elif isinstance(plan, list):
+            sent.append((group, plan))
         elif plan:
             left_out.setdefault(plan.cls, []).append((group, plan))
         else:
@@ -37,7 +44,14 @@ def outcomes(project: Project, groups: list[list[Site]]) -> Iterator[tuple[list[
         fix = Fix(_LEFT_OUT, partial(add_getstate, project, [each for _, each in pairs]))
         yield [site for group, _ in pairs for site in group], fix
     laid_out, declined = _lay_out_all(project, reopened)
-    yield from declined
+    for group, advice in declined:
+        if isinstance(dropped := decide(partial(left_behind, project, group)), list):
+            sent.append((group, dropped))
+        else:
+            yield group, advice
+    yield from zip(
+        (group for group, _ in sent), fixes_for(project, [each for _, each in sent]), strict=True
+    )
     helpers = helpers_for(project, [layout for layouts in laid_out for layout in layouts])
     for layouts in _by_file(laid_out):
         sites, outcome = (
@@ -50,12 +64,28 @@ def outcomes(project: Project, groups: list[list[Site]]) -> Iterator[tuple[list[
             yield sites, Fix(_description(layouts), partial(write, outcome))
 
 
-def _plan(project: Project, group: list[Site]) -> Omission | None:
+def fixes_for(project: Project, plans: list[list[Sending]]) -> Iterator[Fix]:
+    nodes = [each.node for plan in plans for each in plan]
+    homes = helper_homes(project, nodes, OBJECTS_MODULE) if nodes else {}
+    return (Fix(DESCRIPTIONS[plan[0].function], partial(send, plan, homes)) for plan in plans)
+
+
+def _plan(project: Project, group: list[Site]) -> Omission | list[Sending] | None:
     """None if each process is to open its own."""
     if dropped := if_certain(partial(unused_later, project, group)):
         return dropped
-    if advice := obstacle(group):
+    is_repeated = group[0].handle.family in (Family.AGAIN, Family.COPY)
+    found = watched(partial(obstacle, group))
+    if is_repeated or found.so_far or found.gap:
+        if isinstance(omitted := decide(partial(unused_by_workers, project, group)), Omission):
+            return omitted
+    if found.so_far or found.gap:
+        if isinstance(left := decide(partial(left_behind, project, group)), list):
+            return left
+    if advice := found.everywhere():
         raise Unsafe(advice)
+    if is_repeated:
+        return made_in_worker(group)
     return if_certain(partial(reopened_on_demand, project, group))
 
 

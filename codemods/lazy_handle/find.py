@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fixit_pickle.analysis.flow.values import External, Value, origin
-from fixit_pickle.analysis.library.handles import HANDLES, TIED_MEMBERS
+from fixit_pickle.analysis.library.handles import HANDLES, STANDARD_STREAMS, TIED_MEMBERS
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import brief
+from fixit_pickle.analysis.syntax.nodes import assigned_expression, brief, dotted
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .lookups import collected_members
@@ -18,6 +19,7 @@ from .sites import Sites
 def check(project: Project) -> Iterator[Finding]:
     yield from library_findings(project)
     yield from _attribute_findings(project)
+    yield from _stream_findings(project)
     groups = [
         group
         for group in Sites(project).groups()
@@ -44,6 +46,27 @@ def _attribute_findings(project: Project) -> Iterator[Finding]:
                 seen.add(place)
                 message, kind = _message(pickled, found[0]), getattr(pickled.value, "name", "h5py")
                 yield Finding(place, message, pickled.steps(), advice=found[1], kind=kind)
+
+
+def _stream_findings(project: Project) -> Iterator[Finding]:
+    found: dict[ast.expr, Pickled] = {}
+    for pickled in project.pickling.to_workers():
+        if pickled.place and getattr(pickled.value, "name", "") in STANDARD_STREAMS:
+            if isinstance(given := assigned_expression(pickled.place) or pickled.place, ast.expr):
+                found.setdefault(given, pickled)
+    for node, pickled in found.items():
+        from .choose import fixes_for
+        from .sending import Sending
+
+        finding = Finding(
+            node, _message(pickled, "a standard stream"), pickled.steps(), kind="stream"
+        )
+        if dotted(node) in STANDARD_STREAMS:
+            yield replace(
+                finding, fix=next(fixes_for(project, [[Sending(node, "standard_stream")]]))
+            )
+        else:
+            yield replace(finding, advice="Look it up in `sys` where it is used.")
 
 
 def _carried_handle(project: Project, value: Value) -> tuple[str, str] | None:

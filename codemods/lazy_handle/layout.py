@@ -23,7 +23,7 @@ from .sites import Site, is_only
 from .uses import OTHER, PASSED, HandleUse
 
 # A stand-in forwards members and a few special methods, and these are not among them.
-_NEEDS_THE_HANDLE = (PASSED, OTHER, "__setitem__", "__class__")
+_NEEDS_THE_HANDLE = (PASSED, OTHER, "__call__", "__setitem__", "__class__")
 
 
 @dataclass

@@ -1,13 +1,14 @@
 """The smallest rewrite: leave a handle out of the pickle, if no worker would miss it.
 
-That holds when only the constructor reads it, and when the class already opens it on demand.
+That holds when no worker reads it, and when the class already opens it on demand.
 """
 
 import ast
 from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.values import is_unknown
-from fixit_pickle.analysis.library.handles import Family
+from fixit_pickle.analysis.library.handles import INHERITED_ONLY, Family
+from fixit_pickle.analysis.processes.getstate import may_be_copied
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -24,6 +25,7 @@ from fixit_pickle.editing.editor import Editor
 
 from .accessor import PLAIN_BASES
 from .helpers import add_method
+from .sending import uses_in_workers
 from .sites import Site
 from .uses import calls_naming
 
@@ -36,6 +38,7 @@ class Omission(NamedTuple):
     is_reopened: bool
     # The class tests for it with `hasattr`, so it must be absent rather than None.
     is_removed: bool = False
+    is_read_by_parent: bool = False
 
 
 def unused_later(project: Project, group: list[Site]) -> Omission | None:
@@ -51,6 +54,17 @@ def unused_later(project: Project, group: list[Site]) -> Omission | None:
         reads += [use.node for use in site.uses.found.everywhere()]
     family = project.classes.family(found.cls)
     return found if all(project.order.always_after(read, [], family) for read in reads) else None
+
+
+def unused_by_workers(project: Project, group: list[Site]) -> Omission | None:
+    """A copy of the object goes through `__getstate__` too, and would lack it."""
+    found = _own_attributes(project, group)
+    if not found or any(site.handle is INHERITED_ONLY for site in group):
+        return None
+    if may_be_copied(project, project.classes.family(found.cls), ("copy", "deepcopy")):
+        return None
+    is_read = any(uses_in_workers(project, group))
+    return None if is_read else found._replace(is_read_by_parent=True)
 
 
 def reopened_on_demand(project: Project, group: list[Site]) -> Omission | None:
@@ -152,10 +166,14 @@ def add_getstate(project: Project, left_out: list[Omission], editor: Editor) -> 
     """For the attributes of one class."""
     names = {store.attr: each for each in left_out for store in each.stores}
     reasons = {
-        "each process opens its own" if each.is_reopened else "only the constructor needs it"
+        "each process opens its own"
+        if each.is_reopened
+        else "no worker needs it"
+        if each.is_read_by_parent
+        else "only the constructor needs it"
         for each in left_out
     }
-    lines = [f"# An open handle can't be pickled, and {' or '.join(sorted(reasons))}."]
+    lines = [f"# This can't be pickled, and {' or '.join(sorted(reasons))}."]
     if not any(calls_naming(project, "hasattr", name) for name in names):
         lines.append(f"return dict(self.__dict__, {', '.join(f'{name}=None' for name in names)})")
     else:

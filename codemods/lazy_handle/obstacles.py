@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from fixit_pickle.analysis.behaviour.order import precedes
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.strings import ANY, patterns_of
-from fixit_pickle.analysis.flow.values import External, Made, invocation_of, is_unknown
+from fixit_pickle.analysis.flow.values import External, Function, Made, invocation_of, is_unknown
 from fixit_pickle.analysis.library import handles
+from fixit_pickle.analysis.library.effects import REPEATABLE
 from fixit_pickle.analysis.library.handles import Family, Handle
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
@@ -26,6 +27,7 @@ _FEWEST_READERS = 8
 _QUERY = re.compile(r"\s*(select\b|with\b(?!.*\b(insert|update|delete|replace)\b))", re.I | re.S)
 _PRAGMA = re.compile(r"\s*pragma\b", re.I)
 _ALWAYS_ALLOWED = frozenset({INERT, TEST, "close"})
+_MAKE_IN_WORKER = "Make it on first use in each worker, and leave it out in `__getstate__`."
 _ONE_WRITER = (
     "Write from the main process only and leave it out in `__getstate__`, "
     "or give each worker a file of its own."
@@ -60,7 +62,14 @@ def _obstacles(site: Site) -> Iterator[str]:
     if not handle.family:
         yield handle.advice
         return
-    yield from _of_derivation(site) if site.sources else _of_opening(site)
+    if handle.family is Family.COPY:
+        return
+    if handle.has_other_state and (change := _change_in_parent(site)):
+        yield f"A new one would lack what {_at(change)} may do to it. {_MAKE_IN_WORKER}"
+    if handle.family is Family.AGAIN:
+        yield from _of_repeating(site)
+    else:
+        yield from _of_derivation(site) if site.sources else _of_opening(site)
     if handle.family is Family.LOCK:
         if not all(p.nearest_attribute() or p.held is Held.CAPTURE for p in site.pickled):
             yield "It never worked across processes: use `multiprocessing.Lock()`."
@@ -71,7 +80,7 @@ def _obstacles(site: Site) -> Iterator[str]:
                 f"The `with` at {where(use.node)} closes it. "
                 "Keep it in a local variable, and open it where it is needed."
             )
-        elif use.action == SET_ATTRIBUTE and not sets_option(site, use):
+        elif use.action == SET_ATTRIBUTE and not (handle.has_other_state or sets_option(site, use)):
             yield f"A new handle would lack what is set by {_at(use)}. Open it in each worker."
     for use in site.uses.all:
         if sets_option(site, use) and not precedes(site.node, use.node):
@@ -87,6 +96,56 @@ def _obstacles(site: Site) -> Iterator[str]:
         if end := next((t for t in site.uses.all if t.action in ("abort", "commit")), None):
             if scope_of(end.node).name not in ("close", "__del__", "__exit__"):
                 yield f"{_at(end)} ends the transaction. Begin one for each read instead."
+
+
+def _in_parent(site: Site) -> list[HandleUse]:
+    return [u for u in site.uses.certain if not site.project.worker_only.only_in_workers(u.node)]
+
+
+def _change_in_parent(site: Site) -> HandleUse | None:
+    harmless = {*site.handle.members, *_ALWAYS_ALLOWED}
+    if site.handle.family is Family.FILE or "__call__" in harmless:
+        harmless.add(PASSED)
+    uses = (use for use in _in_parent(site) if not use.action.startswith("get"))
+    return next((use for use in uses if use.action not in harmless), None)
+
+
+def _of_repeating(site: Site) -> Iterator[str]:
+    project, call = site.project, site.node
+    assert isinstance(call, ast.Call)
+    if site.handle is handles.CACHE:
+        filled = next((use for use in _in_parent(site) if use.action == "__call__"), None)
+        for value in project.flow.values(call.args[0]) if filled and call.args else ():
+            if (
+                not isinstance(value, Function)
+                or project.effects.of(value.scope).keys() - REPEATABLE
+            ):
+                assert filled
+                yield (
+                    f"Workers would lack what {_at(filled)} has cached, and may get other results. "
+                    "Keep them in a dict on the dataset."
+                )
+        return
+    if not _is_plain_call(site, call):
+        yield f"It is not made by a plain call of `{site.name}`. Call that directly."
+    if site.handle is handles.MEMORY_MAP and not mapped_file(project, call):
+        yield "It does not map a file that `open` has opened. Map it in each worker."
+    for argument in (each.node for each in invocation_of(call).arguments):
+        if (
+            project.mutations.is_mutable(argument) is not False
+            and site.handle is not handles.MEMORY_MAP
+        ):
+            if change := project.mutations.later_change(argument, call):
+                yield f"{where(change)} changes what it was made from. {_MAKE_IN_WORKER}"
+
+
+def mapped_file(project: Project, call: ast.Call) -> ast.expr | None:
+    """The `file` of `mmap.mmap(file.fileno(), ...)`."""
+    match call.args:
+        case [ast.Call(ast.Attribute(file, "fileno")), *_]:
+            names = {getattr(value, "name", "") for value in project.flow.values(file)}
+            return file if names == {"builtins.open"} else None
+    return None
 
 
 def _of_derivation(site: Site) -> Iterator[str]:
@@ -132,7 +191,7 @@ def _of_opening(site: Site) -> Iterator[str]:
         modes = option(project, call, handle.mode, None)
         if UNCERTAIN in modes:
             yield "Its mode is chosen at run time, and may be one for writing. Spell out `'r'`."
-        elif any(mode and set(str(mode)) - set("rbtU") for mode in modes):
+        elif any(mode and set(str(mode).partition(":")[0]) - set("rbtU") for mode in modes):
             yield f"It is open for writing, and a second open could lose data. {_ONE_WRITER}"
         elif handle is handles.HDF5 and None in modes:
             for _, found in _family_touches(project, site.uses, handle):
@@ -143,11 +202,11 @@ def _of_opening(site: Site) -> Iterator[str]:
 
 def _is_plain_call(site: Site, call: ast.Call) -> bool:
     # An optional library is None where its import failed, and so its members are unknown.
-    callees = {value for value in site.project.flow.values(call.func) if not is_unknown(value)}
-    is_spelt = last_name(call.func) in site.project.library.spellings(site.name)
-    if site.handle is handles.PATH_FILE or (is_spelt and callees == {External(site.name)}):
-        return True
-    return set(site.project.flow.values(call.func)) == {External(site.name)}
+    every = site.project.flow.values(call.func)
+    match [value for value in every if not is_unknown(value)]:
+        case [External(name)]:
+            return len(every) == 1 or last_name(call.func) in site.project.library.spellings(name)
+    return site.handle is handles.PATH_FILE
 
 
 def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
@@ -162,7 +221,9 @@ def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
         yield "Its path is not the first argument. Pass it first."
     for value in project.flow.values(path.node):
         if isinstance(value, Made) and (
-            value.name in handles.IN_MEMORY or value.name in handles.HANDLES
+            value.name in handles.IN_MEMORY
+            or value.name.endswith(("open", "extractfile"))
+            or project.library.call(value.name).handle
         ):
             yield "It reads from another object, not from a path. Give it the path."
     if ":memory:" in " ".join(patterns_of(project, path.node)) or constant_key(path.node) == "":

@@ -71,6 +71,9 @@ class Sites:
         if pickled.held is Held.SENT and pickled.shipment.kind in (Kind.PICKLE, Kind.CHECKPOINT):
             # Behind `*args`, the file that is written to looks like the object that is saved.
             return site.handle is not handles.FILE
+        if site.handle is handles.PROCESS_HANDLE:
+            # The one that is being started pickles well.
+            return pickled.held is Held.ITEM or pickled.shipment.node is not site.node
         if site.handle is not handles.INHERITED_ONLY:
             return True
         if pickled.shipment.kind is not Kind.PROCESS:
@@ -81,8 +84,7 @@ class Sites:
 
     def _of(self, made: Made) -> Site | None:
         root = made.name.partition("().")[0]
-        known = (handles.HANDLES, self.project.library.extra_handles)
-        is_known = any(name in table for name in (made.name, root) for table in known)
+        is_known = any(self.project.library.call(name).handle for name in (made.name, root))
         if not is_known and not _opens_path(self.project, made):
             return None
         if made.node not in self._by_node:
@@ -92,11 +94,9 @@ class Sites:
 
     def _make(self, made: Made) -> Site | None:
         project = self.project
-        if handle := handles.HANDLES.get(made.name):
+        if handle := project.library.call(made.name).handle:
             site = Site(project, made.node, made.name, handle)
             return site if handle is not handles.NPZ or is_archive(project, site.node) else None
-        if made.name in project.library.extra_handles:
-            return Site(project, made.node, made.name, handles.TEAM_HANDLE)
         if _opens_path(project, made):
             return Site(project, made.node, made.name, handles.PATH_FILE)
         receiver, method = receiver_of(made.node), made.name.rpartition(".")[2]

@@ -96,6 +96,8 @@ def _action(project: Project, node: ast.expr) -> str:
             return "__getitem__" if isinstance(context, ast.Load) else "__setitem__"
         case ast.For() | ast.comprehension(iter=_) if getattr(owner, "iter", None) is node:
             return "__iter__"
+        case ast.Call(func) if func is node:
+            return "__call__"
         case ast.withitem():
             return "__enter__"
         case ast.Compare(left, [ast.In() | ast.NotIn()]) if left is not node:

@@ -19,11 +19,13 @@ def check(project: Project) -> Iterator[Finding]:
         from .decide import Hoister
         from .edit import rewrite
         from .factories import needs_remaking, plan_remake
+        from .hyperparameters import require_not_hyperparameter
         from .remaking import remake
 
         hoister = Hoister(project)
 
         def fix(scope: Scope) -> Fix:
+            require_not_hyperparameter(project, scope)
             if needs_remaking(scope):
                 return Fix(_REMADE, partial(remake, plan_remake(project, scope)))
             hoist = hoister.plan(scope)

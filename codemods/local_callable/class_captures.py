@@ -2,7 +2,6 @@
 
 import ast
 
-from fixit_pickle.analysis.library.objects import is_dataset
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import ancestors, call_of, call_taking, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of, where
@@ -31,7 +30,7 @@ def _problem(project: Project, cls: Scope, captures: list[str]) -> str | None:
     classes = project.classes
     family = classes.mro(cls)
     if cls.decorators or not all(
-        map(is_dataset, set(classes.library_bases(cls)) - {"builtins.object"})
+        map(project.library.is_dataset, set(classes.library_bases(cls)) - {"builtins.object"})
     ):
         return "a library takes part in building it"
     words = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.flow.values import origin
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.library.effects import Effect
+from fixit_pickle.analysis.library.effects import REPEATABLE, Effect
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -24,7 +24,6 @@ from .obstacles import BY_HAND, check_partial, check_self_contained
 from .stability import instability
 
 _REMADE_DECORATORS = {"lru_cache", "cache", "wraps"}
-_REPEATABLE = {Effect.WORKS, Effect.READS, Effect.OBSERVES}
 
 
 @dataclass
@@ -133,7 +132,7 @@ def _check_cache(project: Project, function: Scope) -> None:
     if function.decorators == {"wraps"}:
         return
     effects = project.effects.of(function)
-    cause = next((cause for effect, cause in effects.items() if effect not in _REPEATABLE), None)
+    cause = next((cause for effect, cause in effects.items() if effect not in REPEATABLE), None)
     sites = (site for site in project.callers.of(function) if not site.is_remote)
     if cause and not all(project.worker_only.only_in_workers(site.node) for site in sites):
         raise Unsafe(

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from fixit_pickle.analysis.flow.values import Class, Function, Made
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.processes.pickling import Held, Pickled, recipe_of
+from fixit_pickle.analysis.processes.holdings import recipe_of
+from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     last_name,

@@ -206,7 +206,7 @@ def _look_into(
 
 
 def _holds_model(project: Project, value: Value) -> bool:
-    parts = project.pickling.parts(value) if isinstance(value, Instance) else []
+    parts = project.holdings.of(value) if isinstance(value, Instance) else []
     return any(role_of(project, each) is Role.MODEL for part in parts for each in part.flow)
 
 

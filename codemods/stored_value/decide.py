@@ -3,7 +3,7 @@
 import ast
 
 from fixit_pickle.analysis.flow.classes import definition_of
-from fixit_pickle.analysis.flow.values import Instance, is_unknown
+from fixit_pickle.analysis.processes.getstate import may_be_copied
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.layout import stands_alone
 from fixit_pickle.analysis.syntax.nodes import dotted, parent, root_name
@@ -53,13 +53,4 @@ def can_define_state(project: Project, cls: Scope, name: str, transport: Transpo
         if project.classes.method(each, name) or not has_plain_bases(project, each):
             return False
     # `copy.copy` goes through `__getstate__` too, and its copy would miss later changes.
-    return transport is Transport.IMPORT or not _may_be_copied(project, family)
-
-
-def _may_be_copied(project: Project, family: list[Scope]) -> bool:
-    return any(
-        is_unknown(value) or (isinstance(value, Instance) and value.cls.scope in family)
-        for invocation in project.callers.of_library("copy.copy")
-        for _, flow in project.calls.all_arguments(invocation)
-        for value in flow
-    )
+    return transport is Transport.IMPORT or not may_be_copied(project, family, ("copy",))

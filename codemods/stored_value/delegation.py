@@ -7,7 +7,6 @@ object's own attributes then calls itself without end.
 import ast
 from functools import partial
 
-from fixit_pickle.analysis.library.objects import is_dataset
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     call_of,
@@ -28,7 +27,7 @@ _PLAIN_BASES = ("abc.ABC", "typing.Generic", "collections.abc.", "builtins.dict"
 def has_plain_bases(project: Project, cls: Scope) -> bool:
     """Whether no base class from a library takes part in pickling."""
     bases = project.classes.library_bases(cls)
-    return all(is_dataset(base) or base.startswith(_PLAIN_BASES) for base in bases)
+    return all(project.library.is_dataset(base) or base.startswith(_PLAIN_BASES) for base in bases)
 
 
 def failing_hook(project: Project, cls: Scope) -> tuple[Scope, ast.expr] | None:

@@ -131,6 +131,14 @@ def make_restartable(nodes: list[ast.expr], is_replayed: bool, editor: Editor) -
             file.redirect(node, f"{name}({file.text(node.func)})")
 
 
+def bind_with_partial(
+    call: ast.Call, function: ast.expr, receiver: ast.expr, editor: Editor
+) -> None:
+    file = editor.file(call)
+    name = file.import_name("functools", "partial", call)
+    file.replace(call, f"{name}({file.part(function)}, {file.part(receiver)})")
+
+
 def refuse_pickle_names(hook: Scope, editor: Editor) -> None:
     assert isinstance(hook.node, ast.FunctionDef)
     file, body = editor.file(hook.node), hook.node.body

@@ -13,6 +13,7 @@ from fixit_pickle.analysis.syntax.nodes import brief
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix
 
+from .bound_methods import binding_finding
 from .delegation import failing_hook, fix_hook
 from .iterators import fix_iterator
 from .kinds import kind_of_iterator
@@ -31,7 +32,7 @@ def check(project: Project) -> Iterator[Finding]:
             if finding := _unpickling(project, pickled, pickled.value):
                 found.setdefault(finding.node, finding)
         elif isinstance(node := origin(pickled.value), ast.expr) and node not in found:
-            if finding := _lazy_value(project, pickled, node):
+            if finding := _lazy_value(project, pickled, node) or binding_finding(project, pickled):
                 found[node] = finding
     yield from found.values()
     if modules:

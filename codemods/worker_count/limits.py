@@ -18,7 +18,7 @@ from fixit_pickle.analysis.flow.values import (
 )
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.effects import Effect, effect_of
-from fixit_pickle.analysis.library.objects import WORKER_METHODS, is_dataset
+from fixit_pickle.analysis.library.objects import WORKER_METHODS
 from fixit_pickle.analysis.processes.crossings import Crossing
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
@@ -88,7 +88,7 @@ class LimitFinder:
         """A dataset that can't be traced may be any of the repository's."""
         shipments = self.project.crossings.sent_by(loader)
         if any(each.is_dataset and _is_untraced(each.flow) for each in shipments):
-            shipments += self.project.crossings.all_datasets()
+            shipments += self.project.presumed.all_datasets()
         found, gaps = self.project.pickling.held_by(shipments)
         for _, gap in gaps:
             inherit(gap)
@@ -113,7 +113,7 @@ class LimitFinder:
             if isinstance(value, Instance):
                 names = project.classes.library_bases(value.cls.scope)
             for name in (name for name in names if name != UNKNOWN.name):
-                if not is_dataset(name) and effect_of(name) is Effect.UNKNOWN:
+                if not project.library.is_dataset(name) and effect_of(name) is Effect.UNKNOWN:
                     raise Unsafe(
                         f"Its dataset comes from `{name}`, and may be a stream that each worker "
                         "would repeat. If it is not, read the count from a flag or the environment."

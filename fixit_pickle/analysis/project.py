@@ -9,9 +9,12 @@ from ..source.tree import SourceTree
 from .behaviour.layer import BehaviourLayer
 from .flow.imports import helper_in
 from .flow.memo import Memo
+from .library import Library
 from .processes.crossings import Crossings
+from .processes.holdings import Holdings
 from .processes.inheritance import Inheritance
 from .processes.pickling import Pickling
+from .processes.presumed import Presumed
 from .processes.startup import Startup
 from .processes.worker_code import WorkerCode
 from .processes.worker_only import WorkerOnly
@@ -26,12 +29,14 @@ class Project(BehaviourLayer):
     def of(cls, tree: SourceTree, settings: Settings) -> Project:
         modules = {source.path: Module(source) for source in (*tree.files, *tree.readers)}
         searched = (module for module in modules.values() if not helper_in(module))
-        return cls(tree, settings, modules, Memo(), WordIndex(searched))
+        return cls(tree, settings, modules, Memo(), WordIndex(searched), Library(settings))
 
     def _add_parts(self) -> None:
         super()._add_parts()
         self.crossings = Crossings(self)
+        self.presumed = Presumed(self)
         self.worker_only = WorkerOnly(self)
+        self.holdings = Holdings(self)
         self.pickling = Pickling(self)
         self.inheritance = Inheritance(self)
         self.startup = Startup(self)
@@ -43,6 +48,7 @@ class Project(BehaviourLayer):
         for path, module in changed.items():
             if not helper_in(module):
                 self._words.add(module, self.modules.get(path))
-        project = Project(self.tree, self.settings, {**self.modules, **changed}, memo, self._words)
+        modules = {**self.modules, **changed}
+        project = Project(self.tree, self.settings, modules, memo, self._words, self.library)
         project.calls.frames = self.calls.frames
         return project

@@ -7,12 +7,10 @@ starts, whether a DataLoader, a pool or a library starts it. Under fork nothing 
 
 import importlib
 import io
-import multiprocessing
 import pickle
 import random
 import sys
 import types
-from multiprocessing.context import get_spawning_popen
 from multiprocessing.reduction import ForkingPickler
 
 _names = {}  # by class, or by the name of a module
@@ -28,12 +26,14 @@ def inherit(owner, *names):
         owner = variables["__name__"].replace("__mp_main__", "__main__")
         _globals.setdefault(owner, variables)
     _names.setdefault(owner, set()).update(names)
+    _install()
 
 
 def inherit_call(function, *args, **kwargs):
     """Make a call that sets up the process, now and in each worker."""
     call = (function, args, kwargs)
     _calls[:] = [each for each in _calls if each != call] + [call]
+    _install()
     return function(*args, **kwargs)
 
 
@@ -41,14 +41,19 @@ def inherit_random_state():
     """NumPy and torch go on from the parent's state, and `random` starts afresh, as under fork."""
     global _with_random_state
     _with_random_state = True
+    _install()
 
 
 class _Snapshot(object):
+    def __init__(self, package):
+        self.package = package
+
     def __reduce__(self):
-        if not type(get_spawning_popen()).__module__.startswith("multiprocessing."):
-            return _Snapshot, ()  # joblib's workers never inherited anything
+        package = sys.modules[self.package]
+        if not type(package.context.get_spawning_popen()).__module__.startswith(self.package):
+            return _Snapshot, (self.package,)  # joblib's workers never inherited anything
         calls, seeds = [], None
-        if multiprocessing.get_start_method() != "fork":
+        if package.get_start_method() != "fork":
             calls, seeds = _calls, _random_state() if _with_random_state else None
         buffer = io.BytesIO()
         copier = _Copier(buffer, 4)
@@ -57,7 +62,7 @@ class _Snapshot(object):
         tensors = io.BytesIO()
         if copier.tensors:
             sys.modules["torch"].save(copier.tensors, tensors)
-        return _restore, (calls, buffer.getvalue(), tensors.getvalue())
+        return _restore, (self.package, calls, buffer.getvalue(), tensors.getvalue())
 
 
 def _variables():
@@ -90,7 +95,7 @@ class _Copier(ForkingPickler):
         return None
 
 
-def _restore(calls, data, tensors):
+def _restore(package, calls, data, tensors):
     for function, args, kwargs in calls:
         inherit_call(function, *args, **kwargs)
     if tensors:
@@ -113,8 +118,11 @@ def _restore(calls, data, tensors):
         for name, state in seeds.items():
             module = importlib.import_module(name)
             (module.set_rng_state if name == "torch" else module.set_state)(state)
-    return _Snapshot()
+    return _Snapshot(package)
 
 
-# Each new Process gets a copy of this dict, and unpickles it ahead of its target and arguments.
-multiprocessing.current_process()._config[__name__] = _Snapshot()
+def _install():
+    """Each new Process gets a copy of `_config`, and unpickles it ahead of its target."""
+    for package in ("multiprocessing", "multiprocess"):  # Hugging Face and pathos use the second
+        if package in sys.modules:
+            sys.modules[package].current_process()._config[__name__] = _Snapshot(package)

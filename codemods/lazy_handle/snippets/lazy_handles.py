@@ -152,8 +152,8 @@ class _LazyFile(object):
     def _version(self, path):
         if self.kwargs.get("uri"):  # +uri
             path = os.fspath(path).replace("file:", "", 1).partition("?")[0]  # +uri
-        return os.path.exists(path) and os.stat(path).st_ino  # -archive
-        stat = os.path.exists(path) and os.stat(path)  # +archive
+        return os.path.exists(str(path)) and os.stat(path).st_ino  # -archive
+        stat = os.path.exists(str(path)) and os.stat(path)  # +archive
         return stat and (stat.st_ino, stat.st_mtime)  # +archive
 
     def __getstate__(self):
@@ -266,9 +266,10 @@ def _lmdb_version(env):
         return txn.id(), env.stat(), next(iter(txn.cursor()), None)
 
 
-def _reopen_lmdb(path, options, version):
+def _reopen_lmdb(path, options, version, register):
     import lmdb
 
+    register()  # this process may start workers of its own
     env = lmdb.open(path, **options)
     if _lmdb_version(env) != version:
         raise RuntimeError("%s was replaced after it was opened" % path)
@@ -290,6 +291,6 @@ def _send_lmdb_by_path():
         options = dict(env.flags(), max_readers=env.max_readers())
         if not options["readonly"]:
             raise TypeError("cannot pickle a writable lmdb environment")
-        return _reopen_lmdb, (env.path(), options, _lmdb_version(env))
+        return _reopen_lmdb, (env.path(), options, _lmdb_version(env), _send_lmdb_by_path)
 
     ForkingPickler.register(lmdb.Environment, reduce)

@@ -9,9 +9,9 @@ from ..flow.callers import CallSite
 from ..flow.gaps import Answer, Cause, lose, watched
 from ..flow.memo import Part, query
 from ..flow.values import UNKNOWN, External, Flow, Function, Instance, Made, Step, Value, is_partial
-from ..library.boundaries import BOUNDARIES, Slot
+from ..library.boundaries import Slot
+from ..library.calls import Keeps, LibraryCall
 from ..library.effects import Effect, effect_of
-from ..library.objects import keeps_arguments
 from ..syntax.nodes import evaluated_nodes, last_name
 from ..syntax.scopes import Module, Scope, module_of, scope_of
 
@@ -27,7 +27,8 @@ class CallGraph(Part):
         project = self.project
         called = self._unwrapped(project.flow.values(call.func))
         given = [*call.args, *(keyword.value for keyword in call.keywords)]
-        if any(isinstance(each, External) and _calls_back(each.name) for each in called):
+        names = (each.name for each in called if isinstance(each, External))
+        if any(_calls_back(name, self.project.library.call(name)) for name in names):
             for node in filter(_may_be_function, given):
                 values = self._unwrapped(project.flow.quick_values(node).so_far)
                 called += filter(_is_function, values)
@@ -149,13 +150,12 @@ class CallGraph(Part):
         return found
 
 
-def _calls_back(name: str) -> bool:
+def _calls_back(name: str, call: LibraryCall) -> bool:
     """False for what only keeps a function, or runs it in another process."""
-    is_kept = keeps_arguments(name) and not name.startswith("builtins.")
+    is_kept = call.keeps is Keeps.ARGUMENTS and not name.startswith("builtins.")
     is_stored = name.rpartition(".")[2] in ("append", "isinstance", "super", "setattr", "hasattr")
-    return not (is_stored or name in BOUNDARIES) and (
-        not is_kept or name == "collections.defaultdict"
-    )
+    is_sent = call.boundary and not call.boundary.may_stay
+    return not (is_stored or is_sent) and (not is_kept or name == "collections.defaultdict")
 
 
 def _may_be_function(node: ast.expr) -> bool:

@@ -4,8 +4,8 @@ import ast
 
 from ..flow.containers import is_container
 from ..flow.values import Function, Instance, Made
+from ..library.calls import Keeps
 from ..library.effects import Effect
-from ..library.objects import keeps_arguments
 from ..syntax.nodes import (
     LOOPS,
     ancestors,
@@ -144,10 +144,10 @@ class _Trail:
         callees = self.project.flow.values(node.func) if isinstance(node, ast.Call) else {}
         return any(map(self.project.calls.target_of, callees))
 
-    @staticmethod
-    def _holds_code(value: object) -> bool:
+    def _holds_code(self, value: object) -> bool:
         if isinstance(value, Made):
-            return keeps_arguments(value.name) or value.name.rpartition(".")[2][:1].isupper()
+            keeps = self.project.library.call(value.name).keeps
+            return keeps is Keeps.ARGUMENTS or value.name.rpartition(".")[2][:1].isupper()
         return isinstance(value, Function | Instance)
 
 

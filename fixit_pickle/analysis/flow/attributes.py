@@ -225,7 +225,7 @@ class Attributes(Part):
         )
 
     def _of_library_object(self, made: Made, name: str) -> Flow:
-        calls = self.project.calls
+        calls, library = self.project.calls, self.project.library
         if WRAPPERS.get(made.name) == name:
             return calls.argument(made.invocation, Slot(0, name)).flow
         if made.name in NAMESPACES or (made.name in MAPPINGS and "Dict" in made.name[-8:]):
@@ -239,7 +239,7 @@ class Attributes(Part):
             )
             if known := {value: step for value, step in given.items() if not is_unknown(value)}:
                 return known
-        return self._library("?" if is_unknown(made) else f"{made.name}()", name)
+        return self._library("?" if is_unknown(made) else library.object_of(made.name), name)
 
     def _library(self, owner: str, name: str) -> Flow:
         if owner.startswith("?") or owner.count("(") > _MAX_LIBRARY_CHAIN or len(owner) > 160:

@@ -230,8 +230,8 @@ class Callers(Part):
         for name in sorted(self.project.flow.names(call.func)):
             if name in LOCAL_CALLBACKS:
                 yield name, LOCAL_CALLBACKS[name], False
-            elif boundary := self.project.library.boundaries.get(name):
-                is_remote = boundary.kind in (Kind.LOADER, Kind.PROCESS)
+            elif boundary := self.project.library.call(name).boundary:
+                is_remote = boundary.kind in (Kind.LOADER, Kind.PROCESS) and not boundary.may_stay
                 yield from ((name, callback, is_remote) for callback in boundary.callbacks)
 
     @query([], is_table=True)
@@ -240,9 +240,19 @@ class Callers(Part):
 
         For a class, this includes the calls by which the repository's subclasses initialise it.
         """
-        maker, is_method, method = name.rpartition("().")
+        project, (maker, is_method, method) = self.project, name.rpartition("().")
+        package = name.partition(".")[0]
+        if package != "builtins" and not any(
+            map(project.mentioning, project.library.packages(package))
+        ):
+            return []
         if is_method:
-            return list(self._method_calls(self.of_library(maker), method))
+            calls = list(self._method_calls(self.of_library(maker), method))
+            if any(each.returns == maker for each in project.library.calls.values()):
+                # Other calls than the class itself give such objects.
+                named = map(call_of, project.references.of_library(name))
+                calls += (invocation_of(call) for call in named if call)
+            return list(dict.fromkeys(calls))
         references = self.memo.each(self.project.references.of_library(name))
         found = [site.invocation for node in references for site in self._calls_through(node)]
         for cls in self.memo.each(self.project.classes.derived_from(name)):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..library.boundaries import Slot
+from ..library.handles import WORKER_CACHE
 from ..library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT
 from ..syntax.nodes import defaults, last_name, positional_parameters
 from ..syntax.scopes import Scope, module_of, scope_of
@@ -36,6 +37,7 @@ from .values import (
     frame_of,
     invocation_of,
     is_partial,
+    may_be_true,
     merge,
     route,
     via,
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
 _MAX_FRAME_DEPTH = 6
 _MAX_ARGUMENTS = 64
 _FIRST = Slot(0, None)
+_CACHES = ("functools.lru_cache", WORKER_CACHE)
 
 
 class Passed(NamedTuple):
@@ -136,7 +139,7 @@ class Calls(Part):
             return self.apply(Function(method, callee.cls.closure, callee), invocation)
         if isinstance(callee, Made) and callee.name == "functools.partial":
             return self._apply_partial(callee.invocation, invocation)
-        if isinstance(callee, Made) and callee.name in CLASS_FACTORIES:
+        if isinstance(callee, Made) and callee.name in (*CLASS_FACTORIES, *_CACHES):
             return {Made(f"{callee.name}()", invocation): None}
         return {Made(UNKNOWN.name, invocation): None}
 
@@ -172,6 +175,9 @@ class Calls(Part):
                 importer, imports = module_of(invocation.node), self.project.imports
                 step = Step(invocation.node, "imported", kind=StepKind.IMPORTED)
                 return {imports.resolve(importer, str(each), 0): step for each in names}
+        variant = self.project.library.call(name).variant
+        if variant and may_be_true(self.argument(invocation, variant[0]).flow):
+            name = variant[1]
         made: Flow = {Made(name, invocation): None}
         return self.project.containers.taken_by(name, invocation) or made
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from typing import cast
 
-from ..library.objects import DATASET_WORDS, is_dataset
+from ..library.calls import Makes
+from ..library.objects import DATASET_WORDS
 from ..syntax.nodes import last_name, parent
 from ..syntax.scopes import Scope, inner_scope, method_of_self
 from .gaps import lose
@@ -113,19 +114,22 @@ class Classes(Part):
         return self._with_subclasses([sub for n in references if (sub := subclass_from(n))])
 
     @property
-    @query([], is_table=True)
     def datasets(self) -> list[Scope]:
-        modules = {
-            m: None
-            for word in ("__getitem__", *sorted(DATASET_WORDS))
-            for m in self.project.mentioning(word)
-        }
+        return self.making((Makes.DATASET, Makes.STREAM), *DATASET_WORDS)
+
+    @query([], is_table=True)
+    def making(self, kinds: tuple[Makes, ...], *words: str) -> list[Scope]:
+        """The subclasses of a library's datasets or transforms, in files with one of the words."""
+        modules = {m: None for word in words for m in self.project.mentioning(word)}
+        call = self.project.library.call
         direct = [
             scope
             for module in self.memo.each(modules)
             for scope in module.index.scopes
             if scope.is_class
-            and any(isinstance(b, External) and is_dataset(b.name) for b in self.bases(scope))
+            and any(
+                isinstance(b, External) and call(b.name).makes in kinds for b in self.bases(scope)
+            )
         ]
         return self._with_subclasses(direct)
 

@@ -42,7 +42,7 @@ from .values import (
 _ADDED = "added here", StepKind.ADDED
 _FIRST = Slot(0, None)
 _MUTABLE_LITERALS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.arg)
-_MAPPINGS = MAPPINGS | {"collections.defaultdict"}
+_MAPPINGS = MAPPINGS | {"collections.defaultdict", "builtins.dict.fromkeys"}
 
 
 def is_mapping(value: Value) -> bool:
@@ -58,6 +58,17 @@ def is_container(value: Value) -> bool:
     if isinstance(value, Built):
         return isinstance(value.node, (*_MUTABLE_LITERALS, ast.Tuple, ast.BinOp))
     return isinstance(value, Made) and (value.name in SEQUENCES or value.name in _MAPPINGS)
+
+
+def is_row(value: Value) -> bool:
+    """One of the tuples that zip, enumerate and items() yield."""
+    return isinstance(value, Made) and value.name.endswith(".row")
+
+
+def _are_pairs(value: Value) -> bool:
+    if isinstance(value, Made):
+        return value.name in SEQUENCES or value.name.endswith((".zip", ".enumerate", ".items"))
+    return isinstance(origin(value), ast.List | ast.Tuple | ast.ListComp | ast.GeneratorExp)
 
 
 def _is_mutable(value: Value, items: Flow) -> bool:
@@ -82,9 +93,11 @@ class Containers(Part):
             if isinstance(holder, Made) and holder.name in ("builtins.globals", "builtins.vars"):
                 flows.append(self._global_named(holder, flow.key(node.slice, frame)))
             elif isinstance(holder, Made) and not (is_container(holder) or is_unknown(holder)):
-                name = f"{holder.name}().__getitem__"
+                name = f"{self.project.library.object_of(holder.name)}.__getitem__"
                 known = self.item({holder: step}, None) if "random_split" in name else NOTHING
                 flows.append(known or {Made(name if len(name) < 160 else "?", indexed): None})
+                if self.project.library.call(name).keeps_receiver:
+                    flows += self.added(holder, constant_key(node.slice))
             elif isinstance(node.slice, ast.Slice) and is_container(holder):
                 flows.append({holder: step})
             else:
@@ -106,6 +119,25 @@ class Containers(Part):
 
     def iterate(self, holders: Flow) -> Flow:
         return merge(LOST if is_mapping(h) else self._item(h, None) for h in holders)
+
+    @query(NOTHING, LOST)
+    def keys(self, mapping: Value) -> Flow:
+        """Those that it is made with. Others are next to always strings and numbers."""
+        values, node, frame = self.project.flow.values, origin(mapping), frame_of(mapping)
+        if isinstance(node, ast.DictComp):
+            return values(node.key, frame)
+        if isinstance(node, ast.Dict):
+            named = (k for k in node.keys if k and not isinstance(k, ast.Constant))
+            return merge(values(key, frame) for key in named)
+        if not isinstance(mapping, Made):
+            return NOTHING
+        given = self.project.calls.argument(mapping.invocation, _FIRST).flow
+        if mapping.name.endswith(".fromkeys"):
+            return self.iterate(given)
+        return merge(self.keys(v) if is_mapping(v) else self._of_pairs(v, 0) for v in given)
+
+    def _of_pairs(self, pairs: Value, field: int) -> Flow:
+        return self.item(self._item(pairs, None), field)
 
     def taken_by(self, name: str, invocation: Invocation) -> Flow:
         """The item that `next(it)`, `d.get(key)` or the like returns; nothing for other calls."""
@@ -206,12 +238,21 @@ class Containers(Part):
                 calls.apply(f, empty_call) for f in calls.argument(invocation, _FIRST).flow
             )
         if name in MAPPINGS:
-            inherited = self.item(calls.argument(invocation, _FIRST).flow, key)
+            inherited = merge(
+                self._of_pairs(each, 1) if _are_pairs(each) else self._item(each, key)
+                for each in calls.argument(invocation, _FIRST).flow
+            )
             if isinstance(key, str):
                 return merge([inherited, calls.argument(invocation, Slot(None, key)).flow])
             given = calls.all_arguments(invocation)
             named = (f for a, f in given if a.is_named)
             return merge([inherited, *named])
+        if name.endswith(".fromkeys"):
+            return calls.argument(invocation, Slot(1, None)).flow
+        if name == "multiprocessing.Pipe":
+            return {made: None}
+        if name == "itertools.chain":
+            return merge(self.iterate(flow) for _, flow in calls.all_arguments(invocation))
         if name in SEQUENCES or name in ITERATORS:
             return self.iterate(calls.argument(invocation, _FIRST).flow)
         if name == "builtins.filter":
@@ -228,13 +269,16 @@ class Containers(Part):
         """One field of the tuples that zip, enumerate and items() yield."""
         calls = self.project.calls
         if row.name == "builtins.zip.row":
-            slot = Slot(key if isinstance(key, int) else 0, None)
-            return self.iterate(calls.argument(row.invocation, slot).flow)
+            places = [key] if isinstance(key, int) else range(len(row.invocation.arguments))
+            given = (calls.argument(row.invocation, Slot(place, None)).flow for place in places)
+            return merge(map(self.iterate, given))
         if key == 0:
             return LOST
         if row.name == "builtins.enumerate.row":
             return self.iterate(calls.argument(row.invocation, _FIRST).flow)
-        return self.item(self._receivers(row.invocation), None)
+        mappings = self._receivers(row.invocation)
+        keys = (self.keys(each) for each in mappings if key is None and is_mapping(each))
+        return merge([self.item(mappings, None), *keys])
 
     def _yielded(self, frame: Frame) -> Iterator[Flow]:
         for node in frame.scope.yields:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ..library.checkpoints import STATE_MODULE
+from ..library.handles import OBJECTS_MODULE
 from ..library.inheritance import WORKER_MODULE
 from ..library.names import WELL_KNOWN
 from ..syntax.nodes import parent
@@ -20,7 +21,11 @@ from .memo import Part, query
 from .search_path import added_folders
 from .values import External, RepoModule, Value
 
-_HELPERS = {STATE_MODULE: {"to_state", "from_state"}, WORKER_MODULE: {"inherit", "inherit_call"}}
+_HELPERS = {
+    STATE_MODULE: {"to_state", "from_state"},
+    WORKER_MODULE: {"inherit", "inherit_call"},
+    OBJECTS_MODULE: {"made_again", "left_behind"},
+}
 
 
 def stem_of(module: Module) -> str:

@@ -43,12 +43,13 @@ class FlowLayer:
         modules: Mapping[str, Module],
         memo: Memo,
         words: WordIndex,
+        library: Library,
     ) -> None:
         """`tree` is as it was read, and `modules` as they are after the edits so far."""
         self.tree = tree
         self.settings = settings
         self.modules = modules
-        self.library = Library(settings)
+        self.library = library
         self.memo = memo
         self._words = words
         self._spellings: dict[_Mention, list[Module]] = {}

@@ -257,6 +257,11 @@ def constants(flow: Flow) -> Iterator[object]:
             yield value.node.value
 
 
+def may_be_true(flow: Flow) -> bool:
+    literals = list(constants(flow))
+    return any(literals) or len(literals) < len(flow)
+
+
 def arguments_of(call: ast.Call) -> tuple[Argument, ...]:
     positional = [
         Argument(a.value, None, Passing.STAR) if isinstance(a, ast.Starred) else Argument(a)

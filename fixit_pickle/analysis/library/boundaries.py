@@ -1,4 +1,4 @@
-"""Library calls that pickle their arguments, start processes or call a function back."""
+"""How a library call pickles its arguments, starts processes or calls a function back."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -9,6 +9,9 @@ class Kind(Enum):
     PROCESS = "process"
     PICKLE = "pickle"
     CHECKPOINT = "checkpoint"
+
+
+TO_WORKERS = (Kind.LOADER, Kind.PROCESS)
 
 
 class Slot(NamedTuple):
@@ -32,17 +35,50 @@ class Callback(NamedTuple):
     forwards_rest: bool = False
 
 
+class Pickler(Enum):
+    PICKLE = "pickle"
+    # These take lambdas, local classes and modules.
+    DILL = "dill"
+    # This one also takes along the globals of a script.
+    CLOUDPICKLE = "cloudpickle"
+
+
+class Condition(NamedTuple):
+    """An argument is given, and may be true."""
+
+    slot: Slot
+    # ...and is a string that holds one of these, or an object of one.
+    among: tuple[str, ...] = ()
+    # ...or rather, this option of the settings object that it is.
+    option: str = ""
+
+
 class Boundary(NamedTuple):
     kind: Kind
+    # A loader's first is its dataset.
     sends: tuple[Slot, ...] = ()
     sends_all: bool = False
     callbacks: tuple[Callback, ...] = ()
-    # Whether the call itself starts processes. A loader does when iterated, a Process on start().
+    # Whether the call itself starts processes. Otherwise these methods of its result do, or
+    # iterating it, if it is a loader.
     starts: bool = False
+    started_by: tuple[str, ...] = ()
+    # A loader's count, where 0 is as good as any other. Without it there are no workers.
     workers: Slot | None = None
+    # Nothing leaves the process unless one of these holds.
+    only_if: tuple[Condition, ...] = ()
+    # ...or unless that other call is made, and holds.
+    only_with: str = ""
+    pickler: Pickler = Pickler.PICKLE
+    # The argument that may name another one.
+    pickle_module: Slot | None = None
+
+    @property
+    def may_stay(self) -> bool:
+        """Whether it may just as well call its function in this process."""
+        return self.kind is Kind.PROCESS and bool(self.only_if or self.only_with)
 
 
-DATASET = Slot(0, "dataset")
 DATALOADER = "torch.utils.data.DataLoader"
 PROCESS = "multiprocessing.Process"
 # What DataLoader refuses when it has no workers.
@@ -54,63 +90,15 @@ WORKER_ONLY_OPTIONS = (
 )
 
 
-def _loader(workers: int | None, collate: int | None, init: int | None) -> Boundary:
-    functions = Slot(collate, "collate_fn"), Slot(init, "worker_init_fn")
-    callbacks = tuple(Callback(function, leading=1) for function in functions)
-    slot = Slot(workers, "num_workers")
-    return Boundary(Kind.LOADER, (DATASET, *functions), callbacks=callbacks, workers=slot)
-
-
-def _runs(callback: Callback, starts: bool = False) -> Boundary:
-    slots = tuple(slot for slot in (callback.function, callback.args, callback.kwargs) if slot)
-    return Boundary(Kind.PROCESS, slots, callback.forwards_rest, (callback,), starts)
-
-
-_FUNC = Slot(0, "func")
-_MAP = Callback(_FUNC, Slot(1, "iterable", each=True))
-_APPLY = Callback(_FUNC, Slot(1, "args"), Slot(2, "kwds"))
-_TARGET = Callback(Slot(1, "target"), Slot(3, "args"), Slot(4, "kwargs"))
-_SUBMIT = Callback(Slot(0, "fn"), forwards_rest=True)
-_EXECUTOR = "concurrent.futures.ProcessPoolExecutor"
-_POOL_MAPS = ("map", "map_async", "imap", "imap_unordered")
-_STARMAP = Boundary(
-    Kind.PROCESS, (_FUNC, Slot(1, "iterable", each=True)), callbacks=(Callback(_FUNC, leading=16),)
-)
-
-BOUNDARIES: dict[str, Boundary] = {
-    DATALOADER: _loader(5, 6, 10),
-    "torch_geometric.loader.DataLoader": _loader(None, None, None),
-    "monai.data.DataLoader": _loader(1, None, None),
-    "dgl.dataloading.GraphDataLoader": _loader(None, 1, None),
-    "torchdata.stateful_dataloader.StatefulDataLoader": _loader(5, 6, 10),
-    PROCESS: _runs(_TARGET),
-    "multiprocessing.Manager": Boundary(Kind.PROCESS, starts=True),
-    "multiprocessing.Pool": _runs(Callback(Slot(1, "initializer"), Slot(2, "initargs")), True),
-    **{f"multiprocessing.Pool().{method}": _runs(_MAP) for method in _POOL_MAPS},
-    "multiprocessing.Pool().starmap": _STARMAP,
-    "multiprocessing.Pool().starmap_async": _STARMAP,
-    "multiprocessing.Pool().apply": _runs(_APPLY),
-    "multiprocessing.Pool().apply_async": _runs(_APPLY),
-    "multiprocessing.spawn": _runs(Callback(Slot(0, "fn"), Slot(1, "args"), leading=1), True),
-    _EXECUTOR: _runs(Callback(Slot(2, "initializer"), Slot(3, "initargs"))),
-    f"{_EXECUTOR}().submit": _runs(_SUBMIT, True),
-    f"{_EXECUTOR}().map": _runs(Callback(Slot(0, "fn"), Slot(1, None, each=True)), True),
-    "tqdm.contrib.concurrent.process_map": _runs(
-        Callback(Slot(0, "fn"), Slot(1, None, each=True)), True
-    ),
-    "pickle.dump": Boundary(Kind.PICKLE, (Slot(0, "obj"),)),
-    "pickle.dumps": Boundary(Kind.PICKLE, (Slot(0, "obj"),)),
-    "pickle.Pickler().dump": Boundary(Kind.PICKLE, (Slot(0, "obj"),)),
-    "multiprocessing.Queue().put": Boundary(Kind.PICKLE, (Slot(0, "obj"),)),
-    "torch.save": Boundary(Kind.CHECKPOINT, (Slot(0, "obj"),)),
-}
+TARGET = Callback(Slot(1, "target"), Slot(3, "args"), Slot(4, "kwargs"))
+SUBMIT = Callback(Slot(0, "fn"), forwards_rest=True)
 
 # Calls back in the same process.
 LOCAL_CALLBACKS: dict[str, Callback] = {
     "functools.partial": Callback(Slot(0, None), forwards_rest=True),
     "builtins.map": Callback(Slot(0, None), Slot(1, None, each=True)),
-    "threading.Thread": _TARGET,
-    "concurrent.futures.ThreadPoolExecutor().submit": _SUBMIT,
+    "threading.Thread": TARGET,
+    "concurrent.futures.ThreadPoolExecutor().submit": SUBMIT,
     "absl.app.run": Callback(Slot(0, "main"), leading=1),
     "fire.Fire": Callback(Slot(0, "component"), leading=16),
     "typer.run": Callback(Slot(0, "function"), leading=16),

@@ -118,7 +118,7 @@ _PATTERNS = {
     )
     + " ".join(f".{name}" for name in dir(str) if not name.startswith("_")),
     Effect.WORKS: (
-        "checkpoint_state.* "
+        "checkpoint_state.* worker_objects.left_behind worker_objects.sent_as_copy "
         "numpy.* pandas.* scipy.* cv2.* PIL.* skimage.* librosa.* configparser.* omegaconf.* "
         "torch.[a-z]* torch.*Tensor* torchvision.ops.* torchvision.io.read* "
         "torchaudio.transforms.* "
@@ -133,6 +133,9 @@ _PATTERNS = {
         ".resize .rotate .eval .load_state_dict .seek .tell .start .put"
     ),
 }
+# What code may do, and still give the same result when a worker runs it again.
+REPEATABLE = frozenset({Effect.WORKS, Effect.READS, Effect.OBSERVES})
+
 # Their result is a part of the receiver or the argument, or shares its memory.
 ALIASING = frozenset(
     "get values items setdefault view reshape squeeze unsqueeze transpose permute detach numpy "

@@ -16,11 +16,22 @@ class Family(Enum):
     FILE = "open the path again"
     LOCK = "make a new one"
     DERIVED = "repeat the call on the handle that it came from"
+    # For these the object stays as it is, and the added module tells multiprocessing what to send.
+    AGAIN = "repeat the call that made it"
+    COPY = "send its content"
+
+
+# The added module. Its code counts as a library.
+OBJECTS_MODULE = "worker_objects"
+MADE_AGAIN, LEFT_BEHIND, SENT_AS_COPY, WORKER_CACHE = (
+    f"{OBJECTS_MODULE}.{name}"
+    for name in ("made_again", "left_behind", "sent_as_copy", "worker_cache")
+)
 
 
 class Handle(NamedTuple):
     title: str
-    # None if it is only ever reported, with the advice.
+    # None if no worker can have one. If one needs it, it is reported with the advice.
     family: Family | None = None
     advice: str = ""
     path: Slot | None = None
@@ -34,6 +45,8 @@ class Handle(NamedTuple):
     options: frozenset[str] = frozenset()
     # Methods that return another handle.
     derives: Mapping[str, "Handle"] = MappingProxyType({})
+    # Whether a member that is not listed, and is no getter, may change it.
+    has_other_state: bool = False
 
     @property
     def members(self) -> frozenset[str]:
@@ -166,53 +179,113 @@ _NOT_SHARED = (
     "It never worked across processes: use its `multiprocessing` counterpart if workers "
     "must share it, or make a new one in `__setstate__`."
 )
-_REPORTED = (
-    ("an open tar archive", _OPEN_IN_WORKER, "tarfile.open tarfile.TarFile tarfile.TarFile.open"),
-    (
-        "an open compressed file",
-        _OPEN_IN_WORKER,
-        "gzip.open gzip.GzipFile bz2.open bz2.BZ2File lzma.open lzma.LZMAFile",
-    ),
-    ("an open file", _OPEN_IN_WORKER, "codecs.open os.fdopen io.FileIO soundfile.SoundFile"),
-    ("a memory map", _OPEN_IN_WORKER, "mmap.mmap"),
-    ("an open HDF5 file", _OPEN_IN_WORKER, "tables.open_file pandas.HDFStore netCDF4.Dataset"),
-    ("an open video", _OPEN_IN_WORKER, "cv2.VideoCapture av.open decord.VideoReader"),
-    ("an open image file", _OPEN_IN_WORKER, "rasterio.open openslide.OpenSlide"),
-    (
-        "a database connection",
-        _OPEN_IN_WORKER,
-        "shelve.open dbm.open plyvel.DB leveldb.LevelDB psycopg2.connect pymongo.MongoClient",
-    ),
-    ("a network connection", _OPEN_IN_WORKER, "socket.socket socket.create_connection"),
-    ("a csv reader", _OPEN_IN_WORKER, "csv.reader csv.DictReader"),
-    (
-        "a temporary file",
-        _KEEP_IN_PARENT,
-        "tempfile.TemporaryFile tempfile.NamedTemporaryFile",
-    ),
-    (
-        "a TensorBoard writer",
-        _KEEP_IN_PARENT,
-        "torch.utils.tensorboard.SummaryWriter torch.utils.tensorboard.writer.SummaryWriter "
-        "tensorboardX.SummaryWriter",
-    ),
-    (
-        "a pool of workers",
-        _KEEP_IN_PARENT,
-        "multiprocessing.Pool multiprocessing.pool.ThreadPool multiprocessing.dummy.Pool "
-        "concurrent.futures.ThreadPoolExecutor concurrent.futures.ProcessPoolExecutor",
-    ),
-    ("thread-local storage", "Make a new one in `__setstate__`.", "threading.local"),
-    ("a thread", _KEEP_IN_PARENT, "threading.Thread threading.Timer"),
-    ("a child process", _KEEP_IN_PARENT, "subprocess.Popen"),
-    (
-        "a threading primitive",
-        _NOT_SHARED,
-        "threading.Condition threading.Event threading.Semaphore threading.BoundedSemaphore "
-        "threading.Barrier queue.Queue queue.LifoQueue queue.PriorityQueue "
-        "queue.SimpleQueue",
-    ),
+
+
+def _reader(title: str, reads: str, path: str | None = None, mode: int | None = None) -> Handle:
+    """It is opened from a path, and its `reads` name what they want."""
+    slots = {"path": Slot(0, path), "mode": None if mode is None else Slot(mode, "mode")}
+    return Handle(title, Family.FILE, reads=_names(reads), has_other_state=True)._replace(**slots)  # type: ignore[arg-type]
+
+
+def _tool(title: str, reads: str = "") -> Handle:
+    return Handle(title, Family.AGAIN, reads=_names(reads), has_other_state=True)
+
+
+_ITEMS = "__getitem__ __contains__ __iter__ __len__ keys"
+TAR = _reader("an open tar archive", "extractfile extract extractall name __iter__", "name", 1)
+MEMORY_MAP = _tool("a memory map", "__getitem__ __len__ find rfind size")._replace(
+    seeks=FILE.seeks, advances=FILE.advances
 )
+CACHE = _tool("a cache around a function", "__call__ cache_info cache_clear")
+STANDARD_STREAMS = ("sys.stdout", "sys.stderr", "sys.__stdout__", "sys.__stderr__")
+PROCESS_HANDLE = Handle("a started process", advice=_KEEP_IN_PARENT)
+_OPENCV = _tool(
+    "an OpenCV algorithm",
+    "apply detect compute detectAndCompute detectMultiScale calc knnMatch match empty",
+)
+_BY_NAMES = {
+    "tarfile.open tarfile.TarFile tarfile.TarFile.open": TAR,
+    "gzip.open gzip.GzipFile bz2.open bz2.BZ2File lzma.open lzma.LZMAFile codecs.open": (
+        FILE._replace(path=Slot(0, "filename"))
+    ),
+    "io.FileIO": FILE,
+    "soundfile.SoundFile": FILE._replace(
+        reads=_names("name frames samplerate channels __len__ seekable")
+    ),
+    "openslide.OpenSlide openslide.open_slide": _reader(
+        "an open slide",
+        "read_region dimensions level_count level_dimensions level_downsamples properties",
+        "filename",
+    ),
+    "pysam.FastaFile pysam.Fastafile": _reader(
+        "an open FASTA file", f"fetch references lengths nreferences {_ITEMS}", "filename"
+    ),
+    "pyfaidx.Fasta": _reader("an open FASTA file", f"items values {_ITEMS}", "filename"),
+    "pyBigWig.open": _reader(
+        "an open bigWig file", "values stats chroms intervals header", None, 1
+    ),
+    "anndata.BackedAnnData": _reader(
+        "a backed AnnData",
+        "X obs_names var_names shape n_obs n_vars __getitem__ __len__",
+        "filename",
+    )._replace(mode=Slot(1, "backed")),
+    "safetensors.safe_open": _reader("an open safetensors file", "keys metadata", "filename"),
+    "pyarrow.parquet.ParquetFile": _reader(
+        "an open Parquet file",
+        "read read_row_group read_row_groups iter_batches metadata schema schema_arrow "
+        "num_row_groups",
+        "source",
+    ),
+    "tables.open_file": _reader("an open HDF5 file", "root", "filename", 1),
+    "netCDF4.Dataset": _reader(
+        "an open netCDF file", "variables dimensions __getitem__", "filename", 1
+    ),
+    "rasterio.open": _reader(
+        "an open raster",
+        "read width height shape count bounds transform crs res meta profile nodata index",
+        "fp",
+        1,
+    ),
+    "mmap.mmap": MEMORY_MAP,
+    "functools.lru_cache() functools.cache": CACHE,
+    "cv2.createCLAHE cv2.CascadeClassifier cv2.HOGDescriptor cv2.BFMatcher": _OPENCV,
+    "lxml.etree.XMLParser lxml.etree.HTMLParser": _tool("an XML parser", "__call__"),
+    "lxml.etree.XPath": _tool("a compiled XPath", "__call__"),
+    "argparse.ArgumentParser": _tool("an argument parser"),
+    "struct.Struct": _tool("a Struct", "pack unpack unpack_from iter_unpack pack_into size format"),
+    "ctypes.CDLL ctypes.cdll.LoadLibrary": _tool("a shared library"),
+    "onnxruntime.InferenceSession": _tool("an ONNX session", "run"),
+    "weakref.WeakValueDictionary weakref.WeakKeyDictionary": _tool("a weak dict"),
+    "threading.local": _tool("thread-local storage"),
+    "concurrent.futures.ThreadPoolExecutor": _tool("a pool of threads"),
+    "torch.jit.script torch.jit.trace torch.jit.load": Handle("a scripted module", Family.COPY),
+    "torch.Generator torch.Generator().manual_seed": Handle("a torch generator", Family.COPY),
+    "multiprocessing.Process": PROCESS_HANDLE,
+    "os.fdopen": Handle("an open file", advice=_OPEN_IN_WORKER),
+    "pandas.HDFStore": Handle("an open HDF5 file", advice=_OPEN_IN_WORKER),
+    "cv2.VideoCapture av.open decord.VideoReader": Handle("an open video", advice=_OPEN_IN_WORKER),
+    "shelve.open dbm.open plyvel.DB leveldb.LevelDB psycopg2.connect pymongo.MongoClient": Handle(
+        "a database connection", advice=_OPEN_IN_WORKER
+    ),
+    "csv.reader csv.DictReader": Handle("a csv reader", advice=_OPEN_IN_WORKER),
+    "csv.writer csv.DictWriter cv2.VideoWriter torch.utils.tensorboard.SummaryWriter "
+    "tensorboardX.SummaryWriter logging.FileHandler logging.StreamHandler": Handle(
+        "a writer", advice=_KEEP_IN_PARENT
+    ),
+    "tqdm.tqdm tqdm.trange": Handle("a progress bar", advice=_KEEP_IN_PARENT),
+    "tempfile.TemporaryFile tempfile.NamedTemporaryFile": Handle(
+        "a temporary file", advice=_KEEP_IN_PARENT
+    ),
+    "multiprocessing.Pool multiprocessing.pool.ThreadPool multiprocessing.dummy.Pool "
+    "concurrent.futures.ProcessPoolExecutor": Handle("a pool of workers", advice=_KEEP_IN_PARENT),
+    "multiprocessing.Manager": Handle("a manager", advice=_KEEP_IN_PARENT),
+    "threading.Thread threading.Timer": Handle("a thread", advice=_KEEP_IN_PARENT),
+    "subprocess.Popen": Handle("a child process", advice=_KEEP_IN_PARENT),
+    "threading.Condition threading.Event threading.Semaphore threading.BoundedSemaphore "
+    "threading.Barrier queue.Queue queue.LifoQueue queue.PriorityQueue queue.SimpleQueue": Handle(
+        "a threading primitive", advice=_NOT_SHARED
+    ),
+}
 
 HANDLES: dict[str, Handle] = {
     "lmdb.open": LMDB,
@@ -227,8 +300,15 @@ HANDLES: dict[str, Handle] = {
         f"multiprocessing.{name}": INHERITED_ONLY
         for name in _names("Lock RLock Semaphore Condition Event Queue JoinableQueue Value Array")
     },
-    **{name: Handle(title, None, tip) for title, tip, names in _REPORTED for name in _names(names)},
+    **{name: handle for names, handle in _BY_NAMES.items() for name in names.split()},
 }
+HANDLE_FAMILIES = {
+    # Each frame changes a background model.
+    r"cv2\.(\w+\.)?createBackgroundSubtractor\w+": _OPENCV._replace(reads=frozenset()),
+    r"cv2\.(\w+\.)?(\w+_create|[A-Z]\w+\.create)": _OPENCV,
+}
+# With that argument, the call counts as the other.
+VARIANTS = {"anndata.read_h5ad": (Slot(1, "backed"), "anndata.BackedAnnData")}
 # Members of a handle, or of what is derived from it, that refer back to it.
 TIED_MEMBERS = {
     "lmdb.open": _names("begin get cursor"),

@@ -72,13 +72,6 @@ PICKLE_WELL = tuple(
 # Beside the handles, these can't be copied to a worker.
 STAY_BEHIND = {
     "logging.getLogger": "a logger, whose copy would lack its handlers",
-    "argparse.ArgumentParser": "an argument parser",
-    "multiprocessing.Process": "a process",
-    "multiprocessing.Manager": "a manager",
     "torch.utils.data.DataLoader": "a loader",
-    "torch.jit.load": "a scripted module",
-    "torch.jit.script": "a scripted module",
-    "torch.jit.trace": "a scripted module",
     "numpy.memmap": "a memory map",
-    "tqdm.tqdm": "a progress bar",
 }

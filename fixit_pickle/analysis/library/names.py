@@ -4,7 +4,8 @@
 WELL_KNOWN = frozenset(
     "torch torchvision torchaudio torchtext torch_ema torch_geometric numpy scipy pandas lmdb h5py "
     "cv2 PIL sklearn skimage matplotlib tqdm yaml pytorch_lightning lightning albumentations timm "
-    "transformers tensorflow tensorboard tensorboardX wandb apex monai six joblib".split()
+    "transformers tensorflow tensorboard tensorboardX wandb apex monai six joblib "
+    "hydra webdataset accelerate gym gymnasium".split()
 )
 
 # A prefix is replaced wherever it occurs, so `a.b` also covers `a.b.c`.
@@ -31,7 +32,38 @@ ALIASES = {
     "torch_ema.ema": "torch_ema",
     "torch_geometric.data.DataLoader": "torch_geometric.loader.DataLoader",
     "lightning.pytorch": "pytorch_lightning",
-    "lightning.Trainer": "pytorch_lightning.Trainer",
+    **{
+        f"lightning.{name}": f"pytorch_lightning.{name}"
+        for name in ("Trainer", "LightningModule", "LightningDataModule", "Callback")
+    },
+    # Inner modules whose names the package offers too.
+    **{
+        f"{package}.{inner}": package
+        for package, inners in {
+            "pytorch_lightning": "core module lightning datamodule trainer",
+            "transformers": "trainer trainer_seq2seq training_args",
+            "datasets": "arrow_dataset iterable_dataset dataset_dict load",
+            "timm.data": "loader dataset_factory",
+            "detectron2.data": "build dataset_mapper",
+            "detectron2.engine": "defaults",
+            "mmengine.runner": "runner",
+            "monai.data": "dataloader dataset",
+            "gymnasium.vector": "async_vector_env",
+            "gym.vector": "async_vector_env",
+            "stable_baselines3.common.vec_env": "subproc_vec_env",
+            "fastai": "all basics vision data text block learner",
+            "multiprocess": "pool",
+            "torch.utils.tensorboard": "writer",
+        }.items()
+        for inner in inners.split()
+    },
+    "hydra.utils.call": "hydra.utils.instantiate",
+    "pathos.multiprocessing": "pathos.pools",
+    "pathos.pools.ProcessingPool": "pathos.pools.ProcessPool",
+    "pathos.pools.Pool": "multiprocess.Pool",
+    "sklearn.externals.joblib": "joblib",
+    "scanpy.read_h5ad": "anndata.read_h5ad",
+    "safetensors.torch.safe_open": "safetensors.safe_open",
     "lmdb.Environment": "lmdb.open",
     "io.open": "builtins.open",
     "cPickle": "pickle",

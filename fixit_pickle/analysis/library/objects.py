@@ -1,10 +1,12 @@
-"""What library calls return, and which of their arguments the result keeps."""
+"""What library calls return."""
 
-from .checkpoints import FROM_STATE, TO_STATE
+from .checkpoints import FROM_STATE
+from .handles import LEFT_BEHIND, SENT_AS_COPY
 
 # The result is the first argument, or a copy of it.
 RETURNS_ARGUMENT = frozenset(
     {"copy.copy", "copy.deepcopy", "contextlib.closing", "builtins.staticmethod", FROM_STATE}
+    | {LEFT_BEHIND, SENT_AS_COPY}
 )
 # Methods of modules, tensors and containers that return the receiver, or a copy of it.
 RETURNS_RECEIVER = frozenset(
@@ -41,55 +43,19 @@ CLASS_FACTORIES = frozenset(
     {"collections.namedtuple", "typing.NamedTuple", "dataclasses.make_dataclass", "builtins.type"}
 )
 
-_KEEPERS = frozenset(
-    {"functools.partial", "collections.defaultdict", "torch.utils.data.random_split"}
-    | {"torch.nn.Sequential", "torch.utils.data.ConcatDataset", "torch.utils.data.ChainDataset"}
-    | {"torch.utils.data.StackDataset", "numpy.vectorize", TO_STATE}
-    | {"builtins.map", "builtins.filter", "builtins.zip", "builtins.enumerate"}
-    | {"builtins.iter", "itertools.cycle"}
-    | {f"{name}()" for name in CLASS_FACTORIES}
-    | NAMESPACES
-    | WRAPPERS.keys()
+# A file that subclasses a library's dataset has one of these words.
+DATASET_WORDS = (
+    "__getitem__ datasets Dataset IterableDataset TensorDataset Subset ConcatDataset BaseDataset "
+    "InMemoryDataset CacheDataset webdataset IterDataPipe"
+).split()
+TRANSFORM_WORDS = ("transforms", "albumentations", "imgaug", "kornia", "torchio", "DatasetMapper")
+TRANSFORM_REGISTRIES = ("TRANSFORMS", "PIPELINES")
+# A library that is not known is presumed to keep a function, but not as the argument of these...
+USED_UP_BY = frozenset(
+    "map apply applymap filter sort sorted reduce agg aggregate groupby sub transform "
+    "fit_transform predict encode minimize load".split()
 )
-_DATASET_PACKAGES = (
-    "torchvision.datasets.",
-    "torchaudio.datasets.",
-    "torch_geometric.datasets.",
-)
-_TRANSFORM_PACKAGES = (
-    "torchvision.transforms.",
-    "torch_geometric.transforms.",
-    "albumentations.",
-    "monai.transforms.",
-    "imgaug.augmenters.",
-    "kornia.augmentation.",
-    "pytorchvideo.transforms.",
-    "torchio.",
-)
-_DATASET_CLASSES = frozenset(
-    f"torch.utils.data.{name}"
-    for name in ("Dataset", "IterableDataset", "TensorDataset", "Subset", "ConcatDataset")
-) | frozenset(
-    {"torch_geometric.data.Dataset", "torch_geometric.data.InMemoryDataset"}
-    | {"monai.data.Dataset", "monai.data.CacheDataset"}
-)
-# A file that subclasses or builds one of those has one of these words.
-DATASET_WORDS = frozenset({"datasets", *(name.rpartition(".")[2] for name in _DATASET_CLASSES)})
-# These take loaders from a model or a data module, and iterate them.
-TRAINER_METHODS = tuple(
-    f"pytorch_lightning.Trainer().{name}" for name in ("fit", "validate", "test", "predict")
-)
+# ...nor under these keywords.
+USED_UP_AS = ("key", "map_location", "object_hook", "callback")
 # Methods that a loader or a Process calls only inside the worker.
 WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__setstate__"})
-
-
-def _is_class_in(name: str, packages: tuple[str, ...]) -> bool:
-    return name.startswith(packages) and "(" not in name and name.rpartition(".")[2][:1].isupper()
-
-
-def is_dataset(name: str) -> bool:
-    return name in _DATASET_CLASSES or _is_class_in(name, _DATASET_PACKAGES)
-
-
-def keeps_arguments(name: str) -> bool:
-    return name in _KEEPERS or is_dataset(name) or _is_class_in(name, _TRANSFORM_PACKAGES)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..flow.values import Instance, is_unknown
 from ..syntax.nodes import constant_key, last_name, parent
 from ..syntax.scopes import Scope, method_of_self
 
 if TYPE_CHECKING:
     from ..flow.classes import Classes
+    from ..flow.layer import FlowLayer
 
 
 class State(NamedTuple):
@@ -45,6 +47,17 @@ def pickled_state(classes: Classes, cls: Scope) -> State:
         if "__getstate__" not in spelt:
             break
     return State(frozenset(dropped))
+
+
+def may_be_copied(project: FlowLayer, family: list[Scope], functions: tuple[str, ...]) -> bool:
+    """By one of these functions of `copy`, which go through `__getstate__` too."""
+    return any(
+        is_unknown(value) or (isinstance(value, Instance) and value.cls.scope in family)
+        for function in functions
+        for invocation in project.callers.of_library(f"copy.{function}")
+        for _, flow in project.calls.all_arguments(invocation)
+        for value in flow
+    )
 
 
 def _is_state_item(node: ast.Attribute) -> bool:

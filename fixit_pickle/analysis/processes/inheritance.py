@@ -18,8 +18,9 @@ from ..flow.values import (
     merge,
     origin,
 )
+from ..library import Library
 from ..library.boundaries import Kind
-from ..library.handles import HANDLES, INHERITED_ONLY, NPZ, Handle
+from ..library.handles import INHERITED_ONLY, NPZ, Handle
 from ..library.inheritance import INHERIT, PICKLE_WELL, STAY_BEHIND
 from ..syntax.nodes import constant_key, last_name
 from ..syntax.scopes import module_of, where
@@ -92,11 +93,9 @@ class Inheritance(ProcessPart):
             return Hindrance(f"`{value.name}`", True)
         if not made or not isinstance(value, Made) or pickled.held is Held.CLASS:
             return None
-        if handle := _handle_made_by(value):
+        if handle := _handle_made_by(self.project.library, value):
             is_repaired = is_on_object and bool(handle.family)
             return Hindrance(f"{handle.title} ({where(made)})", not is_repaired)
-        if value.name in self.project.library.extra_handles:
-            return Hindrance(f"a handle ({where(made)})", True)
         if title := STAY_BEHIND.get(value.name):
             return Hindrance(f"{title} ({where(made)})", not (is_on_object and "log" in value.name))
         if not value.name.startswith(PICKLE_WELL):
@@ -104,9 +103,11 @@ class Inheritance(ProcessPart):
         return None
 
 
-def _handle_made_by(made: Made) -> Handle | None:
+def _handle_made_by(library: Library, made: Made) -> Handle | None:
     root, _, method = made.name.partition("().")
-    handle = HANDLES.get(root)
+    if whole := method and library.call(made.name).handle:
+        return whole
+    handle = library.call(root).handle
     if handle is NPZ:
         words = {constant_key(n) or getattr(n, "arg", "") for n in ast.walk(made.node)}
         if "mmap_mode" in words:

@@ -9,7 +9,6 @@ from functools import cached_property
 from ..flow.gaps import Answer, watched
 from ..flow.values import Class, Instance, Invocation, Step, StepKind, constants
 from ..library.boundaries import PROCESS, START_METHOD_CHOICES, Kind
-from ..library.objects import TRAINER_METHODS
 from ..syntax.nodes import call_taking, last_name, method_call_on, under_main_guard
 from ..syntax.nodes import start as position
 from ..syntax.scopes import Module, Scope, module_of, scope_of
@@ -73,32 +72,34 @@ class Startup(ProcessPart):
 
     def _starts(self) -> Iterator[tuple[Step, ast.AST | None]]:
         project = self.project
-        processes = [c.node for c in project.crossings.active if c.name == PROCESS]
         for cls in project.classes.derived_from(PROCESS):
-            processes += [each.node for each in project.callers.constructions(cls)]
-        for node in processes:
-            yield from ((Step(call, "starts a process"), node) for call in self._start_calls(node))
-        loaders = [each for each in project.crossings.active if each.kind is Kind.LOADER]
-        for loader in loaders:
-            for node in self._iterations(loader):
-                yield Step(node, "starts the loader's workers", kind=StepKind.LOADER), loader.node
-        for name in TRAINER_METHODS if loaders else ():
-            for invocation in project.callers.of_library(name):
-                yield (
-                    Step(invocation.node, "starts the loaders' workers", kind=StepKind.LOADER),
-                    None,
-                )
+            for node in (each.node for each in project.callers.constructions(cls)):
+                calls = self._start_calls(node, ("start",))
+                yield from ((Step(call, "starts a process"), node) for call in calls)
         for crossing in project.crossings.active:
-            if crossing.boundary.starts:
-                yield Step(crossing.node, "starts processes"), None
+            boundary, node = crossing.boundary, crossing.node
+            kind = StepKind.LOADER if crossing.kind is Kind.LOADER else None
+            note = "starts the loader's workers" if kind else "starts processes"
+            if boundary.starts:
+                yield Step(node, note, kind=kind), None
+            elif boundary.started_by:
+                note = "starts a process" if crossing.name == PROCESS else note
+                calls = self._start_calls(node, boundary.started_by)
+                yield from ((Step(call, note, kind=kind), node) for call in calls)
+            elif kind:
+                yield from ((Step(e, note, kind=kind), node) for e in self._iterations(crossing))
+        runners = (name for name, call in project.library.calls.items() if call.runs_loaders)
+        for name in runners if project.crossings.loaders else ():
+            for call in project.callers.of_library(name):
+                yield Step(call.node, "starts the loaders' workers", kind=StepKind.LOADER), None
 
-    def _start_calls(self, process: ast.expr) -> Iterator[ast.expr]:
-        reach = self.project.uses.of(process)
+    def _start_calls(self, made: ast.expr, names: tuple[str, ...]) -> Iterator[ast.expr]:
+        reach = self.project.uses.of(made)
         methods = (method_call_on(use.node) for use in reach.in_read_code() if not use.inside)
-        calls = [method[1] for method in methods if method and method[0] == "start"]
+        calls = [method[1] for method in methods if method and method[0] in names]
         yield from calls
         if not calls and reach.gap:
-            yield process
+            yield made
 
     def _iterations(self, loader: Crossing) -> Iterator[ast.expr]:
         project, objects = self.project, [loader.node]

@@ -8,6 +8,7 @@ from functools import cached_property
 from ..behaviour.reachable import Reachable
 from ..flow.gaps import Answer, watched
 from ..flow.values import Class, Function
+from ..library.boundaries import Pickler
 from ..syntax.nodes import call_of
 from ..syntax.scopes import Module
 from .part import ProcessPart
@@ -17,7 +18,18 @@ from .pickling import Held, Pickled
 class WorkerCode(ProcessPart):
     @cached_property
     def reachable(self) -> Answer[Reachable]:
-        return watched(lambda: self.run_by(self.project.pickling.sent_to_workers.in_read_code()))
+        return watched(self._reachable)
+
+    def _reachable(self) -> Reachable:
+        sent = self.project.pickling.sent_to_workers.in_read_code()
+        code = self.run_by(sent)
+        others = [each for each in sent if each.shipment.pickler is not Pickler.CLOUDPICKLE]
+        if len(others) < len(sent):
+            # A script's own globals go along with its functions.
+            for home, name in code.globals.keys() - self.run_by(others).globals.keys():
+                if not self.project.imports.importers(home):
+                    del code.globals[home, name]
+        return code
 
     def at_most(self, script: Module) -> Reachable:
         """Past a lost trail, workers may run all but the functions that the script only calls."""

@@ -1,0 +1,76 @@
+"""The general treatment: a worker does without the object, makes it again, or gets a copy."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fixit_pickle.analysis.library import handles
+from fixit_pickle.analysis.library.boundaries import TO_WORKERS
+from fixit_pickle.analysis.library.handles import Family
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import call_of
+from fixit_pickle.analysis.syntax.scopes import scope_of, where
+from fixit_pickle.engine.rule import Unsafe
+
+from .sites import Site
+from .uses import INERT, TEST, HandleUse
+
+DESCRIPTIONS = {
+    "left_behind": "No worker uses it, so workers get a stand-in that raises if one ever does.",
+    "sent_as_copy": "Each spawned worker gets a copy of it, as it is when that worker starts.",
+    "made_again": "Each spawned worker makes its own, by the same call.",
+    "worker_cache": "Each spawned worker gets a cache of its own.",
+    "map_file": "Each spawned worker maps the same file.",
+    "standard_stream": "Each spawned worker gets its own stream.",
+}
+
+
+class Sending(NamedTuple):
+    node: ast.expr
+    # Of the added module.
+    function: str
+
+
+def _require_workers(group: list[Site]) -> None:
+    for shipment in (pickled.shipment for site in group for pickled in site.pickled):
+        if shipment.kind not in TO_WORKERS:
+            raise Unsafe(f"{where(shipment.node)} pickles it. Leave it out in `__getstate__`.")
+
+
+def uses_in_workers(project: Project, group: list[Site]) -> Iterator[HandleUse]:
+    """The function that makes it sees only the one that it has just made."""
+    _require_workers(group)
+    kinds = {pickled.shipment.kind for site in group for pickled in site.pickled}
+    sent = project.pickling.sent_to_workers.in_read_code()
+    code = project.worker_code.run_by(each for each in sent if each.shipment.kind in kinds)
+    for site in group:
+        maker = scope_of(site.node)
+        for use in site.uses.all:
+            scope = scope_of(use.node)
+            if scope in code.functions and not (scope is maker and maker.name == "__init__"):
+                yield use
+
+
+def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
+    if any(site.handle is handles.INHERITED_ONLY or site.sources for site in group):
+        return None
+    # The stand-in is true, is not None, and can be closed.
+    if any(use.action not in (INERT, TEST, "close") for use in uses_in_workers(project, group)):
+        return None
+    return [Sending(site.node, "left_behind") for site in group]
+
+
+def made_in_worker(group: list[Site]) -> list[Sending]:
+    """For objects that nothing keeps from it."""
+    _require_workers(group)
+    [site] = group
+    if site.handle.family is Family.COPY:
+        return [Sending(site.node, "sent_as_copy")]
+    if site.handle is handles.MEMORY_MAP:
+        return [Sending(site.node, "map_file")]
+    if site.name.endswith("()"):
+        decorator = getattr(site.node, "func", None)
+        if not isinstance(decorator, ast.Call) or not call_of(decorator):
+            raise Unsafe("Call `lru_cache(...)` on the same line, and run this again.")
+        return [Sending(decorator, "worker_cache")]
+    return [Sending(site.node, "made_again")]

@@ -1,0 +1,40 @@
+"""A function that is bound to one object by hand. Pickle would look its name up on that object."""
+
+import ast
+from functools import partial
+
+from fixit_pickle.analysis.flow.values import Function, Made
+from fixit_pickle.analysis.processes.pickling import Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import brief, last_name, member_of
+from fixit_pickle.analysis.syntax.scopes import where
+from fixit_pickle.engine.decision import decided
+from fixit_pickle.engine.rule import Finding, Fix, Unsafe
+
+from .edit import bind_with_partial
+
+
+def binding_finding(project: Project, pickled: Pickled) -> Finding | None:
+    made = pickled.value
+    if not isinstance(made, Made) or not isinstance(call := made.node, ast.Call):
+        return None
+    match call:
+        case ast.Call(_, [function, receiver]) if made.name == "types.MethodType":
+            pass
+        case ast.Call(ast.Attribute(function, "__get__"), [receiver, *_]):
+            pass
+        case _:
+            return None
+    functions = [each for each in project.flow.values(function) if isinstance(each, Function)]
+    if all(each.scope.owner_class for each in functions):
+        return None
+    message = f"`{brief(function)}` is bound by hand, so a worker would not find it by its name."
+    return decided(call, message, pickled.steps(), partial(_fix, project, call, function, receiver))
+
+
+def _fix(project: Project, call: ast.Call, function: ast.expr, receiver: ast.expr) -> Fix:
+    for member in filter(None, map(member_of, project.uses.of_itself(call).in_repository())):
+        if last_name(member) != "__call__":
+            raise Unsafe(f"{where(member)} needs a real method. Define it in a subclass.")
+    edit = partial(bind_with_partial, call, function, receiver)
+    return Fix("functools.partial now binds the object, and can be pickled.", edit)

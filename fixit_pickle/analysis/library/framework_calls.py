@@ -1,0 +1,215 @@
+"""The calls of training frameworks, data libraries and other pools of processes."""
+
+from .boundaries import Boundary, Callback, Condition, Kind, Pickler, Slot
+from .calls import (
+    DATASET,
+    FORGETS,
+    KEEPS,
+    STREAM,
+    TRANSFORM,
+    Keeps,
+    LibraryCall,
+    Table,
+    crossing,
+    each,
+    keywords,
+    loader,
+    mapping,
+    pickles,
+    plain_loader,
+    runs,
+)
+from .standard_calls import processes
+
+TRAINER = "pytorch_lightning.Trainer"
+STRATEGIES = keywords("strategy accelerator distributed_backend")
+SPAWNING = ("spawn", "ddp_cpu")
+MODEL, DATA_MODULE = "pytorch_lightning.LightningModule", "pytorch_lightning.LightningDataModule"
+# Nothing but a dataset has these methods.
+SETS_TRANSFORM = ("with_transform", "set_transform")
+INSTANTIATE = "hydra.utils.instantiate"
+
+_DATA, _FUNCTIONS = Slot(0, "dataset"), keywords("collate_fn worker_init_fn")
+_HAS_WORKERS = Condition(Slot(None, "num_workers"))
+# A config file names the dataset and the count.
+_FROM_CONFIG = crossing(loader(None)._replace(starts=True))
+_RUNS_LOADERS = FORGETS._replace(runs_loaders=True)
+
+
+def _trainer(args: Slot, dataset: Slot, *others: Slot) -> LibraryCall:
+    boundary = loader(dataset, *others)._replace(
+        callbacks=(Callback(others[0], leading=1),), started_by=("train", "evaluate", "predict")
+    )
+    return crossing(boundary, Condition(args, option="dataloader_num_workers"))
+
+
+_HUB, _HUB_STREAM = "datasets.Dataset", "datasets.IterableDataset"
+_STORED = FORGETS._replace(returns=_HUB)
+_DERIVED = _STORED._replace(keeps_receiver=True)
+_LAZY = STREAM._replace(keeps_receiver=True, returns=_HUB_STREAM)
+_RESHAPING = (
+    "__getitem__ shuffle shard skip take with_format remove_columns rename_column rename_columns "
+    "select_columns cast cast_column add_column"
+)
+_HUGGING_FACE: Table = {
+    **each(
+        "transformers.",
+        "Trainer Seq2SeqTrainer",
+        _trainer(
+            Slot(1, "args"),
+            Slot(3, "train_dataset"),
+            Slot(2, "data_collator"),
+            Slot(4, "eval_dataset"),
+        ),
+    ),
+    **each(
+        "trl.",
+        "SFTTrainer DPOTrainer RewardTrainer",
+        _trainer(*keywords("args train_dataset data_collator eval_dataset")),
+    ),
+    "datasets.load_dataset": _STORED._replace(variant=(Slot(None, "streaming"), _HUB_STREAM)),
+    **each("datasets.", "load_from_disk DatasetDict", _STORED),
+    **each(f"{_HUB}.from_", "dict list pandas csv json parquet text file generator", _STORED),
+    **each("datasets.", "concatenate_datasets interleave_datasets", KEEPS._replace(returns=_HUB)),
+    **each(f"{_HUB}().", f"{_RESHAPING} select sort flatten train_test_split", _DERIVED),
+    **each(
+        f"{_HUB}().",
+        "map filter",
+        crossing(
+            runs(Callback(Slot(0, "function"), leading=16), True, Pickler.DILL),
+            Condition(Slot(None, "num_proc")),
+        )._replace(keeps_receiver=True, returns=_HUB),
+    ),
+    **each(f"{_HUB}().", " ".join(SETS_TRANSFORM), STREAM._replace(returns=_HUB)),
+    f"{_HUB}().to_iterable_dataset": FORGETS._replace(returns=_HUB_STREAM),
+    _HUB_STREAM: FORGETS,
+    f"{_HUB_STREAM}.from_generator": _LAZY._replace(keeps_receiver=False),
+    **each(f"{_HUB_STREAM}().", f"{_RESHAPING} map filter batch repeat", _LAZY),
+    "accelerate.Accelerator().prepare": KEEPS,
+    "accelerate.Accelerator().save": pickles(0, "obj"),
+    "accelerate.utils.gather_object": pickles(0, "object"),
+    # It asks for fork, and so takes any function.
+    "accelerate.notebook_launcher": FORGETS,
+}
+
+_FIT = ("fit", "validate", "test", "predict")
+_LEARNER = "fastai.Learner"
+_BLOCK = keywords("get_x get_y item_tfms batch_tfms")
+_TRAINING: Table = {
+    TRAINER: crossing(
+        Boundary(Kind.PROCESS, keywords("callbacks logger"), started_by=_FIT),
+        *(Condition(slot, SPAWNING) for slot in STRATEGIES),
+    ),
+    **each(f"{TRAINER}().", " ".join(_FIT), _RUNS_LOADERS),
+    INSTANTIATE: crossing(
+        loader(Slot(None, "dataset"), *_FUNCTIONS),
+        *map(Condition, keywords("dataset collate_fn")),
+        keeps=Keeps.ARGUMENTS,
+    ),
+    "timm.data.create_loader": crossing(loader(_DATA, Slot(None, "collate_fn"))),
+    "timm.data.create_dataset": STREAM,
+    "mmengine.runner.Runner.from_cfg": FORGETS._replace(returns="mmengine.runner.Runner"),
+    **each("mmengine.runner.Runner().", "train val test", _FROM_CONFIG),
+    "detectron2.engine.launch": crossing(
+        runs(Callback(Slot(0, "main_func"), Slot(5, "args")), starts=True)
+    ),
+    "detectron2.engine.DefaultTrainer": crossing(loader(None)._replace(started_by=("train",))),
+    # They send their `mapper` with cloudpickle.
+    **each(
+        "detectron2.data.build_detection_",
+        "train_loader test_loader",
+        crossing(loader(_DATA, Slot(None, "collate_fn"))),
+    ),
+    "fastai.DataBlock": crossing(loader(None, *_BLOCK)._replace(started_by=("summary",))),
+    **each(
+        "fastai.ImageDataLoaders.",
+        "from_name_func from_path_func",
+        crossing(loader(None, Slot(2, "label_func"), *_BLOCK[2:])),
+    ),
+    **each(
+        "fastai.ImageDataLoaders.",
+        "from_folder from_df from_csv from_name_re",
+        crossing(loader(None, *_BLOCK[2:])),
+    ),
+    **each("fastai.", "vision_learner cnn_learner unet_learner", KEEPS._replace(returns=_LEARNER)),
+    **each(f"{_LEARNER}().", "fit fit_one_cycle fine_tune lr_find get_preds", _RUNS_LOADERS),
+}
+
+_PYG_LOADER = plain_loader(None, None, None)
+assert _PYG_LOADER.boundary
+_PIPELINE = STREAM._replace(keeps_receiver=True, returns="webdataset.WebDataset")
+_PIPE = STREAM._replace(keeps_receiver=True, returns="torchdata.datapipes.iter.IterDataPipe")
+_LOADING: Table = {
+    # It puts its own `collate_fn` in the place of the given one.
+    "torch_geometric.loader.DataLoader": _PYG_LOADER._replace(
+        boundary=_PYG_LOADER.boundary._replace(sends=(_DATA, _FUNCTIONS[1]))
+    ),
+    **each(
+        "torch_geometric.loader.",
+        "NeighborLoader LinkNeighborLoader HGTLoader",
+        crossing(loader(Slot(0, "data"), Slot(None, "transform"), _FUNCTIONS[1]), _HAS_WORKERS),
+    ),
+    **each("torch_geometric.data.", "Dataset InMemoryDataset", DATASET),
+    "monai.data.DataLoader": plain_loader(1, None, None),
+    "monai.data.ThreadDataLoader": crossing(loader(_DATA, *_FUNCTIONS), _HAS_WORKERS),
+    **each("monai.data.", "Dataset CacheDataset", DATASET),
+    "dgl.dataloading.GraphDataLoader": plain_loader(None, 1, None),
+    "torchdata.stateful_dataloader.StatefulDataLoader": plain_loader(5, 6, 10),
+    "torchdata.nodes.ParallelMapper": crossing(
+        runs(Callback(Slot(1, "map_fn"), leading=1), starts=True),
+        Condition(Slot(4, "method"), ("process",)),
+    ),
+    "webdataset.WebLoader": crossing(loader(_DATA, *_FUNCTIONS), _HAS_WORKERS),
+}
+
+
+_ENVIRONMENTS = crossing(
+    Boundary(
+        Kind.PROCESS, (Slot(0, "env_fns", each=True),), starts=True, pickler=Pickler.CLOUDPICKLE
+    )
+)
+_SCHEDULE = Callback(Slot(0, "function"), Slot(1, "args"), Slot(2, "kwargs"))
+_POOLS: Table = {
+    **each("", "gymnasium.vector.AsyncVectorEnv gym.vector.AsyncVectorEnv", _ENVIRONMENTS),
+    "stable_baselines3.common.vec_env.SubprocVecEnv": _ENVIRONMENTS,
+    # Its default backend needs neither a main guard nor named functions.
+    "joblib.Parallel": crossing(
+        Boundary(Kind.PROCESS, starts=True), Condition(Slot(1, "backend"), ("multiprocessing",))
+    ),
+    "joblib.delayed": crossing(
+        runs(Callback(Slot(0, "function"), leading=16))._replace(only_with="joblib.Parallel")
+    ),
+    "joblib.dump": pickles(0, "value"),
+    "tqdm.contrib.concurrent.process_map": crossing(runs(mapping("fn"), starts=True)),
+    **processes("multiprocess", Pickler.DILL),
+    **each(
+        "pathos.pools.ProcessPool().",
+        "map imap uimap amap",
+        crossing(runs(mapping("f"), True, Pickler.DILL)),
+    ),
+    **each(
+        "p_tqdm.",
+        "p_map p_umap p_imap p_uimap",
+        crossing(runs(mapping("function"), True, Pickler.DILL)),
+    ),
+    "pebble.ProcessPool": crossing(runs(Callback(Slot(2, "initializer"), Slot(3, "initargs")))),
+    "pebble.ProcessPool().schedule": crossing(runs(_SCHEDULE, starts=True)),
+    "pebble.ProcessPool().map": crossing(runs(mapping("function"), starts=True)),
+    **each("", "dill.dump dill.dumps cloudpickle.dump cloudpickle.dumps", FORGETS),
+}
+
+CALLS = _HUGGING_FACE | _TRAINING | _LOADING | _POOLS
+
+_CLASS = r"([\w.]+\.)?[A-Z]\w*"
+FAMILIES: Table = {
+    rf"torch_geometric\.datasets\.{_CLASS}": DATASET,
+    rf"(torch_geometric|monai|pytorchvideo|mmcv|detectron2\.data)\.transforms\.{_CLASS}": TRANSFORM,
+    rf"(albumentations|imgaug\.augmenters|kornia\.augmentation|torchio)\.{_CLASS}": TRANSFORM,
+    r"detectron2\.data\.DatasetMapper": TRANSFORM,
+    # The methods of a loader run in the parent.
+    r"webdataset\.WebLoader\(\)\..*": FORGETS,
+    r"webdataset\..*": _PIPELINE,
+    r"(torchdata|torch\.utils\.data)\.(datapipes\..*|(Iter|Map)DataPipe.*)": _PIPE,
+    rf"(mm[a-z0-9]+\.datasets?|monai\.(data|apps)|timm\.data|dgl\.data)\.{_CLASS}Dataset": STREAM,
+    r"(datasets\.(Iterable)?Dataset\(\)|joblib|pathos|pebble|multiprocess)\..*": FORGETS,
+}

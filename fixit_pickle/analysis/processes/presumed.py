@@ -1,0 +1,205 @@
+"""What counts as sent to workers, although a registry, a config file or a library hides the way."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+from ..flow.gaps import watched
+from ..flow.memo import query
+from ..flow.values import Class, Flow, Instance, Made, constants, is_unknown
+from ..library.boundaries import PROCESS, Kind
+from ..library.calls import UNKNOWN_CALL, Keeps, Makes
+from ..library.framework_calls import (
+    INSTANTIATE,
+    MODEL,
+    SETS_TRANSFORM,
+    SPAWNING,
+    STRATEGIES,
+    TRAINER,
+)
+from ..library.objects import TRANSFORM_REGISTRIES, TRANSFORM_WORDS
+from ..syntax.nodes import call_of, call_taking, dotted, last_name, method_call_on, parent
+from ..syntax.scopes import Scope, inner_scope
+from ..syntax.spellings import BUILTIN_EVAL
+from .crossings import Shipment
+from .part import ProcessPart
+
+_BY_NAME = ("import_module", "__import__", "__subclasses__", "instantiate", "locate", "metaclass")
+_READ_IN_PLACE = "len print enumerate iter isinstance list zip tqdm tqdm.tqdm".split()
+_REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
+_PICKLED = "which a loader pickles for its workers"
+
+
+def _objects_of(cls: Scope, kind: Kind, note: str) -> Shipment:
+    return Shipment(kind, cls.node, note, {Instance(Class(cls)): None}, is_assumed=True)
+
+
+class Presumed(ProcessPart):
+    def shipments(self) -> Iterator[Shipment]:
+        classes = self.project.classes
+        for cls in classes.derived_from(PROCESS):
+            note = "a Process is pickled whole when it starts"
+            yield _objects_of(cls, Kind.PROCESS, note)._replace(is_assumed=False)
+        for cls in classes.derived_from(MODEL) if self._may_spawn_trainer() else ():
+            note = "a Trainer whose strategy spawns processes pickles its model"
+            yield _objects_of(cls, Kind.PROCESS, note)
+        for shipment in (*self.all_datasets(self._has_untraced_dataset), *self._transforms()):
+            stays_home = watched(partial(self._stays_home, inner_scope(shipment.node)))
+            if stays_home.gap or not stays_home.so_far:
+                yield shipment
+        if self._has_untraced_dataset:
+            yield from self._library_datasets()
+        yield from watched(lambda: list(self._holders_of_local_code())).so_far
+
+    def _may_spawn_trainer(self) -> bool:
+        project = self.project
+        for trainer in project.callers.of_library(TRAINER):
+            for given in (project.calls.argument(trainer, slot).flow for slot in STRATEGIES):
+                names = [str(each) for each in constants(given)]
+                if any(map(is_unknown, given)) or any(w in n for w in SPAWNING for n in names):
+                    return True
+        return False
+
+    @cached_property
+    def _has_untraced_dataset(self) -> bool:
+        argument, loaders = self.project.calls.argument, self.project.crossings.loaders
+        flows = watched(lambda: [argument(e.invocation, e.boundary.sends[0]) for e in loaders])
+        return any(
+            not flow or any(is_unknown(v) or getattr(v, "name", "") == INSTANTIATE for v in flow)
+            for flow, _ in flows.so_far
+        )
+
+    def all_datasets(self, duck_typed: bool = True) -> Iterator[Shipment]:
+        """Each dataset class of the repository, as if it were sent."""
+        candidates = [
+            *self.project.classes.datasets,
+            *(self._duck_typed_datasets() if duck_typed else ()),
+        ]
+        for cls in dict.fromkeys(candidates):
+            note = f"`{cls.name}` is a dataset, {_PICKLED}"
+            yield _objects_of(cls, Kind.LOADER, note)._replace(is_dataset=True)
+
+    def _duck_typed_datasets(self) -> Iterator[Scope]:
+        classes = self.project.classes
+        for module in self.project.mentioning("__getitem__"):
+            for scope in module.index.scopes:
+                if "__getitem__" in scope.bindings and scope.name.lower().endswith("dataset"):
+                    yield from (scope, *classes.subclasses(scope))
+
+    def _transforms(self) -> Iterator[Shipment]:
+        """The classes that extend a library's transform, or are registered as one."""
+        project = self.project
+        found = [*project.classes.making((Makes.TRANSFORM,), *TRANSFORM_WORDS)]
+        for module in (m for word in TRANSFORM_REGISTRIES for m in project.mentioning(word)):
+            for cls in (scope for scope in module.index.scopes if scope.is_class):
+                nodes = (
+                    n for each in getattr(cls.node, "decorator_list", ()) for n in ast.walk(each)
+                )
+                found += [cls] * any(last_name(node) in TRANSFORM_REGISTRIES for node in nodes)
+        for cls in dict.fromkeys(found):
+            yield _objects_of(cls, Kind.LOADER, f"`{cls.name}` is a transform, {_PICKLED}")
+
+    def _library_datasets(self) -> Iterator[Shipment]:
+        for module in self.project.mentioning("datasets"):
+            for call in (call for scope in module.index.scopes for call in scope.calls):
+                if last_name(call.func)[:1].isupper() and self._makes(call) is Makes.DATASET:
+                    yield self._made_by(call, Makes.DATASET)
+
+    def _makes(self, call: ast.Call) -> Makes | None:
+        names = (getattr(v, "name", "") for v in self.project.flow.quick_values(call.func).so_far)
+        return next(filter(None, (self.project.library.call(n).makes for n in names)), None)
+
+    def _made_by(self, call: ast.Call, makes: Makes) -> Shipment:
+        flow: Flow = {
+            v: s for v, s in self.project.flow.values(call).items() if isinstance(v, Made)
+        }
+        note = f"{makes.value}, {_PICKLED}"
+        return Shipment(Kind.LOADER, call, note, flow, makes is not Makes.TRANSFORM, True)
+
+    def _holders_of_local_code(self) -> Iterator[Shipment]:
+        """A library's datasets and transforms that take a lambda or the like out of sight."""
+        project = self.project
+        words = (*TRANSFORM_WORDS, *SETS_TRANSFORM, "datasets", "webdataset", "datapipes")
+        for module in {m: None for word in words for m in project.mentioning(word)}:
+            for scope in (each for each in module.index.scopes if each.is_function):
+                if not isinstance(scope.node, ast.Lambda) and not scope.is_local:
+                    continue
+                for node in project.references.of_definition(scope):
+                    call = call_taking(_outermost_display(node))
+                    if not call or project.worker_only.only_in_workers(call):
+                        continue
+                    if last_name(call.func) in SETS_TRANSFORM and project.crossings.loaders:
+                        if not any(map(project.calls.target_of, project.flow.values(call.func))):
+                            note = f"set on a dataset, {_PICKLED}"
+                            flow = project.flow.values(node)
+                            yield Shipment(Kind.LOADER, call, note, flow, is_assumed=True)
+                    elif (makes := self._makes(call)) and self._leaves_sight(call):
+                        yield self._made_by(call, makes)
+
+    @query(False)
+    def _leaves_sight(self, made: ast.expr) -> bool:
+        """Whether it goes to a library that is not known, or to a caller that a config names."""
+        project, reach = self.project, self.project.uses.of(made)
+        for use in reach.so_far:
+            chained = method_call_on(use.node)
+            call = chained[1] if chained else call_taking(use.node)
+            if not call:
+                continue
+            for name in sorted(project.flow.names(call.func)):
+                known = project.library.call(name)
+                if known.keeps_receiver if chained else known.keeps is Keeps.ARGUMENTS:
+                    if name == INSTANTIATE or (not known.boundary and self._leaves_sight(call)):
+                        return True
+                elif not chained and known is UNKNOWN_CALL:
+                    if not name.startswith("?") or self._has_untraced_dataset:
+                        return True
+        return bool(reach.gap) and (self._has_untraced_dataset or not project.crossings.all)
+
+    def _stays_home(self, cls: Scope) -> bool:
+        """Whether every object of a class is accounted for without the assumption."""
+        project = self.project
+        constructions = project.callers.constructions(cls)
+        if not constructions:
+            # A base class that is never built is covered through its subclasses.
+            return bool(project.classes.subclasses(cls)) and not self._is_registered(cls)
+        if (self._has_untraced_dataset and self._builds_by_name()) or self._is_registered(cls):
+            return False
+        return all(self._is_accounted_for(each.node) for each in constructions)
+
+    def _builds_by_name(self) -> bool:
+        """Whether the repository may build objects that no visible call accounts for."""
+        project = self.project
+        return any(map(project.mentioning, _BY_NAME)) or bool(
+            project.spelling("eval", BUILTIN_EVAL)
+        )
+
+    def _is_registered(self, cls: Scope) -> bool:
+        if cls.decorators - {"dataclass"}:
+            return True
+        references = self.project.references.of_definition(cls)
+        return any(self.project.uses.of(node).gap for node in references)
+
+    @query(True, False)
+    def _is_accounted_for(self, dataset: ast.expr) -> bool:
+        """Whether it reaches only loaders that are in sight, if any."""
+        reach = self.project.uses.of(dataset)
+        loaders = {each.node for each in self.project.crossings.all if each.name != INSTANTIATE}
+        for use in reach.so_far:
+            call = call_taking(use.node)
+            if isinstance(operation := parent(use.node), ast.BinOp):
+                if not self._is_accounted_for(operation):
+                    return False
+            elif call and call not in loaders and not call_of(use.node):
+                word = last_name(call.func)
+                if word not in _REPACKAGING and "Sampler" not in word:
+                    if dotted(call.func) not in _READ_IN_PLACE:
+                        return False
+        return not reach.gap
+
+
+def _outermost_display(node: ast.expr) -> ast.expr:
+    while isinstance(owner := parent(node), ast.List | ast.Tuple):
+        node = owner
+    return node
