@@ -100,8 +100,8 @@ def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | N
     if conversions := if_certain(partial(_conversions, project, group)):
         return Fix(_PLAIN_DATA, partial(edit.convert, conversions))
     for save in group.saves:
-        if module_of(save.node).source.is_notebook:
-            raise Unsafe(f"Not rewritten: saves in notebooks are left as they are. {_BY_HAND}")
+        if module_of(save.node).source.runs_alone:
+            raise Unsafe(f"Not rewritten: the notebook may run without other files. {_BY_HAND}")
         if user := _library_reader(project, save):
             reason = (
                 f"its path also goes to `{brief(user.func)}` ({where(user)}), which may read it"
@@ -115,7 +115,7 @@ def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | N
     for call in group.load_calls:
         source = module_of(call).source
         is_direct = isinstance(call, ast.Call) and facts.LOAD in project.flow.names(call.func)
-        if source.is_notebook or source.read_only or not is_direct:
+        if source.runs_alone or source.read_only or not is_direct:
             reason = f"the load at {where(call)} may read this file, and can't be edited"
             raise Unsafe(f"Not rewritten: {reason}. {_BY_HAND}", call)
     loads = if_certain(partial(loads_into_same_model, project, group))

@@ -68,7 +68,7 @@ def _grown_from(
 
 def _is_editable(save: Save) -> bool:
     source = module_of(save.node).source
-    return not (source.is_notebook or source.read_only)
+    return not (source.runs_alone or source.read_only)
 
 
 def _site(project: Project, save: Save, saves: list[Save], wanted: list[Save]) -> ast.expr | None:

@@ -10,7 +10,7 @@ from fixit_pickle.analysis.library.boundaries import Kind, Slot
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.processes.crossings import Shipment
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, IMPORTS, is_main_guard
+from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, IMPORTS, is_main_guard, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import Scope, module_of
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
@@ -30,12 +30,14 @@ def classes_of_main(project: Project, pairing: Pairing) -> Iterator[Finding]:
     seen = set()
     for save, flow, load in (*_checkpoints(pairing), *_pickles(project)):
         reader = module_of(load)
-        if reader is module_of(save) or reader.has_star_import or project.imports.importers(reader):
+        if reader is module_of(save) or project.imports.importers(reader):
             continue
         held = project.pickling.held_by([Shipment(Kind.PICKLE, save, "", flow)])[0]
         for cls in (each.value.cls.scope for each in held if isinstance(each.value, Instance)):
             home = cls.module
             if (cls, reader) in seen or cls.is_local or reader is home or reader.mentions(cls.name):
+                continue
+            if project.flow.exported(reader, cls.name):
                 continue
             is_run = home is module_of(save) or not project.imports.importers(home)
             if is_run and "__main__" in import_names(project, home):
@@ -63,8 +65,15 @@ def _pickles(project: Project) -> Iterator[tuple[ast.expr, Flow, ast.expr]]:
         written = path_patterns(project, dump, Slot(1, "file"))
         for load in project.callers.of_library("pickle.load"):
             read = path_patterns(project, load, Slot(0, "file"))
-            if any(best_match(written, each) >= PathMatch.SIMILAR for each in read):
+            is_same = any(best_match(written, each) >= PathMatch.SIMILAR for each in read)
+            if is_same or _has_namesake(dump.node, load.node):
                 yield dump.node, project.calls.argument(dump, Slot(0, "obj")).flow, load.node
+
+
+def _has_namesake(dump: ast.expr, load: ast.expr) -> bool:
+    """`dump(vocab, f)` and `vocab = load(f)`, where flags give the paths."""
+    saved = [last_name(each) for each in getattr(dump, "args", ())[:1]]
+    return any(saved) and saved == list(map(last_name, getattr(parent(load), "targets", ())))
 
 
 def _fix(project: Project, cls: Scope, load: ast.expr) -> Fix:

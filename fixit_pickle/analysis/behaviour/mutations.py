@@ -139,6 +139,12 @@ class Mutations(Part):
                 found += self._of_value(binding, keys)
         if any(isinstance(change.node, ast.Name) and change.is_binding for change in found):
             found += self._wholesale(module)
+        for table in filter(None, map(call_of, module.index.names.get("globals", ()))):
+            found += (
+                Mutation(c.node, is_binding=True)
+                for c in self.at(table, frozenset())
+                if c.key == name
+            )
         if not found:
             found += [m for a in module.star_imports for m in self._of_imported(a, name, keys)]
         for store in project.attributes.stores_named(project.imports.value_of(module), name):

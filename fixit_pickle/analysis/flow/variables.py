@@ -196,7 +196,8 @@ class ValueFlow(Part):
             return False
         if isinstance(receiver, Instance):
             return not self.project.classes.lookup(receiver.cls.scope, method)
-        return method != "apply" or "Pool" not in getattr(receiver, "name", "")
+        name = getattr(receiver, "name", "")
+        return method != "apply" or not ("Pool" in name or name.startswith("cv2."))
 
 
 def exported_bindings(module: Module, name: str) -> list[ast.AST]:

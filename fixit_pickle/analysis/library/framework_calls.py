@@ -31,6 +31,7 @@ INSTANTIATE = "hydra.utils.instantiate"
 
 _DATA, _FUNCTIONS = Slot(0, "dataset"), keywords("collate_fn worker_init_fn")
 _HAS_WORKERS = Condition(Slot(None, "num_workers"))
+UNLISTED_LOADER = loader(_DATA, *_FUNCTIONS)._replace(starts=True, only_if=(_HAS_WORKERS,))
 # A config file names the dataset and the count.
 _FROM_CONFIG = crossing(loader(None)._replace(starts=True))
 _RUNS_LOADERS = FORGETS._replace(runs_loaders=True)

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from ..flow.gaps import Gap, watched
 from ..flow.memo import query
-from ..flow.values import Flow, Invocation, Made, constants, may_be_true
+from ..flow.values import (
+    External,
+    Flow,
+    Invocation,
+    Made,
+    constants,
+    invocation_of,
+    is_unknown,
+    may_be_true,
+)
 from ..library.boundaries import Boundary, Condition, Kind, Pickler, Slot
+from ..library.calls import UNKNOWN_CALL
+from ..library.framework_calls import UNLISTED_LOADER
+from ..syntax.nodes import last_name
 from .part import ProcessPart
 
 
@@ -58,12 +71,24 @@ class Crossings(ProcessPart):
     @property
     @query([], is_table=True)
     def all(self) -> list[Crossing]:
-        return [
+        known = [
             Crossing(name, call.boundary, invocation)
             for name, call in self.memo.each(self.project.library.calls.items())
             if call.boundary
             for invocation in self.project.callers.of_library(name)
         ]
+        return [*known, *self._unlisted_loaders()]
+
+    def _unlisted_loaders(self) -> Iterator[Crossing]:
+        """A library that is not known, and is given `num_workers`, is presumed to wrap a loader."""
+        project = self.project
+        for module in project.mentioning("num_workers"):
+            for call in self.memo.each(c for scope in module.index.scopes for c in scope.calls):
+                if last_name(call.func).lower().endswith(("loader", "trainer")):
+                    for value in project.flow.quick_values(call.func).so_far:
+                        if isinstance(value, External) and not is_unknown(value):
+                            if project.library.call(value.name) is UNKNOWN_CALL:
+                                yield Crossing(value.name, UNLISTED_LOADER, invocation_of(call))
 
     @property
     @query([], is_table=True)
