@@ -49,6 +49,9 @@ class ProcessTree:
         _to_each(self._others(), psutil.Process.terminate)
         self.kill(grace, is_spared=lambda process: True)
 
+    def suspend(self, is_spared: Callable[[Any], bool]) -> None:
+        _to_each([each for each in self._others() if not is_spared(each)], psutil.Process.suspend)
+
     def kill(self, grace: float, is_spared: Callable[[Any], bool]) -> None:
         """Those that are spared have `grace` seconds to end by themselves."""
         started = time.monotonic()

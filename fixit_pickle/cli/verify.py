@@ -14,6 +14,12 @@ class StartMethod(StrEnum):
     FORKSERVER = "forkserver"
 
 
+class Restore(StrEnum):
+    EXISTING = "existing"
+    ALL = "all"
+    NONE = "none"
+
+
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
@@ -33,25 +39,35 @@ def verify(
         float, typer.Option(metavar="S", help="Give up on a run after S seconds.")
     ] = 300,
     compare: Annotated[
-        bool, typer.Option("--compare", help="Run under fork too, and compare the batches.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--compare/--no-compare",
+            help="Insist on comparing the batches with those under fork, or never run under fork. "
+            "By default they are compared if that is possible.",
+            show_default=False,
+        ),
+    ] = None,
+    restore: Annotated[
+        Restore,
+        typer.Option(help="Put back the files that existed; also remove new ones; or do neither."),
+    ] = Restore.EXISTING,
     output: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.TEXT,
     quiet: Quiet = False,
 ) -> None:
     """Run your command under spawn, and name what fails.
 
-    This RUNS YOUR CODE, with everything that it does: it may write logs and checkpoints, and it
-    is killed after a few batches. Its output goes to stderr. Exits 0 if it works, and 1 if it
-    fails, times out or never starts a worker or saves.
+    This RUNS YOUR CODE for a few batches, and again under fork to compare. Files that it
+    overwrites or deletes are put back. Its output goes to stderr. Exits 0 if it works, and 1 if
+    any of its processes fails, or it times out or never starts a worker.
 
     \b
     Examples:
       fixit-pickle verify -- python train.py --workers 2
-      fixit-pickle verify --compare --format json -- python train.py
+      fixit-pickle verify --no-compare --format json -- python train.py
     """
     import shlex
 
-    from ..diagnose import verification
+    from ..diagnose import keeper, verification
     from ..diagnose.run import Limits
     from ..diagnose.verdict_output import verdict_data, verdict_text
     from ..output.formats import json_text
@@ -66,9 +82,10 @@ def verify(
         raise Refusal("--timeout must be more than 0 seconds")
     here = [] if is_catch_all(working_folder()) else [Path()]
     warn_of_other_runs(*here, *(Path(word) for word in command if word.endswith(".py")))
-    limits = Limits(batches, timeout)
+    limits, to_restore = Limits(batches, timeout), keeper.Restore(restore)
+    options = verification.Options(start_method.value, limits, compare, to_restore, announce)
     try:
-        verdict = verification.verify(command, start_method.value, limits, compare, announce)
+        verdict = verification.verify(command, options)
     except KeyboardInterrupt:
         typer.echo("Interrupted. The command and its workers have been ended.", err=True)
         raise typer.Exit(130) from None

@@ -1,7 +1,10 @@
 """The processes of the command that `verify` runs."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+import errno
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import psutil  # type: ignore[import-untyped]
@@ -23,7 +26,7 @@ class Family(ProcessTree):
         """`marker` names a variable of `env` whose value no other process has."""
         self._marker = (marker, env[marker])
         # The program's output goes to stderr, which leaves stdout to the report.
-        self.root = start_apart(command, env=env, stdout=_STDERR)
+        self.root = start_apart(_as_a_shell_would(command), env=env, stdout=_STDERR)
         super().__init__(self.root.pid)
 
     def adopt(self, pid: int) -> None:
@@ -34,10 +37,29 @@ class Family(ProcessTree):
             if process not in self.members and process.environ().get(name) == value:
                 self.members.add(process)
 
-    def end(self) -> None:
-        """Kill, not terminate: a SIGTERM handler may overwrite a checkpoint on its way out."""
-        self.kill(_JANITOR_S, is_spared=_is_janitor)
-        self.root.poll()
+    def written_files(self) -> Iterator[str]:
+        """Only Linux tells the mode, so elsewhere these are all that are open."""
+        for process in self.members:
+            with contextlib.suppress(psutil.Error, OSError, RuntimeError):
+                yield from (f.path for f in process.open_files() if getattr(f, "mode", "") != "r")
+
+    def end(self) -> list[str]:
+        """Returns the files that are left unfinished."""
+        self.suspend(is_spared=_is_janitor)
+        try:
+            return list(self.written_files())
+        finally:
+            # Kill, not terminate: a SIGTERM handler may overwrite a checkpoint on its way out.
+            self.kill(_JANITOR_S, is_spared=_is_janitor)
+            self.root.poll()
+
+
+def _as_a_shell_would(command: Sequence[str]) -> list[str]:
+    """Windows looks beside the running interpreter before PATH, and so misses an active venv."""
+    program = command[0] if os.path.dirname(command[0]) else shutil.which(command[0])
+    if program is None:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+    return [program, *command[1:]]
 
 
 def _is_janitor(process: Any) -> bool:

@@ -1,14 +1,16 @@
 """From the probe's events to problems that a person can act on."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from . import faults
 from .faults import Fault
+from .keeper import shown
 from .run import Ending, Event, Run
 from .symptoms import recognise
+
+WORKER_RAISED = "A worker raised an exception."
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,20 @@ class Line:
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Link:
+    """One step from a holder to what it holds."""
+
+    # The dotted name of the holder's class.
+    holder: str
+    # As it is spelt: `.parts`, `['train']`.
+    step: str
+    attribute: str | None
+    # The class, and the line of it that sets the attribute, if that is the user's code.
+    defined: Line | None
+    assigned: Line | None
 
 
 @dataclass(frozen=True)
@@ -38,98 +54,150 @@ class Culprit:
     holder: Line | None
     # How many more differ from it only in an index or a key.
     more: int
+    dotted_type: str
+    # From what was handed over, down to this object.
+    links: tuple[Link, ...]
+
+
+class Kind(StrEnum):
+    UNPICKLABLE = "unpicklable"
+    MISSING_GUARD = "missing-guard"
+    IMPORT_FAILED = "import-failed"
+    UNPICKLING_FAILED = "unpickling-failed"
+    MISSING_GLOBAL = "missing-global"
+    START_METHOD = "start-method"
+    DIFFERENT_BATCHES = "different-batches"
+    WORKER_ERROR = "worker-error"
+    CRASH = "crash"
+
+
+class Cause(StrEnum):
+    SPAWN = "spawn"
+    # An object cannot be pickled or rebuilt. Fork pickles some things too.
+    PICKLING = "pickling"
+    # It fails whatever the start method.
+    OTHER = "other"
+    UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
 class Problem:
-    kind: str
+    kind: Kind
     message: str
     place: Line | None = None
     error: str | None = None
     fault: Fault | None = None
     culprits: tuple[Culprit, ...] = ()
+    cause: Cause = Cause.UNKNOWN
+    # The user's lines that led there, outermost first.
+    stack: tuple[Line, ...] = ()
+    # What pickles, such as `DataLoader` or `torch.save`, and where a DataLoader was built.
+    boundary: str | None = None
+    built: Line | None = None
+    # What a worker lacks, and where the parent assigns it.
+    name: str | None = None
+    assigned: Line | None = None
 
 
 def problems_of(run: Run) -> list[Problem]:
-    found = list(_certain(run))
-    # What the program might have handled matters once it has failed.
-    if not found and (run.status or run.ending is Ending.TIMED_OUT):
-        found = list(_suspected(run))
+    found = list(_reported(run))
+    found += _uncaught(run)
+    found = found or list(_bad_endings(run))[:1]
     # Every worker meets the same problem.
-    return list({(each.kind, each.place, each.culprits): each for each in found}.values())
+    first: dict[object, Problem] = {}
+    for each in found:
+        first.setdefault((each.kind, each.place, each.culprits), each)
+    return list(first.values())
 
 
-def _certain(run: Run) -> Iterator[Problem]:
+def _reported(run: Run) -> Iterator[Problem]:
     listed: set[Culprit] = set()
     for event in run.events:
         match event["event"]:
-            case "unpicklable" if not event.get("is_handled"):
+            case "unpicklable" if not event.get("is_handled") or _was_fatal(event, run):
                 problem = _unpicklable(event)
                 # The validation loader mostly has the training loader's faults.
                 if not problem.culprits or not listed.issuperset(problem.culprits):
                     yield problem
                 listed.update(problem.culprits)
             case "unguarded":
-                place = _top_level(event)
                 message = "A worker tried to start processes while it imported the script."
-                yield Problem("missing-guard", message, place, fault=faults.UNGUARDED)
+                yield _at_top_level(Kind.MISSING_GUARD, message, event)
             case "import-failed":
                 message = "A worker failed while it imported the script again."
-                place = _top_level(event)
-                yield Problem("import-failed", message, place, event["error"], faults.UNGUARDED)
+                yield _at_top_level(Kind.IMPORT_FAILED, message, event)
             case "unpickling-failed":
                 message = "A process could not unpickle what it was sent."
-                yield _raised("unpickling-failed", message, event, _unpickling_fault(event))
+                problem = _raised(Kind.UNPICKLING_FAILED, message, event, _unpickling_fault(event))
+                symptom = recognise(event["error"], is_unpickling=True)
+                name = symptom.subject if symptom else None
+                yield replace(problem, cause=Cause.PICKLING, name=name or None)
             case "missing-global":
+                name, assigned = event["name"], line_of(event["assigned"])
                 message = (
-                    f"A worker lacks the global `{event['name']}`, "
-                    f"which the parent assigns at {line_of(event['assigned'])}."
+                    f"A worker lacks the global `{name}`, which the parent assigns at {assigned}."
                 )
-                yield _raised("missing-global", message, event, faults.MISSING_GLOBAL)
+                problem = _raised(Kind.MISSING_GLOBAL, message, event, faults.MISSING_GLOBAL)
+                yield replace(problem, name=name, assigned=assigned)
             case "forked":
                 message = f"The program starts its workers by fork, so {run.method} was not tried."
-                yield Problem("start-method", message, innermost(event), None, faults.START_METHOD)
-            case "worker-died":
-                yield _worker_error(event)
+                problem = _raised(Kind.START_METHOD, message, event, faults.START_METHOD)
+                yield replace(problem, cause=Cause.SPAWN)
+            case "worker-raised":
+                yield _raised(Kind.WORKER_ERROR, WORKER_RAISED, event, _fault_in(event))
 
 
-def _suspected(run: Run) -> Iterator[Problem]:
-    uncaught = run.of("uncaught")[-1:]
-    handled = [
-        event
-        for event in run.of("unpicklable")
-        if not uncaught or event["error"] == uncaught[0]["error"]
-    ]
-    raised = [
-        event
-        for event in run.of("worker-raised")
+def _was_fatal(event: Event, run: Run) -> bool:
+    """Trying `pickle.dump` and falling back is common."""
+    errors = [each["error"] for each in run.of("uncaught")]
+    has_failed = run.ending is Ending.TIMED_OUT or any(_bad_endings(run))
+    return event["error"] in errors if errors else has_failed
+
+
+def _uncaught(run: Run) -> Iterator[Problem]:
+    causes = [each["error"].splitlines()[-1] for each in run.of("worker-raised", "unpicklable")]
+    for event in run.of("uncaught"):
         # The parent raises a worker's error again, as it is or inside another.
-        if not uncaught or event["error"].splitlines()[-1] in uncaught[0]["error"]
-    ]
-    if handled:
-        yield _unpicklable(handled[-1])
-    elif raised:
-        yield _worker_error(raised[0])
-    elif uncaught and run.status:
-        message = "The program raised an exception."
-        yield _raised("crash", message, uncaught[0], _fault_in(uncaught[0]))
+        if not any(cause in event["error"] for cause in causes):
+            yield _raised(Kind.CRASH, "The program raised an exception.", event, _fault_in(event))
 
 
-def _worker_error(event: Event) -> Problem:
-    # An attribute that the parent gave to a module or a class is a global by another name.
-    if re.match(r"AttributeError: (module|type object) '.*' has no attribute", event["error"]):
-        message = "A worker lacks an attribute, perhaps one that only the parent sets."
-        return _raised("missing-global", message, event, faults.MISSING_GLOBAL)
-    return _raised("worker-error", "A worker raised an exception.", event, _fault_in(event))
+def _bad_endings(run: Run) -> Iterator[Problem]:
+    for event in run.of("worker-ended"):
+        yield _raised(Kind.WORKER_ERROR, f"A worker ended with {_how(event['status'])}.", event)
+    # A worker's parent reports how it ends, and knows whether it asked it to.
+    workers = {event["pid"] for event in run.of("ready")}
+    for event in run.of("exited"):
+        if event["pid"] not in workers:
+            message = f"A process ended with {_how(event['status'])}."
+            yield _raised(Kind.CRASH, message, event, _fault_in(event))
+    if run.status:
+        yield Problem(Kind.CRASH, f"The command ended with {_how(run.status)}.")
+    # A script may well kill a TensorBoard that it started.
+    working = {event["pid"] for event in run.of("started", "saved", "no-workers")}
+    if working - run.alive - workers - {event["pid"] for event in run.of("ended")}:
+        yield Problem(Kind.CRASH, "A process was killed, or crashed outside Python.")
+
+
+def _how(status: int) -> str:
+    return f"signal {-status}" if status < 0 else f"status {status}"
 
 
 def _fault_in(event: Event, is_unpickling: bool = False) -> Fault | None:
-    symptom = recognise(event["error"], is_unpickling)
+    symptom = recognise(event.get("error", ""), is_unpickling)
     return symptom.fault if symptom else None
 
 
-def _raised(kind: str, message: str, event: Event, fault: Fault | None) -> Problem:
-    return Problem(kind, message, innermost(event), event["error"], fault)
+def _raised(kind: Kind, message: str, event: Event, fault: Fault | None = None) -> Problem:
+    stack = _lines(event.get("frames", ()))
+    return Problem(kind, message, innermost(event), event.get("error"), fault, stack=stack)
+
+
+def _at_top_level(kind: Kind, message: str, event: Event) -> Problem:
+    """At the last line of top-level code on the way: it may be that of an imported file."""
+    top = _lines(frame for frame in event["frames"] if frame["function"] == "<module>")
+    problem = _raised(kind, message, event, faults.UNGUARDED)
+    return replace(problem, place=top[-1] if top else problem.place, cause=Cause.SPAWN)
 
 
 def _unpickling_fault(event: Event) -> Fault:
@@ -148,7 +216,9 @@ def _unpicklable(event: Event) -> Problem:
     if not culprits:
         fault = faults.TOO_DEEP if event["error"].startswith("RecursionError") else _fault_in(event)
     message = f"{who} cannot pickle {what}."
-    return Problem("unpicklable", message, innermost(event), event["error"], fault, culprits)
+    problem = replace(_raised(Kind.UNPICKLABLE, message, event, fault), cause=Cause.PICKLING)
+    built = innermost(event, "built")
+    return replace(problem, culprits=culprits, boundary=event["boundary"], built=built)
 
 
 def _culprit(data: Event) -> Culprit:
@@ -163,24 +233,23 @@ def _culprit(data: Event) -> Culprit:
         fault = faults.fault_of_type(data["type"])
         if fault is faults.OTHER_OBJECT:
             fault = _fault_in(data) or fault
-    plain = {key: data[key] for key in ("path", "sent_as", "type", "name", "error", "more")}
-    defined, assigned, holder = (line_of(data[key]) for key in ("defined", "assigned", "holder"))
-    return Culprit(**plain, fault=fault, defined=defined, assigned=assigned, holder=holder)
+    fields = {key: data[key] for key in "path sent_as type dotted_type name error more".split()}
+    fields |= {key: line_of(data[key]) for key in ("defined", "assigned", "holder")}
+    return Culprit(**fields, fault=fault, links=tuple(map(_link, data["links"])))
 
 
-def innermost(event: Event) -> Line | None:
-    return line_of(event["frames"][-1]) if event["frames"] else None
+def _link(data: Event) -> Link:
+    defined, assigned = line_of(data["defined"]), line_of(data["assigned"])
+    return Link(data["holder"], data["step"], data["attribute"], defined, assigned)
 
 
-def _top_level(event: Event) -> Line | None:
-    """The last line of top-level code on the way: it may be that of an imported file."""
-    frames = [frame for frame in event["frames"] if frame["function"] == "<module>"]
-    return line_of(frames[-1]) if frames else innermost(event)
+def innermost(event: Event, key: str = "frames") -> Line | None:
+    return line_of(event[key][-1]) if event.get(key) else None
+
+
+def _lines(frames: Iterable[Event]) -> tuple[Line, ...]:
+    return tuple(filter(None, map(line_of, frames)))
 
 
 def line_of(place: Event | None) -> Line | None:
-    if not place:
-        return None
-    path, here = Path(place["path"]), Path.cwd()
-    shown = path.relative_to(here) if path.is_relative_to(here) else path
-    return Line(shown.as_posix(), place["line"])
+    return Line(shown(place["path"]), place["line"]) if place else None

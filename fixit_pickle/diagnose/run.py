@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -15,6 +16,7 @@ from typing import Any
 from .. import signals
 from ..errors import Refusal
 from .family import Family
+from .keeper import Keeper
 from .probe.channel import VARIABLE
 
 Event = dict[str, Any]
@@ -22,13 +24,12 @@ Event = dict[str, Any]
 _PROBE = Path(__file__).with_name("probe")
 _POLL_S = 0.05
 _REFRESH_S = 0.5
-_SAVE_S = 60
 
 
 @dataclass(frozen=True)
 class Limits:
-    batches: int
-    timeout: float
+    batches: int = 4
+    timeout: float = 300
     # A pool often prepares for something else, so its program gets this long to go on to that.
     pool_grace: float = 10
 
@@ -46,33 +47,51 @@ class Run:
     # None unless the program exited by itself.
     status: int | None
     events: tuple[Event, ...]
+    # The processes that were still there at the end.
+    alive: frozenset[int]
 
     def of(self, *kinds: str) -> list[Event]:
         return [event for event in self.events if event["event"] in kinds]
 
+    @property
+    def workers(self) -> int:
+        """Those that got as far as running, by the method in question."""
+        skipped = {e["child"] for e in self.of("started") if e["method"] == "fork" != self.method}
+        return sum(e["is_worker"] and e["pid"] not in skipped for e in self.of("ready"))
 
-def run(command: Sequence[str], method: str, limits: Limits, compare: bool = False) -> Run:
+    @property
+    def has_forked(self) -> bool:
+        return any(event["method"] == "fork" for event in self.of("started"))
+
+    @property
+    def compared(self) -> dict[tuple[object, ...], Event]:
+        """The batches and results that have a fingerprint."""
+        return {tuple(e["key"]): e for e in self.of("batch", "result") if "key" in e}
+
+
+def run(command: Sequence[str], settings: Event, limits: Limits, keeper: Keeper) -> Run:
     with (
-        signals.as_interrupts(),
         tempfile.TemporaryDirectory(prefix="fixit-", ignore_cleanup_errors=True) as folder,
+        keeper.guarding() as kept,
     ):
-        settings = {"folder": folder, "method": method, "batches": limits.batches}
-        env = _environment(_install_probe(Path(folder)), {**settings, "compare": compare})
+        settings = {**settings, "folder": folder, "kept": kept, "batches": limits.batches}
+        env = _environment(_install_probe(Path(folder)), settings)
         try:
             family = Family(command, env, VARIABLE)
         except OSError as error:
             raise Refusal(_cannot_run(command[0], error)) from error
         inbox = _Inbox(Path(folder), family)
         try:
-            ending = _watch(family, inbox, limits)
+            ending = _watch(family, inbox, keeper, limits)
             status = family.root.returncode if ending is Ending.EXITED else None
+            family.refresh()
+            alive = frozenset(process.pid for process in family.members)
+            inbox.collect()
         finally:
-            try:
-                _let_saves_finish(family, inbox)
-            finally:
-                with signals.ignored():
-                    family.end()
-        return Run(method, ending, status, tuple(sorted(inbox.events, key=lambda e: e["time"])))
+            with signals.ignored():
+                keeper.note_open(family.end())
+        events = tuple(sorted(inbox.events, key=lambda event: event["time"]))
+        return Run(settings["method"], ending, status, events, alive)
 
 
 def _cannot_run(program: str, error: OSError) -> str:
@@ -104,7 +123,6 @@ class _Inbox:
         self._family = family
         self._offsets: Counter[Path] = Counter()
         self.events: list[Event] = []
-        self.counts: Counter[str] = Counter()
 
     def collect(self) -> list[Event]:
         new: list[Event] = []
@@ -118,13 +136,12 @@ class _Inbox:
             if event["event"] in ("loaded", "ready"):
                 self._family.adopt(event["pid"])
         self.events += new
-        self.counts.update(event["event"] for event in new)
         return new
 
 
-def _watch(family: Family, inbox: _Inbox, limits: Limits) -> Ending:
+def _watch(family: Family, inbox: _Inbox, keeper: Keeper, limits: Limits) -> Ending:
     deadline, refresh_at = time.monotonic() + limits.timeout, 0.0
-    pool_deadline, may_load = float("inf"), False
+    pool_deadline, may_load, results = float("inf"), False, 0
     while True:
         has_exited = family.root.poll() is not None
         new = inbox.collect()
@@ -135,23 +152,18 @@ def _watch(family: Family, inbox: _Inbox, limits: Limits) -> Ending:
             return Ending.EXITED
         # With the DataLoader imported, its batches are what is waited for.
         may_load = may_load or any(event.get("may_load") for event in new)
-        if inbox.counts["result"] >= limits.batches and not may_load:
+        results += sum(event["event"] == "result" for event in new)
+        if results >= limits.batches and not may_load:
             pool_deadline = min(pool_deadline, now + limits.pool_grace)
             if now >= min(pool_deadline, deadline):
                 return Ending.STOPPED
         if now >= deadline:
             return Ending.TIMED_OUT
-        if now >= refresh_at:
+        # A shell's redirection may last no longer than the Python that has just started.
+        if now >= refresh_at or any(event["event"] == "loaded" for event in new):
             family.refresh()
+            # On Windows, listing open files takes seconds.
+            if sys.platform != "win32":
+                keeper.note_open(family.written_files())
             refresh_at = now + _REFRESH_S
-        time.sleep(_POLL_S)
-
-
-def _let_saves_finish(family: Family, inbox: _Inbox) -> None:
-    deadline, counts = time.monotonic() + _SAVE_S, inbox.counts
-    while True:
-        inbox.collect()
-        is_saving = counts["saving"] > counts["saved"] + counts["not-saved"]
-        if not is_saving or family.root.poll() is not None or time.monotonic() > deadline:
-            return
         time.sleep(_POLL_S)

@@ -3,33 +3,54 @@
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import groupby
+from pathlib import Path
 
 import typer
 
 from ..errors import counted, printable
+from .comparison import Comparison, NotCompared
 from .faults import Fault
+from .keeper import Fate, FileChange
 from .probe.pools import MAX_RESULTS
-from .problems import Culprit, Problem
+from .problems import Cause, Culprit, Kind, Problem
+from .run import Run
 from .verification import Outcome, Verdict
 
 VERSION = 1
 _MAX_ERROR_LINES = 6
+_MAX_FILES = 10
 
 
 def verdict_text(verdict: Verdict) -> str:
     colour = "green" if verdict.outcome is Outcome.PASSED else "red"
     blocks = ["\n".join(_problem_lines(problem)) for problem in verdict.problems]
+    if verdict.files:
+        blocks.append("\n".join(map(printable, _file_lines(verdict.files))))
     message = typer.style(printable(verdict.message), fg=colour, bold=True)
-    blocks.append(f"{message}\n{_seen(verdict)}")
+    blocks.append(f"{message}\n{_seen(verdict.run)}")
     return "\n\n".join(blocks)
 
 
-def _seen(verdict: Verdict) -> str:
-    seen = [counted(verdict.workers, "worker"), counted(verdict.batches, "batch", "batches")]
-    if verdict.results:
-        at_least = "at least " if verdict.results >= MAX_RESULTS else ""
-        seen.append(at_least + counted(verdict.results, "pool result"))
-    seen.append(counted(verdict.saves, "save"))
+def _file_lines(files: tuple[FileChange, ...]) -> Iterator[str]:
+    yield "Files:"
+    for fate in Fate:
+        alike = [each for each in files if each.fate is fate]
+        # Whatever is not as it was is named.
+        limit = len(alike) if fate in (Fate.LEFT, Fate.LOST) else _MAX_FILES
+        yield from (f"  {each}" for each in alike[:limit])
+        if alike[limit:]:
+            yield f"  and {len(alike) - limit} more like it; `--format json` lists them all"
+    aside = [each.other_version for each in files if each.fate is not Fate.LEFT]
+    for path in list(filter(None, aside))[:1]:
+        yield f"  What was replaced or set aside stays for a week in {Path(path).parents[1]}"
+
+
+def _seen(run: Run) -> str:
+    seen = [counted(run.workers, "worker"), counted(len(run.of("batch")), "batch", "batches")]
+    if results := len(run.of("result")):
+        at_least = "at least " if results >= MAX_RESULTS else ""
+        seen.append(at_least + counted(results, "pool result"))
+    seen.append(counted(len(run.of("saved")), "save"))
     return f"Saw {', '.join(seen)}."
 
 
@@ -41,10 +62,16 @@ def _problem_lines(problem: Problem) -> Iterator[str]:
         if len(lines) > _MAX_ERROR_LINES:
             lines[_MAX_ERROR_LINES - 2 : -1] = ["..."]
         yield from (f"  {printable(line)}" for line in lines)
+    if problem.cause is Cause.OTHER:
+        yield "  This has nothing to do with the start method."
+    elif problem.cause is Cause.SPAWN and problem.kind in (Kind.CRASH, Kind.WORKER_ERROR):
+        yield "  This does not happen under fork."
     if problem.fault:
         yield f"  {problem.fault.why}"
         yield from _remedy(problem.fault, "  ")
-    for _, alike in groupby(problem.culprits, lambda each: replace(each, path="", more=0)):
+    for _, alike in groupby(
+        problem.culprits, lambda each: replace(each, path="", more=0, links=())
+    ):
         yield ""
         yield from _culprit_lines(list(alike))
 
@@ -78,7 +105,7 @@ def _remedy(fault: Fault, indent: str) -> Iterator[str]:
 
 
 def verdict_data(verdict: Verdict) -> dict[str, object]:
-    comparison = verdict.comparison
+    result = verdict.comparison
     return {
         "version": VERSION,
         "outcome": verdict.outcome,
@@ -86,21 +113,22 @@ def verdict_data(verdict: Verdict) -> dict[str, object]:
         "start_method": verdict.run.method,
         "ending": verdict.run.ending,
         "exit_status": verdict.run.status,
-        "workers": verdict.workers,
-        "batches": verdict.batches,
-        "pool_results": verdict.results,
-        "saves": verdict.saves,
-        "comparison": comparison and {"batches": comparison.batches, "equal": comparison.is_equal},
+        "workers": verdict.run.workers,
+        "batches": len(verdict.run.of("batch")),
+        "pool_results": len(verdict.run.of("result")),
+        "saves": len(verdict.run.of("saved")),
+        "comparison": {"batches": result.batches, "equal": not result.difference}
+        if isinstance(result, Comparison)
+        else None,
+        "not_compared": result if isinstance(result, NotCompared) else None,
+        "files": [asdict(each) for each in verdict.files],
         "problems": [_problem_data(problem) for problem in verdict.problems],
     }
 
 
 def _problem_data(problem: Problem) -> dict[str, object]:
     return {
-        "kind": problem.kind,
-        "message": problem.message,
-        "place": problem.place and asdict(problem.place),
-        "error": problem.error,
+        **asdict(problem),
         **_fault_data(problem.fault),
         "culprits": [asdict(each) | _fault_data(each.fault) for each in problem.culprits],
     }

@@ -1,17 +1,47 @@
-"""`verify`: what a run proves, and whether fork and spawn give the same batches."""
+"""`verify`: what a run under spawn proves, alone and beside one under fork."""
 
+import functools
 import multiprocessing
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from ..errors import Refusal
-from . import faults
-from .problems import Problem, innermost, problems_of
-from .run import Ending, Event, Limits, Run, run
+from .. import signals
+from ..errors import Refusal, counted
+from .blame import with_cause
+from .comparison import Comparison, NotCompared, compare
+from .keeper import FileChange, Keeper, Restore, shown
+from .problems import Cause, Problem, problems_of
+from .run import Ending, Limits, Run, run
+from .store import keeping
 
-# Path, digest, and how it is shown.
-Leaf = list[str]
+_WHY_NOT = {
+    NotCompared.NOT_ASKED: "--no-compare was given",
+    NotCompared.NO_FORK: "this platform has no fork",
+    NotCompared.NO_BATCHES: "no DataLoader with workers, Pool or executor delivered anything",
+    NotCompared.FORK_FAILED: "the run under fork did not get as far as these batches",
+    NotCompared.NEVER_FORKED: "the program chooses its own start method, so it never forked",
+    NotCompared.NOT_REPEATABLE: "two runs under fork with the same seeds differ too",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str = "spawn"
+    limits: Limits = field(default_factory=Limits)
+    # None compares with fork if that is possible; True makes it a condition of passing.
+    compare: bool | None = None
+    restore: Restore = Restore.EXISTING
+    # Is given the start method before each run.
+    announce: Callable[[str], None] = lambda _: None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Runs under fork. The second tells whether the program repeats itself."""
+
+    runs: tuple[Run, ...]
+    files: tuple[FileChange, ...]
 
 
 class Outcome(StrEnum):
@@ -22,81 +52,98 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Comparison:
-    batches: int
-    is_equal: bool
-
-
-@dataclass(frozen=True)
 class Verdict:
     outcome: Outcome
     message: str
     run: Run
     problems: tuple[Problem, ...] = ()
-    comparison: Comparison | None = None
-
-    @property
-    def workers(self) -> int:
-        """Those that got as far as running, by the method in question."""
-        started = self.run.of("started")
-        skipped = {e["child"] for e in started if e["method"] == "fork" != self.run.method}
-        return sum(event["pid"] not in skipped for event in self.run.of("ready"))
-
-    @property
-    def batches(self) -> int:
-        return len(self.run.of("batch"))
-
-    @property
-    def results(self) -> int:
-        return len(self.run.of("result"))
-
-    @property
-    def saves(self) -> int:
-        return len(self.run.of("saved"))
+    # None if the run did not get that far.
+    comparison: Comparison | NotCompared | None = None
+    files: tuple[FileChange, ...] = ()
 
 
-def verify(
-    command: Sequence[str],
-    method: str,
-    limits: Limits,
-    compare: bool = False,
-    announce: Callable[[str], None] = lambda _: None,
-) -> Verdict:
-    """`announce` is given the start method before each run."""
-    for needed in (method, "fork") if compare else (method,):
-        if needed not in multiprocessing.get_all_start_methods():
+def record_baseline(command: Sequence[str], options: Options) -> Baseline | None:
+    """What the code does under fork now, for a `verify` after it has changed. None without fork."""
+    if _obstacle(options):
+        return None
+    with signals.as_interrupts(), keeping(options.restore) as keeper:
+        runs = [_run(command, "fork", options, keeper, overrun=True)]
+        runs += [_run(command, "fork", options, keeper, overrun=True)] if runs[0].compared else runs
+        keeper.remove_new()
+    return Baseline(tuple(runs), keeper.take_changes())
+
+
+def verify(command: Sequence[str], options: Options, baseline: Baseline | None = None) -> Verdict:
+    """Run the command in the current folder, and up to twice under fork if there is no baseline."""
+    obstacle = _obstacle(options)
+    with signals.as_interrupts(), keeping(options.restore) as keeper:
+        spawned = _run(command, options.method, options, keeper)
+        if spawned.of("no-such-method"):
+            raise Refusal(f"the command's Python has no start method {options.method}")
+        problems = problems_of(spawned)
+
+        @functools.cache
+        def under_fork(index: int) -> Run:
+            if baseline:
+                return baseline.runs[index]
+            return _run(command, "fork", options, keeper, overrun=bool(problems))
+
+        verdict = _inconclusive(spawned, problems, options.limits)
+        if not verdict:
+            is_unclear = any(each.cause is Cause.UNKNOWN for each in problems)
+            forked = under_fork(0) if is_unclear and not obstacle else None
+            problems = [with_cause(each, spawned, forked) for each in problems]
+            result: Comparison | NotCompared | None = None
+            if all(each.cause is Cause.OTHER for each in problems):
+                result = obstacle or NotCompared.NO_BATCHES
+                if not obstacle and (baseline or spawned.of("result", "iterating")):
+                    result = compare(spawned, under_fork(0), lambda: under_fork(1))
+            if isinstance(result, Comparison) and result.difference:
+                problems.append(result.difference)
+            outcome, message = (
+                (Outcome.FAILED, _failure(spawned, problems, forked))
+                if problems
+                else _success(spawned, result, options)
+            )
+            verdict = Verdict(outcome, message, spawned, tuple(problems), result)
+    return replace(verdict, files=keeper.take_changes())
+
+
+def _obstacle(options: Options) -> NotCompared | None:
+    methods = multiprocessing.get_all_start_methods()
+    for needed in (options.method, "fork") if options.compare else (options.method,):
+        if needed not in methods:
             asker = "--compare" if needed == "fork" else "--start-method"
             raise Refusal(f"{asker} needs {needed}, which this platform does not have")
-
-    def under(start_method: str) -> Verdict:
-        announce(start_method)
-        return _judge(run(command, start_method, limits, compare), limits)
-
-    verdict = under(method)
-    if compare and verdict.outcome is Outcome.PASSED:
-        return _compare(verdict, under)
-    return verdict
+    if options.compare is False:
+        return NotCompared.NOT_ASKED
+    return None if "fork" in methods else NotCompared.NO_FORK
 
 
-def _judge(done: Run, limits: Limits) -> Verdict:
-    if done.of("no-such-method"):
-        raise Refusal(f"the command's Python has no start method {done.method}")
-    problems = tuple(problems_of(done))
+def _run(
+    command: Sequence[str], method: str, options: Options, keeper: Keeper, overrun: bool = False
+) -> Run:
+    options.announce(method)
+    settings = {"method": method, "compare": not _obstacle(options), "overrun": overrun}
+    return run(command, settings, options.limits, keeper)
+
+
+def _inconclusive(done: Run, problems: list[Problem], limits: Limits) -> Verdict | None:
+    for event in done.of("cannot-keep"):
+        # A database that was made read-only matters only if the program then wrote to it.
+        if event.get("is_last") or any("readonly" in str(p.error).lower() for p in problems):
+            message = (
+                f"Not verified: the program was not allowed to change {shown(event['path'])}, "
+                f"which cannot be kept ({event['why']}). Pass `--restore none` to allow it."
+            )
+            return Verdict(Outcome.UNVERIFIED, message, done, tuple(problems))
     if done.ending is Ending.TIMED_OUT:
         message = f"Timed out after {limits.timeout:g} s under {done.method}.{_hint(done)}"
-        return Verdict(Outcome.TIMED_OUT, message, done, problems)
-    if problems:
-        return Verdict(Outcome.FAILED, f"Fails under {done.method}.", done, problems)
-    if done.status:
-        how = f"signal {-done.status}" if done.status < 0 else f"status {done.status}"
-        message = f"The command ended with {how} under {done.method}; no pickling failure was seen."
-        return Verdict(Outcome.FAILED, message, done)
-    stopped = " It was stopped early." if done.ending is Ending.STOPPED else ""
-    verdict = Verdict(Outcome.PASSED, f"Works under {done.method}.{stopped}", done)
-    if not verdict.workers and not verdict.saves:
-        message = f"Nothing was verified: no worker process ran and nothing was saved.{_hint(done)}"
+        return Verdict(Outcome.TIMED_OUT, message, done, tuple(problems))
+    if not problems and not done.workers:
+        message = f"Not verified: no worker process ran.{_hint(done)}"
         return Verdict(Outcome.UNVERIFIED, message, done)
-    return verdict
+    return None
 
 
 def _hint(done: Run) -> str:
@@ -106,78 +153,30 @@ def _hint(done: Run) -> str:
             "and keep the PYTHONPATH that it is given."
         )
     if done.of("no-workers") and not done.of("batch"):
-        return " A DataLoader ran with num_workers=0; give it workers."
+        return " A DataLoader ran with num_workers=0, and so was not tried; give it workers."
     return ""
 
 
-def _compare(spawned: Verdict, under: Callable[[str], Verdict]) -> Verdict:
-    method = spawned.run.method
-
-    def undecided(why: str, problems: tuple[Problem, ...] = ()) -> Verdict:
-        message = f"Runs under {method}, but nothing was compared: {why}."
-        return Verdict(Outcome.UNVERIFIED, message, spawned.run, problems)
-
-    if not _batches(spawned.run):
-        return undecided("no DataLoader with workers, Pool or executor delivered anything")
-    forked = under("fork")
-    if forked.outcome is not Outcome.PASSED:
-        return undecided("the second run, under fork, did not pass", forked.problems)
-    if not any(event["method"] == "fork" for event in forked.run.of("started")):
-        return undecided("the program chooses its own start method, so it never forked")
-    pairs = _pairs(forked.run, spawned.run)
-    different = [(a, b) for a, b in pairs if _first_difference(a, b)]
-    if not pairs:
-        return undecided("the two runs have no batch in common")
-    if not different and not _ends_sooner(forked.run, spawned.run):
-        message = f"Works under {method}, with batches equal to fork's ({len(pairs)} compared)."
-        return replace(spawned, message=message, comparison=Comparison(len(pairs), True))
-    # Before spawn takes the blame, fork must agree with itself.
-    again = under("fork")
-    repeated = _pairs(forked.run, again.run)
-    if not repeated or any(_first_difference(a, b) for a, b in repeated):
-        return undecided("two runs under fork with the same seeds differ too")
-    problem = _difference(*different[0], method) if different else _shortfall(forked, spawned)
-    message = f"Runs under {method}, but its batches differ from those under fork."
-    return Verdict(Outcome.FAILED, message, spawned.run, (problem,), Comparison(len(pairs), False))
+def _success(
+    done: Run, result: Comparison | NotCompared | None, options: Options
+) -> tuple[Outcome, str]:
+    notes = (" It was stopped early." if done.ending is Ending.STOPPED else "") + _hint(done)
+    if isinstance(result, Comparison):
+        equal = f"with batches equal to fork's ({result.batches} compared)"
+        return Outcome.PASSED, f"Works under {done.method}, {equal}.{notes}"
+    why = _WHY_NOT[result or NotCompared.NO_BATCHES]
+    message = f"Runs under {done.method}, but was not compared with fork: {why}.{notes}"
+    return Outcome.UNVERIFIED if options.compare else Outcome.PASSED, message
 
 
-def _batches(done: Run) -> dict[tuple[object, ...], Event]:
-    return {tuple(event["key"]): event for event in done.of("batch", "result") if "key" in event}
-
-
-def _pairs(first: Run, second: Run) -> list[tuple[Event, Event]]:
-    others = _batches(second)
-    return [(event, others[key]) for key, event in _batches(first).items() if key in others]
-
-
-def _ends_sooner(first: Run, second: Run) -> bool:
-    """Whether one run came to its end with fewer batches than the other had."""
-    return any(
-        a.ending is Ending.EXITED and len(_batches(a)) < len(_batches(b))
-        for a, b in ((first, second), (second, first))
-    )
-
-
-def _shortfall(forked: Verdict, spawned: Verdict) -> Problem:
-    counts = [len(_batches(each.run)) for each in (forked, spawned)]
-    method = spawned.run.method
-    message = f"The batches number {counts[0]} under fork and {counts[1]} under {method}."
-    return Problem("different-batches", message, fault=faults.STALE_STATE)
-
-
-def _first_difference(first: Event, second: Event) -> tuple[Leaf, ...]:
-    # Both lists end in the same catch-all, so a difference in length shows within the shorter.
-    leaves = zip(first["leaves"], second["leaves"], strict=False)
-    return next(((a, b) for a, b in leaves if a[:2] != b[:2]), ())
-
-
-def _difference(forked: Event, spawned: Event, method: str) -> Problem:
-    _, source, index = forked["key"]
-    ours, theirs = _first_difference(forked, spawned)
-    width = len(method) + 1
-    shown = "\n".join(
-        f"{f'{name}:':<{width}} batch{leaf[0]} = {leaf[2]}"
-        for name, leaf in (("fork", ours), (method, theirs))
-    )
-    message = f"Batch {index + 1} from {source} differs."
-    return Problem("different-batches", message, innermost(spawned), shown, faults.STALE_STATE)
+def _failure(done: Run, problems: list[Problem], forked: Run | None) -> str:
+    causes = {each.cause for each in problems}
+    if causes & {Cause.SPAWN, Cause.PICKLING}:
+        return f"Fails under {done.method}."
+    if Cause.UNKNOWN in causes:
+        why = "a run under fork did not settle it" if forked else "it was not run under fork"
+        return f"Fails under {done.method}, perhaps for another reason: {why}."
+    sign = "under fork too" if forked else "before it starts a worker"
+    batches = len(done.of("batch"))
+    loaded = f" Its loaders gave {counted(batches, 'batch', 'batches')}." if batches else ""
+    return f"Fails {sign}, so {done.method} is not the cause.{loaded}"

@@ -81,6 +81,6 @@ def test_before_and_after(case, tmp_path, monkeypatch):
     assert str(best.place) == (LINES | SAVES).get(case.name, str(best.place))
 
     after = verify_command(case, index, tmp_path / "after", rewrite(case.files), monkeypatch)
-    # A script that only loads a checkpoint gives `verify` nothing to vouch for.
-    only_loads = before["problems"][0]["fault"] == "weights-only" and not after["saves"]
-    assert after["outcome"] == ("unverified" if only_loads else "passed"), after
+    # Saving or loading a checkpoint needs no worker, and so gives `verify` nothing to vouch for.
+    assert after["outcome"] == ("passed" if after["workers"] else "unverified"), after
+    assert after["workers"] or not before["workers"]

@@ -86,6 +86,14 @@ def test_every_culprit_is_listed_with_its_place_and_rule():
         "Corpus.opt": ("module", "train.py:15", "stored-value"),
     }
     assert at(culprits(report)["Corpus.clean"]["defined"]) == "train.py:14"
+    links = culprits(report)["Corpus.parts['train'][0].guard"]["links"]
+    assert [(e["holder"], e["attribute"], at(e["defined"]), at(e["assigned"])) for e in links] == [
+        ("builtins.tuple", None, None, None),
+        ("__main__.Corpus", "parts", "train.py:11", "train.py:13"),
+        ("builtins.dict", None, None, None),
+        ("builtins.list", None, None, None),
+        ("__main__.Part", "guard", "train.py:6", "train.py:8"),
+    ]
 
 
 def test_a_fault_that_check_cannot_see():
@@ -205,13 +213,54 @@ def test_the_program_may_still_choose_spawn_itself():
     assert report["outcome"] == "passed"
 
 
-def test_errors_that_the_program_handles_are_its_own_business():
+def test_a_pickle_that_the_program_can_do_without_is_its_own_business():
     body = """\
-try: mp.Pool(1).apply(int, ('x',))
-except ValueError: pass
+mp.Pool(1).apply(int)
 try: pickle.dump(os, open('out', 'wb'))
-except TypeError: pass"""
+except TypeError: pass
+try: sys.exit(2)
+except SystemExit as stop: assert stop.code == 2"""
     assert verified(guarded(body))["outcome"] == "passed"
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "mp.Pool(1).apply_async(int, ('x',)).wait()",
+        "cf.ProcessPoolExecutor(1).submit(int, 'x').exception()",
+    ],
+)
+def test_a_failed_task_that_nobody_asks_about_fails_the_run(task):
+    assert only_problem(verified(guarded(task)))["kind"] == "worker-error"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+@pytest.mark.parametrize(
+    "end",
+    [
+        "1 / 0",
+        "sys.exit(3)",
+        "raise SystemExit('no data')",
+        "os._exit(3)",
+        "os.kill(os.getpid(), 9)",
+        "t = threading.Thread(target=lambda: 1 / 0); t.start(); t.join()",
+    ],
+)
+def test_a_crash_behind_a_pipe(end):
+    program = guarded(f"p = mp.Process(target=int); p.start(); p.join()\n{end}")
+    report = verified(program, "-c", '"$0" train.py | cat', sys.executable, python="sh")
+    assert (only_problem(report)["kind"], report["exit_status"]) == ("crash", 0)
+
+
+def test_a_worker_that_the_program_ends_is_no_crash():
+    wait = (
+        "def wait(ready):\n import signal, time\n"
+        " signal.signal(signal.SIGTERM, lambda *_: sys.exit(143)); ready.set(); time.sleep(60)"
+    )
+    body = "e = mp.Event(); p = mp.Process(target=wait, args=(e,)); p.start()\n"
+    assert (
+        verified(guarded(body + "e.wait(); p.terminate(); p.join()", wait))["outcome"] == "passed"
+    )
 
 
 def test_a_worker_that_dies_unnoticed_fails_the_run():
@@ -227,12 +276,12 @@ def test_an_unrelated_crash_is_reported_as_it_is():
 
 def test_an_exit_status_alone_fails_the_run():
     report = verified(guarded("mp.Pool(1).apply(int)\nsys.exit(3)"))
-    assert (report["outcome"], report["exit_status"], report["problems"]) == ("failed", 3, [])
+    assert (at(only_problem(report)["place"]), report["exit_status"]) == ("train.py:5", 3)
 
 
-@pytest.mark.parametrize(("flags", "hint"), [([], "nothing was saved"), (["-I"], "-I")])
+@pytest.mark.parametrize(("flags", "hint"), [([], "no worker"), (["-I"], "-I")])
 def test_nothing_verified(flags, hint):
-    report = verified("print('hello')", *flags, "train.py")
+    report = verified(guarded("pickle.dump(1, open('out', 'wb'))"), *flags, "train.py")
     assert report["outcome"] == "unverified"
     assert hint in report["message"]
 
@@ -273,6 +322,9 @@ def test_other_pythons(python):
     assert only_problem(verified(UNGUARDED, python=python))["kind"] == "missing-guard"
     report = verified(MISSING_GLOBAL.format(start=STARTS[0]), python=python)
     assert "train.py:8" in only_problem(report)["message"]
+    launcher = "import subprocess, sys; subprocess.call([sys.executable, 'train.py'])"
+    report = verified(guarded("raise SystemExit(3)"), "-c", launcher, python=python)
+    assert at(only_problem(report)["place"]) == "train.py:4"
 
 
 def test_the_probe_is_python_3_6_and_needs_only_the_standard_library():

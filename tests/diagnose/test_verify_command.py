@@ -1,10 +1,12 @@
 """The installed `verify`: its output, its exit status, and the processes that it leaves."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
 import time
+import venv
 
 import psutil
 import pytest
@@ -87,7 +89,7 @@ def test_json_is_alone_on_stdout_and_the_commands_flags_are_its_own(tmp_path):
 def test_nothing_verified_is_not_success():
     done = tool("verify", "--", sys.executable, "-c", "pass")
     assert done.returncode == 1
-    assert "Nothing was verified" in done.stdout
+    assert "Not verified" in done.stdout
 
 
 def test_help_says_that_it_runs_code():
@@ -143,23 +145,28 @@ def test_no_process_is_left_after_an_interrupt(tmp_path, number):
     assert survivors(tmp_path) == []
 
 
-def test_a_save_under_way_is_not_cut_off(tmp_path):
+def test_the_program_is_found_through_path_before_the_system_looks(tmp_path, monkeypatch):
+    """Windows would prefer the `python` that is beside the running interpreter."""
+    venv.create(tmp_path / "env", symlinks=os.name != "nt")
+    scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
+    monkeypatch.setenv("PATH", f"{scripts}{os.pathsep}{os.environ['PATH']}")
+    write_files(
+        tmp_path, "import sys; open('seen', 'w').write(sys.prefix + '|' + sys.orig_argv[0])"
+    )
+    verify_in(tmp_path, python="python")
+    prefix, started = (tmp_path / "seen").read_text().split("|")
+    assert (tmp_path / "env").samefile(prefix) and os.path.isabs(started)
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 1), (["--compare"], 1), (["--no-compare"], 0)])
+def test_batches_are_compared_unless_that_is_declined(tmp_path, flags, status):
     program = """
         import multiprocessing as mp
-        import os, pickle, threading, time
-
-        begun = threading.Event()
-
-        class Slow:
-            def __reduce__(self):
-                begun.set()
-                time.sleep(1)
-                return str, ('whole',)
-
+        SCALE = 1
+        def scale(): return SCALE
         if __name__ == '__main__':
-            threading.Thread(target=lambda: pickle.dump(Slow(), open('out', 'wb', 0))).start()
-            begun.wait()
-            mp.Process(target=print, args=(os,)).start()
+            SCALE = 2
+            mp.Pool(1).apply(scale)
     """
-    assert verify_in(write_files(tmp_path, program))["outcome"] == "failed"
-    assert b"whole" in (tmp_path / "out").read_bytes()
+    words = [*flags, "--", sys.executable, "train.py"]
+    assert tool("verify", *words, cwd=write_files(tmp_path, program)).returncode == status

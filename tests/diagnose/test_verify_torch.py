@@ -91,3 +91,38 @@ def test_a_loader_without_workers_verifies_nothing():
     report = verified("import torch\nlist(torch.utils.data.DataLoader([1, 2]))")
     assert report["outcome"] == "unverified"
     assert "num_workers=0" in report["message"]
+
+
+def test_the_loaders_of_a_program_that_dies_of_something_else_are_tried():
+    program = """
+        import torch
+
+        def main():
+            loader = torch.utils.data.DataLoader(range(8), num_workers=1, collate_fn={})
+            raise RuntimeError('no GPU')
+
+        if __name__ == '__main__':
+            main()
+    """
+    unpicklable, crash = verified(program.format("lambda rows: rows"))["problems"]
+    assert (at(unpicklable["built"]), crash["cause"]) == ("train.py:4", "other")
+    report = verified(program.format("sum"), compare=None)
+    assert only_problem(report)["cause"] == "other"
+    assert report["comparison"] == {"batches": 4, "equal": True}
+
+
+def test_a_loader_that_is_empty_only_under_spawn():
+    program = """
+        import torch
+
+        ROWS = []
+
+        class Stream(torch.utils.data.IterableDataset):
+            def __iter__(self):
+                return iter(ROWS)
+
+        if __name__ == '__main__':
+            ROWS += [1, 2]
+            list(torch.utils.data.DataLoader(Stream(), num_workers=1))
+    """
+    assert "2 under fork and 0 under" in only_problem(verified(program, compare=None))["message"]

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from fixit_pickle.diagnose import matching, pasted, reading, verification
+from fixit_pickle.diagnose.keeper import Restore
 from fixit_pickle.diagnose.run import Limits
 from fixit_pickle.diagnose.verdict_output import verdict_data
 
@@ -19,17 +20,21 @@ OTHER_PYTHONS = [
 ]
 
 
-def verify_in(root, *words, python=sys.executable, method="spawn", compare=False, **limits):
+def options(method="spawn", compare=False, restore="existing", **limits):
+    chosen = Limits(**{"timeout": TIMEOUT_S, "pool_grace": TIMEOUT_S, **limits})
+    return verification.Options(method, chosen, compare, Restore(restore))
+
+
+def verify_in(root, *words, python=sys.executable, **chosen):
     """The report, as `--format json` has it."""
-    chosen = Limits(**{"batches": 4, "timeout": TIMEOUT_S, "pool_grace": TIMEOUT_S, **limits})
     command = [str(python), *(words or ["train.py"])]
     with contextlib.chdir(root):
-        return verdict_data(verification.verify(command, method, chosen, compare))
+        return verdict_data(verification.verify(command, options(**chosen)))
 
 
-def verified(files, *words, **options):
+def verified(files, *words, **chosen):
     with temporary_tree(files) as root:
-        return verify_in(root, *words, **options)
+        return verify_in(root, *words, **chosen)
 
 
 def only_problem(report):

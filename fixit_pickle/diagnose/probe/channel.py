@@ -8,10 +8,10 @@ import time
 from typing import Any, Dict
 
 VARIABLE = "FIXIT_PICKLE_VERIFY"
-# Longer than `verify` waits for a save to finish.
-_PARKED_S = 120
+# Only a `verify` that was killed takes this long to end the program.
+_PARKED_S = 30
 
-# folder, method, batches, compare
+# folder, kept, method, batches, overrun, compare
 SETTINGS: Dict[str, Any] = json.loads(os.environ.get(VARIABLE, "{}"))
 
 

@@ -11,6 +11,7 @@ from .trial import Trial
 # Of culprits that differ only in an index or a key, the rest are counted.
 _MAX_ALIKE = 8
 _MAX_STEPS = 24
+_MAX_LINKS = 64
 _PLUMBING = ("builtins", "functools", "collections", "multiprocessing", "concurrent")
 
 
@@ -54,8 +55,25 @@ def _describe(node: Node, culprit: Any, error: Exception) -> Dict[str, Any]:
         "defined": places.definition(culprit if is_named else type(culprit)),
         "assigned": places.attribute_store(holder, slot[3]) if holder and slot else None,
         "holder": places.definition(holder),
+        "dotted_type": _dotted(type(node[0])),
+        "links": [_link(each) for each in _chain(node)[1:][-_MAX_LINKS:]],
         "more": 0,
     }
+
+
+def _link(node: Node) -> Dict[str, Any]:
+    holder, is_attribute = type(node[1][0]), node[2] == ATTRIBUTE
+    return {
+        "holder": _dotted(holder),
+        "step": _spell([node]),
+        "attribute": str(node[3]) if is_attribute else None,
+        "defined": places.definition(holder),
+        "assigned": places.attribute_store(holder, node[3]) if is_attribute else None,
+    }
+
+
+def _dotted(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}".replace("__mp_main__", "__main__")
 
 
 def type_name(cls: type) -> str:
@@ -75,12 +93,16 @@ def _nearest_attribute(node: Node) -> Optional[Node]:
     return None
 
 
-def _path(node: Node) -> Tuple[str, str]:
-    """How the first real object was sent, such as `args[0]`, and the path from its class on."""
+def _chain(node: Node) -> List[Node]:
     chain = [node]
     while chain[-1][1]:
         chain.append(chain[-1][1])
-    chain.reverse()
+    return chain[::-1]
+
+
+def _path(node: Node) -> Tuple[str, str]:
+    """How the first real object was sent, such as `args[0]`, and the path from its class on."""
+    chain = _chain(node)
     for index, each in enumerate(chain[:-1]):
         if not _is_plumbing(type(each[0])):
             return _spell(chain[: index + 1]), type(each[0]).__name__ + _spell(chain[index + 1 :])

@@ -1,4 +1,4 @@
-"""Reporting exceptions: those that settle the run, and those the program may yet handle."""
+"""Reporting exceptions: an object that cannot be pickled, and what goes wrong in a worker."""
 
 import re
 import sys
@@ -12,8 +12,12 @@ from .trial import Trial
 Roots = List[Tuple[str, Any]]
 
 _MAX_TEXT = 4000
-_MAX_SUSPECTS = 20
-_suspects: List[str] = []
+_MAX_REPORTED = 20
+# An attribute that the parent gave to a module or a class is a global by another name.
+_MISSING = re.compile(
+    r"(NameError: name|AttributeError: (module|type object) '\S*' has no attribute) '(?P<name>\w+)'"
+)
+_reported: List[str] = []
 
 
 def described(error: BaseException) -> Dict[str, Any]:
@@ -35,29 +39,25 @@ def unpicklable(
     return dict(described(error), boundary=boundary, frames=frames, **culprits.find(roots, trial))
 
 
-def in_worker(error: BaseException, is_fatal: bool = False) -> None:
-    """A task may raise by design, so most errors count only if the program then fails."""
+def in_worker(error: BaseException) -> None:
+    """After a failed task the program may go on, and show more."""
     fields = described(error)
-    name = (
-        re.match(r"name '(\w+)' is not defined", str(error)) if type(error) is NameError else None
-    )
-    if name:
-        reader = list(traceback.walk_tb(error.__traceback__))[-1][0].f_code.co_filename
-        store = places.global_store(reader, name.group(1))
-        if store:
-            emit_last("missing-global", name=name.group(1), assigned=store, **fields)
-    if is_fatal:
-        emit_last("worker-died", **fields)
-    if len(_suspects) < _MAX_SUSPECTS and fields["error"] not in _suspects:
-        _suspects.append(fields["error"])
+    missing = _MISSING.match(fields["error"])
+    store = missing and _store_of(missing.group("name"), error)
+    if missing and store:
+        emit_last("missing-global", name=missing.group("name"), assigned=store, **fields)
+    if len(_reported) < _MAX_REPORTED and fields["error"] not in _reported:
+        _reported.append(fields["error"])
         emit("worker-raised", **fields)
 
 
-def watch_uncaught() -> None:
-    previous = sys.excepthook
-
-    def excepthook(kind: Any, error: BaseException, tb: Any) -> None:
-        emit("uncaught", **described(error))
-        previous(kind, error, tb)
-
-    sys.excepthook = excepthook
+def _store_of(name: str, error: BaseException) -> Optional[places.Place]:
+    """Where the user's code assigns it. No one assigns `np.int`, or a misspelt name."""
+    files = [each["path"] for each in places.raised_through(error)[-1:]]
+    if isinstance(error, AttributeError):
+        loaded = (
+            vars(m).get("__file__") for m in list(sys.modules.values()) if type(m) is type(sys)
+        )
+        files += [file for file in loaded if file and places.is_users(file)]
+    stores = (places.global_store(file, name, isinstance(error, AttributeError)) for file in files)
+    return next(filter(None, stores), None)

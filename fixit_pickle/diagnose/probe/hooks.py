@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from . import failures, loaders, pools, processes, saves, seeds
+from . import exits, loaders, pools, processes, saves, seeds, writes
 from .channel import SETTINGS, emit
 from .patching import ImportWatcher
 
@@ -21,13 +21,20 @@ _HOOKS = (
     ("torch._utils", loaders.on_utils),
     ("torch.utils.data._utils", loaders.on_utils),
     ("torch.utils.data.dataloader", loaders.on_utils),
+    # These write files without Python's help.
+    ("h5py._hl.files", writes.on_h5py),
+    ("lmdb", writes.on_lmdb),
+    ("sqlite3.dbapi2", writes.on_sqlite),
+    ("torch.jit._script", writes.on_torchscript),
+    ("safetensors", writes.on_safetensors),
+    ("cv2", writes.on_opencv),
 )
 
 
 def install() -> None:
     if not SETTINGS:
         return
-    emit("loaded", python=sys.version.split()[0])
+    emit("loaded")
     watcher = ImportWatcher()
     sys.meta_path.insert(0, watcher)
     for name, hook in _HOOKS:
@@ -35,6 +42,7 @@ def install() -> None:
     if SETTINGS["compare"]:
         for name in seeds.SEEDERS:
             watcher.after(name, seeds.on_import)
-    failures.watch_uncaught()
+    exits.watch()
+    writes.watch_python()
     # Stopping the program early leaves these to the tracker, which removes them.
     warnings.filterwarnings("ignore", r"(resource|semaphore)_tracker: There appear to be")

@@ -1,9 +1,10 @@
 """Hooks in torch's DataLoader: counting batches, and the loaders that have not had their turn."""
 
+import contextlib
 import itertools
 import sys
 import weakref
-from typing import Any, Callable, List, Tuple
+from typing import Any, Callable, Dict, List
 
 from . import failures, fingerprint, places
 from .channel import SETTINGS, emit, emit_last
@@ -19,18 +20,26 @@ _SENT = ("dataset", "collate_fn", "worker_init_fn")
 
 _batches = itertools.count(1)
 _batches_without_workers = itertools.count()
-_waiting: List[Tuple["weakref.ref[Any]", List[places.Place]]] = []
+# The loaders that have not been iterated, and where each loader was built.
+_waiting: List["weakref.ref[Any]"] = []
+_built: Dict[int, List[places.Place]] = {}
+_last_started: List[places.Place] = []
+_is_trying = False
 
 
 def on_dataloader(module: Any) -> None:
     @around(module.DataLoader, "__init__")
     def init(original: Call, self: Any, *args: Any, **kwargs: Any) -> None:
         original(self, *args, **kwargs)
-        _waiting.append((weakref.ref(self), places.stack()))
+        _waiting.append(weakref.ref(self))
+        _built[id(self)] = places.stack()
 
     @around(module.DataLoader, "__iter__")
     def iterate(original: Call, self: Any) -> Any:
-        _waiting[:] = [each for each in _waiting if each[0]() is not None and each[0]() is not self]
+        _waiting[:] = [each for each in _waiting if each() is not None and each() is not self]
+        _last_started[:] = _built.get(id(self), [])
+        if self.num_workers:
+            emit("iterating")
         return original(self)
 
     for name in _ITERATORS.split():
@@ -54,30 +63,59 @@ def on_utils(utils: Any) -> None:
 
 def _next_batch(original: Call, iterator: Any) -> Any:
     batch = original(iterator)
-    if not getattr(iterator, "_num_workers", getattr(iterator, "num_workers", 0)):
+    workers = getattr(iterator, "_num_workers", getattr(iterator, "num_workers", 0))
+    if not workers:
         if next(_batches_without_workers) == 0:
             emit("no-workers")
         return batch
     number = next(_batches)
-    emit("batch", **fingerprint.of(BOUNDARY, number - 1, batch, places.stack()))
-    if number >= SETTINGS["batches"]:
+    frames = _last_started if _is_trying else places.stack()
+    emit("batch", **fingerprint.of(BOUNDARY, number - 1, batch, frames))
+    # Workers load ahead, so an error under spawn may have come from a batch beyond the last.
+    ahead = 2 * workers + 2 if SETTINGS["overrun"] else 0
+    if number >= SETTINGS["batches"] + ahead and not _is_trying:
         finish("enough")
     return batch
 
 
+def last_started() -> List[places.Place]:
+    """Where the loader that is starting its workers was built."""
+    return _last_started
+
+
 def finish(event: str) -> None:
     """End the run. A validation loader would start an epoch later: pickle its parts now."""
-    for reference, frames in _waiting if SETTINGS["method"] != "fork" else ():
-        loader = reference()
-        if loader is not None and loader.num_workers:
-            roots = [(name, getattr(loader, name, None)) for name in _SENT]
-            with as_if_spawning():
-                trial = Trial(None, True)
-                error = trial.error_of([value for _, value in roots])
-                if error:
-                    fields = failures.unpicklable(BOUNDARY, roots, trial, error, frames)
-                    emit("unpicklable", is_waiting=True, **fields)
+    _picklable_waiting()
     emit_last(event)
+
+
+def try_waiting() -> None:
+    """The program has died, perhaps for want of a GPU. Its loaders can be tried all the same."""
+    global _is_trying
+    _is_trying = True
+    for loader in _picklable_waiting():
+        # The hooks report what goes wrong.
+        with contextlib.suppress(Exception):
+            for _ in itertools.islice(loader, SETTINGS["batches"]):
+                pass
+
+
+def _picklable_waiting() -> List[Any]:
+    """Of the waiting loaders that have workers. The rest of those are reported."""
+    waiting = [each for each in (ref() for ref in _waiting) if getattr(each, "num_workers", 0)]
+    _waiting.clear()
+    return [each for each in waiting if SETTINGS["method"] == "fork" or _is_picklable(each)]
+
+
+def _is_picklable(loader: Any) -> bool:
+    roots = [(name, getattr(loader, name, None)) for name in _SENT]
+    with as_if_spawning():
+        trial, built = Trial(None, True), _built[id(loader)]
+        error = trial.error_of([value for _, value in roots])
+        if error:
+            fields = failures.unpicklable(BOUNDARY, roots, trial, error, built)
+            emit("unpicklable", is_waiting=True, built=built, **fields)
+    return error is None
 
 
 def worker_arguments(process: Any) -> failures.Roots:

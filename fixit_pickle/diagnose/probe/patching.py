@@ -1,5 +1,6 @@
 """Patching a library when the program imports it, and no sooner."""
 
+import contextlib
 import functools
 import sys
 from importlib.machinery import ModuleSpec
@@ -23,6 +24,44 @@ def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
         setattr(owner, name, wrapper)
 
     return replace
+
+
+def around_builtin(module: Any, name: str) -> Callable[[Callable[..., Any]], None]:
+    """As `around`, for a function that is written in C."""
+
+    def replace(replacement: Callable[..., Any]) -> None:
+        if hasattr(module, name):
+            setattr(module, name, _Builtin(module, name, replacement))
+
+    return replace
+
+
+def before(module: Any, name: str, notice: Callable[..., object]) -> None:
+    """Call `notice` with the same arguments first."""
+
+    @around_builtin(module, name)
+    def noticed(*call: Any, **kwargs: Any) -> Any:
+        # Wrong arguments are for the function itself to object to.
+        with contextlib.suppress(TypeError):
+            notice(*call[1:], **kwargs)
+        return call[0](*call[1:], **kwargs)
+
+
+class _Builtin:
+    """Like what it replaces, it is pickled by name, and is no method when kept on a class."""
+
+    def __init__(self, module: Any, name: str, replacement: Callable[..., Any]) -> None:
+        self.__wrapped__ = getattr(module, name)
+        self.__module__, self.__name__, self._replacement = module.__name__, name, replacement
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __call__(*call: Any, **kwargs: Any) -> Any:
+        return call[0]._replacement(call[0].__wrapped__, *call[1:], **kwargs)
 
 
 class ImportWatcher:

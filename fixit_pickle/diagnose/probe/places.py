@@ -81,25 +81,29 @@ def attribute_store(cls: type, name: str) -> Optional[Place]:
     """The line on which a method sets the attribute, preferably in `__init__`."""
     codes = [code for base in cls.__mro__ for code in _methods(base)]
     codes.sort(key=lambda code: code.co_name != "__init__")
-    return next((each for code in codes for each in _stores(code, name, "STORE_ATTR")), None)
+    stores = (_stores(code, name, "STORE_ATTR", skips_constants=True) for code in codes)
+    return next((each for found in stores for each in found), None)
 
 
-def global_store(filename: str, name: str) -> Optional[Place]:
-    """The line on which a file binds the global."""
+def global_store(filename: str, name: str, is_attribute: bool) -> Optional[Place]:
+    """The line on which a file binds the global, or sets such an attribute."""
     try:
         with open(place(filename, 0)["path"], "rb") as file:
             module = compile(file.read(), filename, "exec", dont_inherit=True)
     except (OSError, SyntaxError, ValueError):
         return None
-    stores = list(_stores(module, name, "STORE_NAME"))
+    stores = [] if is_attribute else list(_stores(module, name, "STORE_NAME"))
     codes = [module]
     for code in codes:
         stores += _stores(code, name, "STORE_GLOBAL")
+        stores += _stores(code, name, "STORE_ATTR") if is_attribute else ()
         codes += [each for each in code.co_consts if isinstance(each, types.CodeType)]
     return stores[0] if stores else None
 
 
-def _stores(code: types.CodeType, name: str, opname: str) -> Iterator[Place]:
+def _stores(
+    code: types.CodeType, name: str, opname: str, skips_constants: bool = False
+) -> Iterator[Place]:
     lines = dict(dis.findlinestarts(code))
     line = code.co_firstlineno
     instructions = list(dis.get_instructions(code))
@@ -107,5 +111,5 @@ def _stores(code: types.CodeType, name: str, opname: str) -> Iterator[Place]:
         line = lines.get(instruction.offset) or line
         if instruction.opname == opname and instruction.argval == name:
             # `self.env = None` is a placeholder.
-            if opname != "STORE_ATTR" or instructions[index - 2].opname != "LOAD_CONST":
+            if not skips_constants or instructions[index - 2].opname != "LOAD_CONST":
                 yield place(code.co_filename, line)

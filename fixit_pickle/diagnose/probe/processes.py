@@ -12,6 +12,7 @@ from .trial import Trial, as_if_spawning
 
 Call = Callable[..., Any]
 
+_SIGTERM = 15
 # Where the user's own code last asked for fork.
 _asked_for_fork: List[places.Place] = []
 
@@ -47,29 +48,61 @@ def on_process(process: Any) -> None:
                 emit_last("forked", frames=_asked_for_fork or places.stack())
         result = original(self)
         emit("started", child=self.pid, method=method)
+        _watch_exit(self._popen, places.stack())
         return result
 
     @around(process.BaseProcess, "_bootstrap")
     def bootstrap(original: Call, self: Any, *args: Any, **kwargs: Any) -> Any:
-        run = self.run
+        run, target = self.run, getattr(self, "_target", None)
 
         def watched_run() -> None:
             del self.run
-            emit("ready")
+            # A Manager's server does none of the program's work.
+            emit("ready", is_worker=getattr(target, "__name__", "") != "_run_server")
             seeds.on_worker_ready()
             try:
                 run()
             except Exception as error:
-                failures.in_worker(error, is_fatal=not _is_hang_up(error))
+                _report_death(error)
                 raise
             except SystemExit as stop:
                 # torch's mp.spawn turns an exception into an exit code.
                 if stop.code and isinstance(stop.__context__, Exception):
-                    failures.in_worker(stop.__context__)
+                    _report_death(stop.__context__)
                 raise
 
         self.run = watched_run
         return original(self, *args, **kwargs)
+
+
+def _report_death(error: Exception) -> None:
+    # A hang-up mostly follows from what befell the other side, which is reported there.
+    if not _is_hang_up(error):
+        failures.in_worker(error)
+        loaders.try_waiting()
+        emit_last("failed")
+
+
+def _watch_exit(popen: Any, frames: List[places.Place]) -> None:
+    """Only its parent can tell that a worker crashed in C, or was killed for lack of memory."""
+    cls = type(popen)
+    popen._fixit_frames = frames
+    if "_fixit_frames" in vars(cls):
+        return
+    cls._fixit_frames = None
+
+    def poll(original: Call, self: Any, *args: Any, **kwargs: Any) -> Any:
+        status = original(self, *args, **kwargs)
+        if status and status != -_SIGTERM and self._fixit_frames is not None:
+            emit_last("worker-ended", status=status, frames=self._fixit_frames)
+        return status
+
+    def end(original: Call, self: Any) -> None:
+        self._fixit_frames = None
+        original(self)
+
+    for name, hook in (("poll", poll), ("wait", poll), ("terminate", end), ("kill", end)):
+        around(cls, name)(hook)
 
 
 def on_spawn(spawn: Any) -> None:
@@ -114,7 +147,7 @@ def on_reduction(reduction: Any) -> None:
             with as_if_spawning():
                 fields = failures.unpicklable(boundary, roots, Trial(protocol, True), error)
             if boundary == loaders.BOUNDARY:
-                emit("unpicklable", **fields)
+                emit("unpicklable", built=loaders.last_started(), **fields)
                 loaders.finish("failed")
             emit_last("unpicklable", **fields)
 

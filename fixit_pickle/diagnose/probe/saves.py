@@ -3,9 +3,10 @@
 import sys
 from typing import Any, Callable, Optional
 
-from . import failures, places
+from . import failures, places, writes
 from .channel import emit, emit_last
-from .patching import around
+from .originals import TRUNCATE
+from .patching import around, around_builtin
 from .trial import Trial
 
 Call = Callable[..., Any]
@@ -16,57 +17,35 @@ def on_torch(torch: Any) -> None:
         return
 
     @around(torch.serialization, "save")
-    def save(original: Call, obj: Any, *args: Any, **kwargs: Any) -> Any:
+    def save(original: Call, obj: Any, *args: Any, **kwargs: Any) -> None:
         options = dict(zip(("f", "pickle_module", "pickle_protocol"), args), **kwargs)
+        writes.claim(options.get("f"), TRUNCATE)
         try:
-            return _announced(original, obj, *args, **kwargs)
+            original(obj, *args, **kwargs)
         except Exception as error:
             # With dill in its place, the standard pickler's objections are beside the point.
             if getattr(options.get("pickle_module"), "__name__", "pickle") == "pickle":
                 _report("torch.save", obj, options.get("pickle_protocol", 2), error, emit_last)
             raise
+        emit("saved")
 
     torch.save = torch.serialization.save
 
 
 def on_pickle(pickle: Any) -> None:
-    pickle.dump = _Dump(pickle.dump)
-
-
-class _Dump:
-    """Like the built-in function that it replaces, it is no method when kept on a class."""
-
-    __module__ = "pickle"
-    __name__ = "dump"
-
-    def __init__(self, dump: Call) -> None:
-        self._dump = dump
-
-    def __reduce__(self) -> str:
-        return "dump"
-
-    def __call__(self, obj: Any, file: Any, protocol: Optional[int] = None, **options: Any) -> Any:
+    @around_builtin(pickle, "dump")
+    def dump(original: Call, obj: Any, file: Any, protocol: Any = None, **options: Any) -> None:
         # A library's own cache proves nothing about the program.
-        if not places.is_users(sys._getframe(1).f_code.co_filename):
-            return self._dump(obj, file, protocol, **options)
+        is_users = places.is_users(sys._getframe(2).f_code.co_filename)
         try:
-            return _announced(self._dump, obj, file, protocol, **options)
+            original(obj, file, protocol, **options)
         except Exception as error:
             # Trying pickle and falling back is common, so this counts only if the program fails.
-            _report("pickle.dump", obj, protocol, error, emit)
+            if is_users:
+                _report("pickle.dump", obj, protocol, error, emit)
             raise
-
-
-def _announced(*call: Any, **kwargs: Any) -> Any:
-    """`verify` does not end a program that is halfway through a file."""
-    emit("saving")
-    is_saved = False
-    try:
-        result = call[0](*call[1:], **kwargs)
-        is_saved = True
-        return result
-    finally:
-        emit("saved" if is_saved else "not-saved")
+        if is_users:
+            emit("saved")
 
 
 def _report(boundary: str, obj: Any, protocol: Optional[int], error: Exception, send: Call) -> None:
