@@ -85,6 +85,7 @@ class Sites:
     def _of(self, made: Made) -> Site | None:
         root = made.name.partition("().")[0]
         is_known = any(self.project.library.call(name).handle for name in (made.name, root))
+        is_known |= bool(self.project.sightings.handle_of(made))
         if not is_known and not _opens_path(self.project, made):
             return None
         if made.node not in self._by_node:
@@ -99,6 +100,9 @@ class Sites:
             return site if handle is not handles.NPZ or is_archive(project, site.node) else None
         if _opens_path(project, made):
             return Site(project, made.node, made.name, handles.PATH_FILE)
+        if not project.library.call(made.name.partition("().")[0]).handle:
+            seen = project.sightings.handle_of(made)
+            return seen and Site(project, made.node, made.name, seen)
         receiver, method = receiver_of(made.node), made.name.rpartition(".")[2]
         if not receiver:
             return None

@@ -10,7 +10,13 @@ from fixit_pickle.analysis.library.boundaries import Kind, Slot
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.processes.crossings import Shipment
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, IMPORTS, is_main_guard, last_name, parent
+from fixit_pickle.analysis.syntax.nodes import (
+    DEFINITIONS,
+    IMPORTS,
+    is_main_guard,
+    last_name,
+    parent,
+)
 from fixit_pickle.analysis.syntax.scopes import Scope, module_of
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe

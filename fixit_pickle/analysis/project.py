@@ -15,6 +15,7 @@ from .processes.holdings import Holdings
 from .processes.inheritance import Inheritance
 from .processes.pickling import Pickling
 from .processes.presumed import Presumed
+from .processes.sightings import Evidence, Sightings
 from .processes.startup import Startup
 from .processes.worker_code import WorkerCode
 from .processes.worker_only import WorkerOnly
@@ -25,11 +26,15 @@ from .syntax.word_index import WordIndex
 class Project(BehaviourLayer):
     """Nothing is worked out until it is asked for, and then only once."""
 
+    evidence = Evidence()
+
     @classmethod
-    def of(cls, tree: SourceTree, settings: Settings) -> Project:
+    def of(cls, tree: SourceTree, settings: Settings, evidence: Evidence | None = None) -> Project:
         modules = {source.path: Module(source) for source in (*tree.files, *tree.readers)}
         searched = (module for module in modules.values() if not helper_in(module))
-        return cls(tree, settings, modules, Memo(), WordIndex(searched), Library(settings))
+        project = cls(tree, settings, modules, Memo(), WordIndex(searched), Library(settings))
+        project.evidence = evidence or project.evidence
+        return project
 
     def _add_parts(self) -> None:
         super()._add_parts()
@@ -39,6 +44,7 @@ class Project(BehaviourLayer):
         self.holdings = Holdings(self)
         self.pickling = Pickling(self)
         self.inheritance = Inheritance(self)
+        self.sightings = Sightings(self)
         self.startup = Startup(self)
         self.worker_code = WorkerCode(self)
 
@@ -50,5 +56,5 @@ class Project(BehaviourLayer):
                 self._words.add(module, self.modules.get(path))
         modules = {**self.modules, **changed}
         project = Project(self.tree, self.settings, modules, memo, self._words, self.library)
-        project.calls.frames = self.calls.frames
+        project.calls.frames, project.evidence = self.calls.frames, self.evidence
         return project

@@ -17,8 +17,8 @@ from .console import for_log, harden_streams, wants_colour
 from .options import Quiet
 
 # Each is the function of that name in the module of that name.
-COMMANDS = ("check", "diff", "apply", "undo", "rules", "verify", "explain", "bulk")
-_LONG_RUNNING = ("bulk", "verify")
+COMMANDS = ("check", "diff", "apply", "repair", "undo", "rules", "verify", "explain", "bulk")
+_LONG_RUNNING = ("bulk", "verify", "repair")
 
 
 class _Commands(TyperGroup):
@@ -78,7 +78,7 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     for name in commands:
         function = getattr(import_module(f".{name}", __name__), name)
         # What follows the user's program belongs to that program.
-        settings = {"allow_interspersed_args": False} if name == "verify" else None
+        settings = {"allow_interspersed_args": False} if name in ("verify", "repair") else None
         app.command(name, context_settings=settings)(function)
     return app
 

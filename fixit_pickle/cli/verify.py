@@ -1,12 +1,15 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import Refusal
 from .console import for_log
 from .options import Quiet, after_writing
+
+if TYPE_CHECKING:
+    from ..diagnose.verification import Options
 
 
 class StartMethod(StrEnum):
@@ -25,19 +28,22 @@ class Format(StrEnum):
     JSON = "json"
 
 
+Timeout = Annotated[float, typer.Option(metavar="S", help="Give up on a run after S seconds.")]
+Batches = Annotated[
+    int, typer.Option(min=1, metavar="N", help="Stop once workers have sent N batches.")
+]
+Command = Annotated[
+    list[str], typer.Argument(metavar="-- COMMAND...", help="As you would type it yourself.")
+]
+
+
 def verify(
-    command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="As you would type it yourself.")
-    ],
+    command: Command,
     start_method: Annotated[
         StartMethod, typer.Option(help="The default start method for this run.")
     ] = StartMethod.SPAWN,
-    batches: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Stop once workers have sent N batches.")
-    ] = 4,
-    timeout: Annotated[
-        float, typer.Option(metavar="S", help="Give up on a run after S seconds.")
-    ] = 300,
+    batches: Batches = 4,
+    timeout: Timeout = 300,
     compare: Annotated[
         bool | None,
         typer.Option(
@@ -65,12 +71,36 @@ def verify(
       fixit-pickle verify -- python train.py --workers 2
       fixit-pickle verify --no-compare --format json -- python train.py
     """
-    import shlex
-
-    from ..diagnose import keeper, verification
-    from ..diagnose.run import Limits
+    from ..diagnose import verification
     from ..diagnose.verdict_output import verdict_data, verdict_text
     from ..output.formats import json_text
+
+    options = options_for(command, start_method.value, batches, timeout, compare, restore, quiet)
+    try:
+        verdict = verification.verify(command, options)
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. The command and its workers have been ended.", err=True)
+        raise typer.Exit(130) from None
+    is_json = output is Format.JSON
+    with after_writing("the command was run"):
+        typer.echo(json_text(verdict_data(verdict)) if is_json else verdict_text(verdict))
+    raise typer.Exit(0 if verdict.outcome is verification.Outcome.PASSED else 1)
+
+
+def options_for(
+    command: list[str],
+    method: str,
+    batches: int,
+    timeout: float,
+    compare: bool | None,
+    restore: str,
+    quiet: bool,
+) -> "Options":
+    import shlex
+
+    from ..diagnose import keeper
+    from ..diagnose.run import Limits
+    from ..diagnose.verification import Options
     from ..source.project_root import is_catch_all, working_folder
     from ..source.runs import warn_of_other_runs
 
@@ -82,14 +112,4 @@ def verify(
         raise Refusal("--timeout must be more than 0 seconds")
     here = [] if is_catch_all(working_folder()) else [Path()]
     warn_of_other_runs(*here, *(Path(word) for word in command if word.endswith(".py")))
-    limits, to_restore = Limits(batches, timeout), keeper.Restore(restore)
-    options = verification.Options(start_method.value, limits, compare, to_restore, announce)
-    try:
-        verdict = verification.verify(command, options)
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. The command and its workers have been ended.", err=True)
-        raise typer.Exit(130) from None
-    is_json = output is Format.JSON
-    with after_writing("the command was run"):
-        typer.echo(json_text(verdict_data(verdict)) if is_json else verdict_text(verdict))
-    raise typer.Exit(0 if verdict.outcome is verification.Outcome.PASSED else 1)
+    return Options(method, Limits(batches, timeout), compare, keeper.Restore(restore), announce)

@@ -27,6 +27,8 @@ class Commit:
     # The bytes of each file that it edits, before and after. A new file has no `before`.
     before: Mapping[str, bytes]
     after: Mapping[str, bytes]
+    # How a run failed without it.
+    failures: tuple[str, ...] = ()
 
     @property
     def added(self) -> list[str]:
@@ -41,7 +43,7 @@ class Commit:
         by_description: dict[str, list[Diagnostic]] = {}
         for change in self.changes:
             by_description.setdefault(change.description, []).extend(change.fixed)
-        paragraphs = [self.subject]
+        paragraphs = [self.subject, *(_fill(f"A run failed: {each}") for each in self.failures)]
         for description, fixed in by_description.items():
             paragraphs += [*map(_explain, fixed), _fill(description)]
         return self._joined(paragraphs)

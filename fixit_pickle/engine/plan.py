@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..analysis.processes.sightings import Evidence
 from ..analysis.project import Project
 from ..analysis.syntax.scopes import Module
 from ..progress import announce
@@ -16,6 +17,7 @@ from ..source.settings import Settings
 from ..source.tree import read_tree
 from .commit import Change, Commit, subject_for
 from .diagnostic import Diagnostic
+from .focus import Focus
 from .registry import selected_rules
 from .report import Report
 from .rounds import Round, run_round
@@ -61,11 +63,16 @@ def check(root: Path, settings: Settings) -> Report:
 
 
 def make_plan(
-    root: Path, settings: Settings, approve: Approve | None = None, only: str = ""
+    root: Path,
+    settings: Settings,
+    approve: Approve | None = None,
+    only: str = "",
+    focus: Focus | None = None,
 ) -> Plan:
     """With `only`, a file or folder below `root`, the rest is analysed but never edited."""
     rules = selected_rules(settings)
-    with _analysing(root, settings) as project:
+    rules = [focus.narrowed(rule) for rule in rules] if focus else rules
+    with _analysing(root, settings, focus and focus.evidence) as project:
         outside = {
             path: f"it must also edit {path}, outside {only}; run this on the whole project"
             for path in project.modules
@@ -83,14 +90,16 @@ def make_plan(
 
 
 @contextlib.contextmanager
-def _analysing(root: Path, settings: Settings) -> Iterator[Project]:
+def _analysing(
+    root: Path, settings: Settings, evidence: Evidence | None = None
+) -> Iterator[Project]:
     # Syntax trees are millions of objects that all stay alive: collecting only costs time.
     was_collecting, limit = gc.isenabled(), sys.getrecursionlimit()
     gc.disable()
     try:
         tree = read_tree(root.resolve(), settings)
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-        yield Project.of(tree, settings)
+        yield Project.of(tree, settings, evidence)
     finally:
         announce("")
         sys.setrecursionlimit(limit)

@@ -9,6 +9,7 @@ from ..source.project_root import is_catch_all
 from ..source.settings import load_settings
 from ..source.walk import SUFFIXES, find_sources
 from .commit import Commit
+from .focus import Focus
 from .plan import Approve, Plan, make_plan
 from .report import Report
 from .targets import analysed_root
@@ -33,13 +34,14 @@ def plan_path(
     ignore: Sequence[str] = (),
     trust_checkpoints: bool = False,
     approve: Approve | None = None,
+    focus: Focus | None = None,
 ) -> Plan:
     """The plan's root is `folder_of(path)`. Commit messages keep the project's own paths."""
     folder, target = folder_of(path).resolve(), path.resolve()
     root = analysed_root(target)
     settings = load_settings(root).with_flags(select, ignore, trust_checkpoints)
     if root == target:
-        return make_plan(root, settings, approve)
+        return make_plan(root, settings, approve, focus=focus)
     if is_catch_all(root):
         settings = replace(settings, exclude=(*settings.exclude, "/*/"))
     only = target.relative_to(root).as_posix()
@@ -55,7 +57,9 @@ def plan_path(
     def moved(commit: Commit) -> Commit:
         return replace(commit, before=shortened(commit.before), after=shortened(commit.after))
 
-    plan = make_plan(root, settings, approve and (lambda commit: approve(moved(commit))), only)
+    plan = make_plan(
+        root, settings, approve and (lambda commit: approve(moved(commit))), only, focus
+    )
     skipped = tuple(each for each in plan.skipped if (root / each.path).is_relative_to(target))
     report = Report(root, plan.left, skipped).relative_to(folder)
     return Plan(folder, tuple(map(moved, plan.commits)), report.findings, report.skipped)

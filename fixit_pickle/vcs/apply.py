@@ -63,6 +63,12 @@ def checking_first(approve: Approve, root: Path, branch: str | None, commit: boo
     return checked
 
 
+def require_ready(root: Path, branch: str | None) -> None:
+    """Refuse before a long run, and not after it, if no review branch could be made."""
+    if repo := _repository(root, (), branch):
+        choose_branch(repo, branch)
+
+
 def apply_plan(plan: Plan, branch: str | None = None, commit: bool = True) -> Applied | None:
     """Does all of it or none. Without `branch`, the current review branch or the default one."""
     _require_one_mode(branch, commit)

@@ -317,6 +317,8 @@ TIED_MEMBERS = {
     "builtins.open": _names("read readline seek write"),
     "zipfile.ZipFile": _names("read open"),
 }
+SEEN_HANDLE = Handle("a library's object", advice=_KEEP_IN_PARENT)
+SEEN_TOOL = _tool(SEEN_HANDLE.title, "__call__ encode decode")
 TEAM_HANDLE = Handle("a handle that the settings list as unpicklable", advice=_OPEN_IN_WORKER)
 
 # Library classes that keep a read-only lmdb environment.

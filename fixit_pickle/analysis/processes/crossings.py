@@ -135,7 +135,8 @@ class Crossings(ProcessPart):
         for crossing in self.active:
             sent = watched(partial(self.sent_by, crossing))
             traced += [shipment._replace(gap=sent.gap) for shipment in sent.so_far]
-        return [*traced, *project.inheritance.shipments(), *project.presumed.shipments()]
+        others = (project.inheritance, project.presumed, project.sightings)
+        return [*traced, *(each for part in others for each in part.shipments())]
 
     def sent_by(self, crossing: Crossing) -> list[Shipment]:
         calls, attributes = self.project.calls, self.project.attributes

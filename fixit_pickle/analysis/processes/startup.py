@@ -88,6 +88,7 @@ class Startup(ProcessPart):
                 yield from ((Step(call, note, kind=kind), node) for call in calls)
             elif kind:
                 yield from ((Step(e, note, kind=kind), node) for e in self._iterations(crossing))
+        yield from ((step, None) for step in project.sightings.starts())
         runners = (name for name, call in project.library.calls.items() if call.runs_loaders)
         for name in runners if project.crossings.loaders else ():
             for call in project.callers.of_library(name):
