@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from fixit_pickle.analysis.flow.gaps import Cause, Gap, watched
+from fixit_pickle.analysis.flow.memo import SPARED
 from fixit_pickle.analysis.flow.values import Step
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.scopes import Module, module_of
@@ -34,6 +35,9 @@ def check(project: Project) -> Iterator[Finding]:
 
 
 def _lost(project: Project) -> Iterator[tuple[ast.AST | None, str, Gap]]:
+    if project.memo.has_run_out:
+        for step in project.startup.steps[:1] or project.crossings.active[:1]:
+            yield step.node, "what workers get and run", SPARED
     for shipment, gap in project.pickling.gaps:
         yield shipment.node if shipment else gap.node, "what gets pickled here", gap
     if not project.pickling.sent_to_workers.gap and (lost := project.worker_code.reachable.gap):

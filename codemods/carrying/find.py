@@ -64,8 +64,7 @@ def is_lost(setting: MadeSetting, script: Script, is_parent_only: IsParentOnly) 
 
 
 def _run_by_pools(project: Project) -> Reachable:
-    sent = project.pickling.to_workers()
-    return project.worker_code.run_by(e for e in sent if e.shipment.kind is Kind.PROCESS)
+    return project.worker_code.of_kinds(frozenset({Kind.PROCESS})).so_far
 
 
 class LostSeed(NamedTuple):
@@ -133,7 +132,9 @@ def _draws_of_workers(script: Script, is_wary: bool) -> dict[str, ast.expr]:
             function.module, script.module
         ):
             continue
-        for effect, cause in project.effects.causes(function):
+        if project.memo.is_spent and project.memo.spares(function.node):
+            break
+        for effect, cause in project.effects.causes(function, is_shallow=True):
             for name in project.flow.names(getattr(cause, "func", cause)) or {"?"}:
                 seeded.update(facts.SEEDS.get(name, ()))
                 generator = facts.GENERATORS.get(name.partition(".")[0])

@@ -41,8 +41,7 @@ def uses_in_workers(project: Project, group: list[Site]) -> Iterator[HandleUse]:
     """The function that makes it sees only the one that it has just made."""
     _require_workers(group)
     kinds = {pickled.shipment.kind for site in group for pickled in site.pickled}
-    sent = project.pickling.sent_to_workers.in_read_code()
-    code = project.worker_code.run_by(each for each in sent if each.shipment.kind in kinds)
+    code = project.worker_code.of_kinds(frozenset(kinds)).in_read_code()
     for site in group:
         maker = scope_of(site.node)
         for use in site.uses.all:

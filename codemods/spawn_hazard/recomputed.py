@@ -30,7 +30,7 @@ def recomputed_globals(project: Project) -> Iterator[Loss]:
     code = project.worker_code.reachable.so_far
     for (home, name), reads in code.globals.items():
         variable = Variable(project.imports.value_of(home), name)
-        if variable in project.inheritance.handed:
+        if variable in project.inheritance.handed or project.memo.is_spent:
             continue
         keys = set(map(key_read, reads))
         sources = [(home, name), *_imported_from(project, home, name)]

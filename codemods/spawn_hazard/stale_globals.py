@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import runs_after
@@ -43,6 +44,8 @@ class StaleSearch:
         for (home, name), reads in self.code.globals.items():
             # What a notebook's own code reads matters only once that code has moved out.
             reads = [read for read in reads if not module_of(read).source.is_notebook]
+            if self.project.memo.is_spent:
+                return
             if reads and not self._guarded_definition(home, name):
                 yield from self._variable(home, name, reads)
         yield from self._class_attributes()
@@ -168,7 +171,7 @@ class StaleSearch:
     def _class_attributes(self) -> Iterator[Loss]:
         """`Dataset.size = n` is not pickled with an instance."""
         project = self.project
-        for cls in self.code.classes:
+        for cls in takewhile(lambda _: not project.memo.is_spent, self.code.classes):
             holders = list(project.references.of_definition(cls))
             for method in cls.children:
                 if "classmethod" in method.decorators and method.receiver_parameter:
@@ -195,7 +198,7 @@ class StaleSearch:
     def _shared_containers(self) -> Iterator[Loss]:
         """`self.cache[k] = v` fills a dict of the class, which is not pickled either."""
         project, functions = self.project, self.code.functions
-        for cls in self.code.classes:
+        for cls in takewhile(lambda _: not project.memo.is_spent, self.code.classes):
             for name, bindings in cls.bindings.items():
                 value = assigned_expression(bindings[0])
                 if not isinstance(value, ast.Dict | ast.List | ast.Call) or cls.decorators:

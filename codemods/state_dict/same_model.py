@@ -160,7 +160,7 @@ def _loses_nothing(
     if all(start(n) > start(load) and not shared_loops(n, load) for n in reads):
         return True
     later = [c for c in scope.calls if runs_after(c, load) or shared_loops(c, load)]
-    run = (n for call in later for n in project.call_graph.code_run_by(call).everywhere())
+    run = (n for call in later for n in project.call_graph.all_code_run_by(call))
     is_kept = any(
         c and isinstance(v, Class)
         for n in reads

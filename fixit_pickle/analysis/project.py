@@ -23,16 +23,35 @@ from .syntax.scopes import Module
 from .syntax.word_index import WordIndex
 
 
+def _fuel_for(tree: SourceTree) -> int:
+    """Ample for a repository of ordinary size, and in step with parsing for a large one."""
+    lines = sum(source.text.count("\n") for source in tree.files)
+    return max(300_000 - 2 * lines, lines // 25)
+
+
 class Project(BehaviourLayer):
     """Nothing is worked out until it is asked for, and then only once."""
 
     evidence = Evidence()
 
     @classmethod
-    def of(cls, tree: SourceTree, settings: Settings, evidence: Evidence | None = None) -> Project:
+    def of(
+        cls,
+        tree: SourceTree,
+        settings: Settings,
+        evidence: Evidence | None = None,
+        is_edited: bool = True,
+    ) -> Project:
         modules = {source.path: Module(source) for source in (*tree.files, *tree.readers)}
         searched = (module for module in modules.values() if not helper_in(module))
-        project = cls(tree, settings, modules, Memo(), WordIndex(searched), Library(settings))
+        project = cls(
+            tree,
+            settings,
+            modules,
+            Memo(_fuel_for(tree), is_edited),
+            WordIndex(searched),
+            Library(settings),
+        )
         project.evidence = evidence or project.evidence
         return project
 

@@ -52,7 +52,7 @@ class Plan:
 
 def check(root: Path, settings: Settings) -> Report:
     rules = selected_rules(settings)
-    with _analysing(root, settings) as project:
+    with _analysing(root, settings, is_edited=False) as project:
         found: list[Diagnostic] = []
         for rule in rules:
             result = run_round(rule, project, {})
@@ -91,7 +91,7 @@ def make_plan(
 
 @contextlib.contextmanager
 def _analysing(
-    root: Path, settings: Settings, evidence: Evidence | None = None
+    root: Path, settings: Settings, evidence: Evidence | None = None, is_edited: bool = True
 ) -> Iterator[Project]:
     # Syntax trees are millions of objects that all stay alive: collecting only costs time.
     was_collecting, limit = gc.isenabled(), sys.getrecursionlimit()
@@ -99,7 +99,7 @@ def _analysing(
     try:
         tree = read_tree(root.resolve(), settings)
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-        yield Project.of(tree, settings, evidence)
+        yield Project.of(tree, settings, evidence, is_edited)
     finally:
         announce("")
         sys.setrecursionlimit(limit)

@@ -64,7 +64,8 @@ def _findings(rule: Rule, project: Project) -> list[Finding]:
     """If the rule crashes, those up to there, and one that says so."""
     found: list[Finding] = []
     try:
-        watched(lambda: found.extend(map(_checked, rule.check(project))))
+        with project.memo.task(rule.name):
+            watched(lambda: found.extend(map(_checked, rule.check(project))))
     except Refusal:
         raise
     except Exception as error:

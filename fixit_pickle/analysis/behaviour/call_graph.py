@@ -17,6 +17,7 @@ from ..syntax.scopes import Module, Scope, module_of, scope_of
 
 _MAX_ENTRIES = 400
 # What Python calls on an object for `x[i]` and `for _ in x`.
+_FEW_FUNCTIONS = 20
 _INDEXING, _ITERATING = ("__getitem__",), ("__iter__", "__next__", "__getitem__")
 
 
@@ -43,18 +44,23 @@ class CallGraph(Part):
                 found += [each for each in inner if each not in found]
         return [value for value in found if not is_partial(value)]
 
-    def code_run_by(self, root: ast.AST | Scope) -> Answer[list[ast.AST]]:
-        """The calls and loops that running a statement, an expression or a function may reach."""
-        return watched(lambda: self._code_run_by(root))
-
-    def _code_run_by(self, root: ast.AST | Scope) -> list[ast.AST]:
+    def code_run_by(self, root: ast.AST | Scope, is_shallow: bool) -> tuple[list[ast.AST], bool]:
+        """The calls and loops that running some code may reach, and whether those are all."""
         found: list[ast.AST] = []
         pending, seen = [root], {root}
-        for each in pending:
+        for each in pending[:1] if is_shallow else pending:
+            if len(seen) > _FEW_FUNCTIONS and self.memo.is_thrifty:
+                return found, False
             nodes, functions = self._step(each)
             found += nodes
             pending += [function for function in functions if function not in seen]
             seen.update(functions)
+        return found, True
+
+    def all_code_run_by(self, root: ast.AST) -> list[ast.AST]:
+        found, is_whole = self.code_run_by(root, is_shallow=False)
+        if not is_whole:
+            self.memo.spares(root)
         return found
 
     def functions_run_by(self, roots: list[Scope]) -> Answer[list[Scope]]:
@@ -62,8 +68,11 @@ class CallGraph(Part):
 
         def search() -> list[Scope]:
             found = list(dict.fromkeys(roots))
+            seen = set(found)
             for function in found:
-                found += [each for each in self._step(function)[1] if each not in found]
+                called = self._step(function)[1]
+                found += [each for each in called if each not in seen]
+                seen.update(called)
             return found
 
         return watched(search)

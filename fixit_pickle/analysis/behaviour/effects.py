@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..flow.calls import direct_argument
@@ -50,9 +51,17 @@ class SideEffects(Part):
             found.setdefault(effect, cause)
         return found
 
-    def causes(self, code: ast.AST | Scope) -> Iterator[tuple[Effect, ast.expr]]:
-        for node in self.project.call_graph.code_run_by(code).so_far:
+    def causes(
+        self, code: ast.AST | Scope, is_shallow: bool = False
+    ) -> Iterator[tuple[Effect, ast.expr]]:
+        """If `is_shallow`, without the repository's functions that it calls."""
+        search = partial(self.project.call_graph.code_run_by, code, is_shallow)
+        nodes, is_whole = watched(search).so_far
+        for node in nodes:
             yield from self._own(node)
+        if not is_whole:
+            call = next((node for node in nodes if isinstance(node, ast.Call)), None)
+            yield from [(Effect.UNKNOWN, call)] if call else []
 
     @query([], is_table=True)
     def _own(self, node: ast.AST) -> list[tuple[Effect, ast.expr]]:

@@ -181,6 +181,8 @@ class Mutations(Part):
 
     @query([])
     def _of_value(self, source: ast.AST, keys: frozenset[Key]) -> list[Mutation]:
+        if self.memo.spares(source):
+            return []
         if self.is_mutable(source) is False:
             return list(self.at(source, keys)) if isinstance(source, ast.expr) else []
         uses = self.project.uses.of(source).in_repository()
@@ -283,6 +285,7 @@ class Mutations(Part):
         subjects = [call.func.value] if isinstance(call.func, ast.Attribute) else []
         return any(c.node is call for node in (*subjects, *call.args) for c in self.at(node))
 
+    @query(None)
     def is_mutable(self, node: ast.AST) -> bool | None:
         """None if that is not known."""
         flow = self.project.flow

@@ -80,9 +80,13 @@ class Reachable:
         for node in (call for scope in function.walk() for call in scope.calls):
             if getattr(node.func, "id", "") == "getattr" and node.args[1:]:
                 names = watched(partial(patterns_of, self._project, node.args[1])).so_far
-                for name in [n for n in self._waiting if any(overlap(each, n) for each in names)]:
-                    if method_of_self(node.args[0]) or ANY not in names:
-                        self._add_methods(name)
+                if method_of_self(node.args[0]) or ANY not in names:
+                    for pattern in names:
+                        waiting = list(self._waiting) if ANY in pattern else [pattern]
+                        for name in (
+                            n for n in waiting if n in self._waiting and overlap(pattern, n)
+                        ):
+                            self._add_methods(name)
 
     def _add_methods(self, name: str) -> None:
         self.attribute_names.add(name)

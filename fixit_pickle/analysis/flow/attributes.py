@@ -13,6 +13,7 @@ from ..syntax.reaching import reaching, surviving
 from ..syntax.scopes import Scope, method_of_self, scope_of
 from .additions import through_wrappers
 from .memo import Part, query, shared_step
+from .references import may_name_module
 from .values import (
     LOST,
     NOTHING,
@@ -39,6 +40,7 @@ from .values import (
 )
 
 _MAX_LIBRARY_CHAIN = 4
+_FEW = 3
 _LITERAL_TYPES: dict[type, str] = {
     **dict.fromkeys((ast.Dict, ast.DictComp), "builtins.dict"),
     **dict.fromkeys((ast.List, ast.ListComp), "builtins.list"),
@@ -101,11 +103,12 @@ class Attributes(Part):
 
     @shared_step
     def _outside_stores(self, holder: Value, name: str) -> list[ast.Attribute]:
-        return [
-            node
-            for node in self.project.references.attribute_stores(name, True)
-            if any(may_be_same(holder, other) for other in self._receivers(node))
-        ]
+        stores = self.project.references.attribute_stores(name, True)
+        if isinstance(holder, RepoModule) and not self.project.references.is_passed_on(holder):
+            stores = [each for each in stores if may_name_module(each.value)]
+        if stores[_FEW:] and self.memo.spares(stores[0]):
+            return []
+        return [s for s in stores if any(may_be_same(holder, r) for r in self._receivers(s))]
 
     def _receivers(self, store: ast.Attribute) -> Flow:
         return self.project.flow.quick_values(store.value).in_read_code()

@@ -72,9 +72,10 @@ class Calls(Part):
         closure: Frame | None = None,
     ) -> Frame:
         """Context beyond a fixed depth is dropped, which bounds the number of frames."""
-        if invocation and _depth(invocation.frame) >= _MAX_FRAME_DEPTH:
+        limit = 1 if self.memo.is_thrifty else _MAX_FRAME_DEPTH
+        if invocation and _depth(invocation.frame) >= limit:
             invocation = invocation._replace(frame=None)
-        if isinstance(receiver, Instance) and _depth(frame_of(receiver)) >= _MAX_FRAME_DEPTH:
+        if isinstance(receiver, Instance) and _depth(frame_of(receiver)) >= limit:
             receiver = without_context(receiver)
         if _depth(closure) > _MAX_FRAME_DEPTH:
             closure = None

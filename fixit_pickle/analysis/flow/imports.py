@@ -218,14 +218,17 @@ class Imports(Part):
         stems = (posixpath.join(home, relative) for home in homes if not self._is_package(home))
         return [self._by_stem[stem] for stem in stems if stem in self._by_stem]
 
+    @query([], is_table=True)
     def importers(self, module: Module) -> list[ast.alias]:
         """Every import, in another file, that names this module."""
         found = (*self._imports(module, IMPORTED_NAME), *self._imports(module, IMPORTED_FROM))
         return list(dict.fromkeys(found))
 
+    @query([], is_table=True)
     def star_importers(self, module: Module) -> list[ast.alias]:
         return [alias for alias in self._imports(module, STAR_IMPORTED) if alias.name == "*"]
 
+    @query([], is_table=True)
     def binders(self, module: Module) -> list[ast.alias]:
         """The imports that give the module itself, or its package, as opposed to its members."""
         return [
@@ -249,12 +252,14 @@ class Imports(Part):
                         found[module].append(alias)
         return found
 
+    @query(True, is_table=True)
     def is_loaded_by(self, module: Module, script: Module) -> bool:
         """Whether a script may import a module. One that nothing names may be in a registry."""
-        pending = [module]
+        pending, seen = [module], {module}
         for each in pending:
             found = dict.fromkeys(map(module_of, self.importers(each)))
             if each is script or not (found or each.mentions("__main__")):
                 return True
-            pending += [importer for importer in found if importer not in pending]
+            pending += [importer for importer in found if importer not in seen]
+            seen.update(found)
         return False

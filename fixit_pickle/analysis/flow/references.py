@@ -115,18 +115,33 @@ class References(Part):
             *self.project.imports.star_importers(module),
         ]
 
+    @query(True, is_table=True)
+    def is_passed_on(self, package: RepoModule) -> bool:
+        """Whether code may hold the module itself under another name. It goes by spelling."""
+        module, word = package.module, package.stem.rpartition("/")[2]
+        if not module or module.source.is_notebook or not self.project.imports.importers(module):
+            return bool(module)
+        for alias in self.project.imports.binders(module):
+            for node in module_of(alias).index.names.get(bound_name(alias), ()):
+                top: ast.expr = node
+                while not alias.asname and last_name(top) != word and (inner := member_of(top)):
+                    top = inner
+                if not member_of(top) and not _is_looked_into(top):
+                    return True
+        return False
+
     @query({})
     def _reads_once_passed_on(self, module: Module) -> dict[str, list[ast.Attribute]]:
         """The `opt.name` of code that was handed the module itself."""
         project, itself = self.project, self.project.imports.value_of(module)
         passed = []
-        for alias in project.imports.binders(module):
+        for alias in project.imports.binders(module) if self.is_passed_on(itself) else ():
             for node in self.reads(alias):
                 while itself not in project.flow.values(node) and (member := member_of(node)):
                     node = member
                 if not member_of(node) and itself in project.flow.values(node):
                     passed.append(node)
-        return self._members_used(passed)
+        return {} if passed and self.memo.spares(passed[0]) else self._members_used(passed)
 
     def _members_used(self, objects: Iterable[ast.expr]) -> dict[str, list[ast.Attribute]]:
         found = defaultdict(list)
@@ -207,7 +222,9 @@ class References(Part):
             for node in module.index.attributes.get(name, ())
             if _is_load(node) and (m := method_of_self(node.value)) and m.owner_class in family
         ]
-        if self._is_widespread(name):
+        if self.memo.is_thrifty and len(self.project.spelling(name, READ_FROM_OUTSIDE)) > 1:
+            self.memo.spares(cls.node)
+        elif self._is_widespread(name):
             if name not in _COMMON_METHODS:
                 lose(cls.node, f"more than {_MAX_FILES_TO_ASK} files read a `.{name}`")
             found += (node for each in family for node in self._members_of(each).get(name, ()))
@@ -298,6 +315,8 @@ class References(Part):
         holders = dict.fromkeys(map(without_context, flow.values(store.value)))
         loads = scope_of(store).module.index.attributes[store.attr]
         found = [n for n in loads if scope_of(n) is scope_of(store) and dotted(n) == dotted(store)]
+        if self.memo.spares(store):
+            return list(filter(_is_load, found))
         if len(self.project.mentioning(f".{store.attr}")) <= _MAX_FILES_TO_ASK:
             for node in self.attribute_loads(store.attr):
                 receivers = flow.quick_values(node.value).in_read_code()
@@ -369,6 +388,11 @@ def _may_be_handed_back(value: Value) -> bool:
             value.name.startswith("torch.utils.data.") or effect_of(value.name) is Effect.UNKNOWN
         )
     return effect_of(value.name) is Effect.UNKNOWN and value.name.rpartition(".")[2].islower()
+
+
+def _is_looked_into(module: ast.expr) -> bool:
+    call = parent(module)
+    return isinstance(call, ast.Call) and last_name(call.func) in ("getattr", "hasattr", "dir")
 
 
 def _is_load(node: ast.Attribute) -> bool:

@@ -30,7 +30,7 @@ from .memo import Part, query, shared_step
 from .references import name_bound_by
 from .values import Class, External, Flow, Frame, Value, invocation_of, origin
 
-_MAX_STATES = 3_000
+_MAX_STATES, _FEW_STATES = 3_000, 40
 _MAX_NESTING = 3
 _MAX_CALLERS = 3
 _SEARCH_STEPS = 3_000
@@ -109,6 +109,8 @@ class Uses(Part):
                     uses[step] = None
                 elif step in seen:
                     continue
+                elif len(seen) > _FEW_STATES and self.memo.spares(start):
+                    return list(uses)
                 elif len(seen) > _MAX_STATES:
                     lose(start, f"it goes to more than {_MAX_STATES} places")
                 else:

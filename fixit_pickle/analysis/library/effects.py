@@ -198,5 +198,6 @@ def _matches(name: str, pattern: str) -> bool:
     return fnmatch.fnmatchcase(name, pattern)
 
 
+@cache
 def is_immutable_result(name: str) -> bool:
     return bool(re.fullmatch(_IMMUTABLE_RESULTS, name))

@@ -36,7 +36,15 @@ from ..library.framework_calls import DATA_MODULE, MODEL
 from ..library.inheritance import REBUILT_BY
 from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, USED_UP_AS, USED_UP_BY
 from ..library.values import CONSUME_ARGUMENT
-from ..syntax.nodes import assigned_expression, block_of, is_none, last_name, parent, statement_of
+from ..syntax.nodes import (
+    assigned_expression,
+    block_of,
+    is_none,
+    last_name,
+    parent,
+    start,
+    statement_of,
+)
 from ..syntax.scopes import Scope, method_of_self, scope_of
 from .getstate import pickled_state
 from .part import ProcessPart
@@ -256,16 +264,22 @@ class Holdings(ProcessPart):
         method = scope_of(statement)
         if not method.owner_class:
             return False
-        block = block_of(statement)
-        for later in block[block.index(statement) + 1 :]:
-            call = later.value if isinstance(later, ast.Expr) else None
-            if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
-                callee = self.project.classes.method(method.owner_class, call.func.attr)
-                if callee and method_of_self(call.func.value) and _resets(callee, name):
-                    return True
-            if any(parent(store) is later for store in _resets(method, name)):
-                return True
-        return False
+        classes = self.project.classes
+        stores = classes.self_stores(method.owner_class).get(name, ())
+        clearing = [parent(store) for store in stores if _resets(store)]
+        for call in method.calls if self._is_ever_reset(method.owner_class, name) else ():
+            if isinstance(call.func, ast.Attribute) and method_of_self(call.func.value):
+                callee = classes.method(method.owner_class, call.func.attr)
+                if callee and any(s.attr == name and _resets(s) for s in callee.attribute_stores):
+                    clearing.append(parent(call))
+        later = [each for each in clearing if start(each) > start(statement)]
+        return any(each in block_of(statement) for each in later)
+
+    def _is_ever_reset(self, cls: Scope, name: str) -> bool:
+        classes = self.project.classes
+        return any(
+            _resets(s) for c in classes.mro(cls) for s in classes.self_stores(c).get(name, ())
+        )
 
 
 def recipe_of(cls: Scope) -> ast.Call | None:
@@ -274,13 +288,8 @@ def recipe_of(cls: Scope) -> ast.Call | None:
     return next((call for call in calls if last_name(call.func).startswith(REBUILT_BY)), None)
 
 
-def _resets(method: Scope, name: str) -> list[ast.Attribute]:
-    return [
-        store
-        for store in method.attribute_stores
-        if store.attr == name
-        and (isinstance(store.ctx, ast.Del) or is_none(assigned_expression(store)))
-    ]
+def _resets(store: ast.Attribute) -> bool:
+    return isinstance(store.ctx, ast.Del) or is_none(assigned_expression(store))
 
 
 def _may_keep_functions(made: Made) -> bool:

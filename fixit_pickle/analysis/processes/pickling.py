@@ -102,8 +102,10 @@ class Pickling(ProcessPart):
 
     @cached_property
     def _walk(self) -> tuple[list[Pickled], list[tuple[Shipment | None, Gap]]]:
-        shipments = watched(self.project.crossings.shipments)
-        found, gaps = self.held_by(shipments.so_far)
+        with self.memo.task("what is sent"):
+            shipments = watched(self.project.crossings.shipments)
+        with self.memo.task("what that holds"):
+            found, gaps = self.held_by(shipments.so_far)
         return found, [*gaps, *([(None, shipments.gap)] if shipments.gap else [])]
 
     def held_by(
@@ -123,6 +125,7 @@ class Pickling(ProcessPart):
             for pickled in pending:
                 children = watched(partial(self._children, pickled, seen))
                 pending += children.so_far
+                self.memo.charge(len(children.so_far))
                 gaps += [(pickled.shipment, children.gap)] if children.gap else []
             found += pending
         return found, gaps
@@ -132,7 +135,8 @@ class Pickling(ProcessPart):
         source = made.cls.scope if isinstance(made, Instance) else None
         shipment = pickled.shipment
         contexts = seen.setdefault((origin(made), source, shipment.kind, shipment.pickler), set())
-        if made not in contexts and len(contexts) >= _MAX_CONTEXTS and origin(made):
+        limit = 1 if self.memo.is_thrifty else _MAX_CONTEXTS
+        if made not in contexts and len(contexts) >= limit and origin(made):
             made = without_context(made)
         if made in contexts:
             return []

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from ..flow.gaps import Answer, watched
+from ..flow.memo import query
 from ..flow.values import Class, Instance, Invocation, Step, StepKind, constants
 from ..library.boundaries import PROCESS, START_METHOD_CHOICES, Kind
 from ..syntax.nodes import call_taking, last_name, method_call_on, under_main_guard
@@ -28,27 +30,45 @@ _LOOKS_ONLY = {
 }
 
 
+class _Makers(NamedTuple):
+    nodes: list[ast.AST]
+    homes: frozenset[Module]
+    # Whether any file may get at what they make.
+    is_shared: bool
+
+
 class Startup(ProcessPart):
     @cached_property
     def by_module(self) -> Answer[dict[Module, dict[ast.AST, Step]]]:
         """For each module, its module-level expressions that start processes."""
-        return watched(self._by_module)
+        with self.memo.task("what starts processes"):
+            return watched(self._by_module)
 
     def _by_module(self) -> dict[Module, dict[ast.AST, Step]]:
         found: dict[Module, dict[ast.AST, Step]] = {}
         entries = self.project.call_graph.entries
-        for start, origin in self._starts():
-            makers = entries(origin) if origin else {}
-            homes = set(map(module_of, makers))
+        origins: dict[ast.AST, tuple[Step, dict[ast.AST | None, None]]] = {}
+        for start, origin in self._found_starts.everywhere():
+            origins.setdefault(start.node, (start, {}))[1][origin] = None
+        for start, made_at in origins.values():
+            # For each loader or process, the top-level code that leads to its making.
+            ways = [self._makers(origin) for origin in made_at]
             for entry, step in entries(start.node).items():
                 module = module_of(entry)
-                if makers and all(_is_made_later(each, entry) for each in makers):
-                    continue
-                # A shared function that loops over a loader starts nothing for a script whose own
-                # loader has no workers.
-                if not homes or any(self._may_use(module, home) for home in homes):
-                    found.setdefault(module, {}).setdefault(entry, start._replace(earlier=step))
+                if entry not in found.get(module, ()) and any(_may_start(entry, w) for w in ways):
+                    found.setdefault(module, {})[entry] = start._replace(earlier=step)
         return found
+
+    @query(_Makers([], frozenset(), True), is_table=True)
+    def _makers(self, origin: ast.AST | None) -> _Makers:
+        nodes = list(self.project.call_graph.entries(origin)) if origin else []
+        homes = frozenset(map(module_of, nodes))
+        return _Makers(nodes, homes, not homes or any(map(self.project.imports.importers, homes)))
+
+    @cached_property
+    def _found_starts(self) -> Answer[list[tuple[Step, ast.AST | None]]]:
+        with self.memo.task("where processes start"):
+            return watched(lambda: list(self._starts()))
 
     def never_forks(self, script: Module) -> bool:
         """Whether it spawns its processes on every platform, so that none inherits a thing."""
@@ -65,10 +85,7 @@ class Startup(ProcessPart):
     @cached_property
     def steps(self) -> list[Step]:
         """Each place that starts processes, whether or not a script leads there."""
-        return watched(lambda: [step for step, _ in self._starts()]).so_far
-
-    def _may_use(self, module: Module, home: Module) -> bool:
-        return home is module or bool(self.project.imports.importers(home))
+        return list(dict.fromkeys(step for step, _ in self._found_starts.so_far))
 
     def _starts(self) -> Iterator[tuple[Step, ast.AST | None]]:
         project = self.project
@@ -149,6 +166,13 @@ class Startup(ProcessPart):
             if not module.mentions("__main__") and not self.project.imports.importers(module):
                 if isinstance(entry, ast.expr):
                     yield entry
+
+
+def _may_start(entry: ast.AST, makers: _Makers) -> bool:
+    """A shared loop over a loader starts nothing for a script whose own loader has no workers."""
+    if not makers.is_shared and module_of(entry) not in makers.homes:
+        return False
+    return not makers.nodes or not all(_is_made_later(each, entry) for each in makers.nodes)
 
 
 def _is_made_later(maker: ast.AST, entry: ast.AST) -> bool:

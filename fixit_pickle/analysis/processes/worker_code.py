@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..behaviour.reachable import Reachable
 from ..flow.gaps import Answer, watched
 from ..flow.values import Class, Function
-from ..library.boundaries import Pickler
+from ..library.boundaries import TO_WORKERS, Kind, Pickler
 from ..syntax.nodes import call_of
 from ..syntax.scopes import Module
 from .part import ProcessPart
@@ -16,12 +16,24 @@ from .pickling import Held, Pickled
 
 
 class WorkerCode(ProcessPart):
-    @cached_property
+    @property
     def reachable(self) -> Answer[Reachable]:
-        return watched(self._reachable)
+        return self.of_kinds(frozenset(TO_WORKERS))
 
-    def _reachable(self) -> Reachable:
+    def of_kinds(self, kinds: frozenset[Kind]) -> Answer[Reachable]:
+        """What the workers of loaders run, or those of pools and processes."""
+        if kinds not in self._by_kinds:
+            with self.memo.task("what workers run"):
+                self._by_kinds[kinds] = watched(partial(self._reachable, kinds))
+        return self._by_kinds[kinds]
+
+    @cached_property
+    def _by_kinds(self) -> dict[frozenset[Kind], Answer[Reachable]]:
+        return {}
+
+    def _reachable(self, kinds: frozenset[Kind]) -> Reachable:
         sent = self.project.pickling.sent_to_workers.in_read_code()
+        sent = [each for each in sent if each.shipment.kind in kinds]
         code = self.run_by(sent)
         others = [each for each in sent if each.shipment.pickler is not Pickler.CLOUDPICKLE]
         if len(others) < len(sent):
@@ -34,6 +46,8 @@ class WorkerCode(ProcessPart):
     def at_most(self, script: Module) -> Reachable:
         """Past a lost trail, workers may run all but the functions that the script only calls."""
         if not self.reachable.gap:
+            return self.reachable.so_far
+        if self.memo.spares(script.scope.node):
             return self.reachable.so_far
         modules, imports = self.project.modules.values(), self.project.imports
         tops = [s for m in modules if imports.is_loaded_by(m, script) for s in m.scope.children]

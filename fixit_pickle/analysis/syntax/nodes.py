@@ -177,7 +177,11 @@ def is_docstring(statement: ast.stmt) -> bool:
 
 
 def is_main_guard(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and _tests_for_main(node.test)
+    if not isinstance(node, ast.If):
+        return False
+    if "is_guard" not in vars(node):
+        vars(node)["is_guard"] = _tests_for_main(node.test)
+    return bool(vars(node)["is_guard"])
 
 
 def _tests_for_main(test: ast.expr) -> bool:
