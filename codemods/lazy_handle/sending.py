@@ -13,7 +13,7 @@ from fixit_pickle.analysis.syntax.scopes import scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
 from .sites import Site
-from .uses import INERT, TEST, HandleUse
+from .uses import INERT, OTHER, TEST, HandleUse
 
 DESCRIPTIONS = {
     "left_behind": "No worker uses it, so workers get a stand-in that raises if one ever does.",
@@ -44,7 +44,13 @@ def uses_in_workers(project: Project, group: list[Site]) -> Iterator[HandleUse]:
     code = project.worker_code.of_kinds(frozenset(kinds)).in_read_code()
     for site in group:
         maker = scope_of(site.node)
-        for use in site.uses.all:
+        uses = list(site.uses.all)
+        # One that only hands it on, as `return self.file` does, needs it too.
+        stores = {p.place for each in site.pickled if (p := each.nearest_attribute())}
+        for store in (each for each in stores if isinstance(each, ast.Attribute)):
+            reads = set(project.references.reads_of_store(store)) - {use.node for use in uses}
+            uses += (HandleUse(read, OTHER, True) for read in reads)
+        for use in uses:
             scope = scope_of(use.node)
             if scope in code.functions and not (scope is maker and maker.name == "__init__"):
                 yield use

@@ -2,7 +2,7 @@
 
 import ast
 
-from fixit_pickle.analysis.flow.gaps import Cause, inherit
+from fixit_pickle.analysis.flow.gaps import Cause, inherit, watched
 from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import origin
 from fixit_pickle.analysis.library.boundaries import Kind
@@ -30,9 +30,11 @@ def moved_model(project: Project, closure: Scope, name: str) -> ast.expr | None:
     reads = [read for read in closure.free_reads() if read.id == name]
     if not loader or not reads:
         return None
-    captured = loader._replace(flow=project.flow.values(reads[0]), is_dataset=False)
+    # A model that too tangled a trail hides makes a spawned worker fail, as it does today.
+    given = watched(lambda: project.flow.values(reads[0])).so_far
+    captured = loader._replace(flow=given, is_dataset=False)
     held, gaps = project.pickling.held_by([captured])
-    inherit(next((gap for _, gap in gaps if gap.cause is not Cause.OUTSIDE), None))
+    inherit(next((gap for _, gap in gaps if gap.cause is Cause.UNREAD), None))
     for each in held:
         made = origin(each.value)
         if made and each.held is not Held.CLASS and role_of(project, each.value) is Role.MODEL:

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from fixit_pickle.analysis.flow.values import Class, Function, Instance
+from fixit_pickle.analysis.flow.values import Class, Instance
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
@@ -11,6 +11,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     constant_key,
     defaults,
     last_name,
+    member_of,
     parent,
     positional_parameters,
 )
@@ -61,10 +62,13 @@ def names_for_factory(scope: Scope) -> list[str]:
 
 
 def is_name_read(project: Project, scope: Scope) -> bool:
-    """Whether the program looks at the `__name__` of a function or class."""
+    """Whether the program may look at the `__name__` of a function or class."""
     family = project.classes.mro(scope) if scope.is_class else []
     if any(getattr(n, "attr", "") == "__name__" for cls in family for n in ast.walk(cls.node)):
         return True
+    if not family:
+        members = (member_of(use) for use in project.uses.of_itself(scope.node).in_read_code())
+        return any(member and member.attr == "__name__" for member in members)
     for module in project.mentioning(".__name__"):
         for read in module.index.attributes.get("__name__", ()):
             holder = read.value
@@ -72,9 +76,12 @@ def is_name_read(project: Project, scope: Scope) -> bool:
                 holder = holder.args[0]
             elif isinstance(holder, ast.Attribute) and holder.attr == "__class__":
                 holder = holder.value
-            for value in project.flow.values(holder):
+            found = project.flow.quick_values(holder)
+            if found.gap:
+                return True
+            for value in found.so_far:
                 definition = value.cls if isinstance(value, Instance) else value
-                if isinstance(definition, Function | Class) and definition.scope is scope:
+                if isinstance(definition, Class) and definition.scope is scope:
                     return True
     return False
 

@@ -196,7 +196,13 @@ def _needs_function(call: ast.Call) -> bool:
 def _decorated_by(project: Project, maker: Scope) -> ast.AST | None:
     """A definition that has this function, or one around it, as a decorator."""
     while maker.is_function and maker.outer:
-        for read in project.references.of_definition(maker):
+        references = project.references
+        reads = (
+            references.attribute_loads(maker.name)
+            if maker.owner_class
+            else references.reads(maker.node)
+        )
+        for read in reads:
             decorator = call_of(read) or read
             if decorator in getattr(parent(decorator), "decorator_list", ()):
                 return parent(decorator)
@@ -210,6 +216,7 @@ def _becomes_method(project: Project, function: Scope) -> bool:
             if scope_of(assignment).is_class:
                 return True
             holders = [t.value for t in assignment.targets if isinstance(t, ast.Attribute)]
+            holders = [h for h in holders if not method_of_self(h) or last_name(h) != "self"]
             if any(isinstance(v, Class) for h in holders for v in project.flow.values(h)):
                 return True
     return False

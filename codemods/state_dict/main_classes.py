@@ -14,8 +14,6 @@ from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
     is_main_guard,
-    last_name,
-    parent,
 )
 from fixit_pickle.analysis.syntax.scopes import Scope, module_of
 from fixit_pickle.engine.decision import decided
@@ -71,15 +69,8 @@ def _pickles(project: Project) -> Iterator[tuple[ast.expr, Flow, ast.expr]]:
         written = path_patterns(project, dump, Slot(1, "file"))
         for load in project.callers.of_library("pickle.load"):
             read = path_patterns(project, load, Slot(0, "file"))
-            is_same = any(best_match(written, each) >= PathMatch.SIMILAR for each in read)
-            if is_same or _has_namesake(dump.node, load.node):
+            if any(best_match(written, each) >= PathMatch.SIMILAR for each in read):
                 yield dump.node, project.calls.argument(dump, Slot(0, "obj")).flow, load.node
-
-
-def _has_namesake(dump: ast.expr, load: ast.expr) -> bool:
-    """`dump(vocab, f)` and `vocab = load(f)`, where flags give the paths."""
-    saved = [last_name(each) for each in getattr(dump, "args", ())[:1]]
-    return any(saved) and saved == list(map(last_name, getattr(parent(load), "targets", ())))
 
 
 def _fix(project: Project, cls: Scope, load: ast.expr) -> Fix:

@@ -208,7 +208,7 @@ def test_a_read_by_another_constructor_may_be_in_the_worker():
         ("sqlite3", "self.db = sqlite3.connect(':memory:')", "self.db.commit()", "only in this"),
         ("zipfile", "self.z = zipfile.ZipFile('a', 'w')", "self.z.writestr('a', '')", "writing"),
         ("tarfile", "self.tar = tarfile.open('a')", "return self.tar.next()", "first use"),
-        ("gzip", "self.f = gzip.open('a')", "return self.f.read()", "first use"),
+        ("gzip", "self.f = gzip.open('a')", "return self.f.read()", "position"),
         ("threading", "self.done = threading.Event()", "return self.done.wait()", "counterpart"),
     ],
 )

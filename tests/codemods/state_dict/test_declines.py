@@ -30,8 +30,8 @@ def test_declined(train, predict, because):
     assert_declined(repo(train=train, predict=predict), RULE, because)
 
 
-def test_a_load_in_a_notebook():
-    source = '["import torch\\n", "torch.load(\'m.pt\').eval()"]'
+def test_a_load_in_a_notebook_that_runs_by_itself():
+    source = '["import torch, google.colab\\n", "torch.load(\'m.pt\').eval()"]'
     notebook = f'{{"nbformat": 4, "cells": [{{"cell_type": "code", "source": {source}}}]}}'
     assert_declined(FILES | {"demo.ipynb": notebook}, RULE, "demo.ipynb")
 
