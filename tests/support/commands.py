@@ -3,14 +3,17 @@
 import os
 import shutil
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
+
+import pytest
 
 from .trees import write_files
 
-COMMAND = shutil.which("fixit-pickle", path=Path(sys.executable).parent) or "fixit-pickle"
+COMMAND = shutil.which("fixit-pickle", path=sysconfig.get_path("scripts")) or "fixit-pickle"
 GIT_ENV = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
+    # Git for Windows knows this name too, and may refuse `nul`.
+    "GIT_CONFIG_GLOBAL": "/dev/null",
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_AUTHOR_NAME": "Test",
     "GIT_AUTHOR_EMAIL": "test@example.com",
@@ -42,11 +45,21 @@ def tool(*args, cwd=None, env=None, input=None):
     done.stdout, done.stderr = (
         s.decode(errors="surrogateescape") for s in (done.stdout, done.stderr)
     )
-    assert "fixit_pickle/cli/__init__.py" not in done.stderr, done.stderr
+    done.stderr = done.stderr.replace(os.linesep, "\n")
+    # A patch has its files' own line ends.
+    if not done.stdout.startswith("diff --git"):
+        done.stdout = done.stdout.replace(os.linesep, "\n")
+    assert os.path.join("fixit_pickle", "cli", "__init__.py") not in done.stderr, done.stderr
     return done
 
 
+def require_git():
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+
+
 def git(repo, *args):
+    require_git()
     done = subprocess.run(
         ["git", *map(str, args)], cwd=repo, env={**os.environ, **GIT_ENV}, capture_output=True
     )

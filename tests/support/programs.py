@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import functools
 import json
+import multiprocessing
 import os
 import shlex
 import signal
@@ -12,11 +13,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
+
+from fixit_pickle.process_tree import ProcessTree
+
 from .trees import as_files, findings, rewrite, temporary_tree, write_files
 
 TIMEOUT_S = 240
 START_METHOD_HOOK = Path(__file__).parent / "startmethod"
-START_METHODS = ("spawn", "forkserver", "fork")
+HAS_FORK = "fork" in multiprocessing.get_all_start_methods()
+START_METHODS = ("spawn", "forkserver", "fork") if HAS_FORK else ("spawn",)
 
 
 class ProgramFailed(AssertionError):
@@ -29,6 +35,9 @@ def run_python(command, cwd, method, warm=False, seed=None):
     A `warm` run is forked from a process that has imported torch, which saves seconds. Only such
     a run takes a `seed`, for the generators of torch, numpy and random.
     """
+    if method not in START_METHODS:
+        pytest.skip(f"needs {method}")
+    warm = warm and HAS_FORK
     words = shlex.split(command)
     env = dict(
         os.environ,
@@ -49,7 +58,7 @@ def run_python(command, cwd, method, warm=False, seed=None):
         err.seek(0)
         if code:
             raise ProgramFailed(f"{method}: {command}\n{err.read().decode(errors='replace')}")
-        return out.read().decode()
+        return out.read().decode().replace(os.linesep, "\n")
 
 
 def _run_cold(words, cwd, env, out, err):
@@ -65,8 +74,12 @@ def _run_cold(words, cwd, env, out, err):
     )
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(TIMEOUT_S)
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+    if sys.platform == "win32":
+        ProcessTree(process.pid).terminate(0)
+    else:
+        # macOS says "not permitted" of a group in which all have ended.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
     return process.wait()
 
 
@@ -102,11 +115,14 @@ def output_of(files, method, run=("train.py",), setup=(), original=None, may_be_
 
 
 def assert_repaired(files, *rules, run=("train.py",), setup=(), **settings):
-    """The rewritten program prints, under each start method, what the original did under fork."""
-    expected = output_of(files, "fork", run, setup)
-    assert expected.strip(), "the program prints nothing"
+    """The rewritten program prints, under each start method, what the original did under fork.
+
+    Without fork there is nothing to compare with, and it only has to run to its end.
+    """
     after = rewrite(files, *rules, **settings)
     assert findings(after, *rules, **settings) == []
-    for method in START_METHODS:
-        assert output_of(after, method, run, setup, original=files) == expected, method
+    printed = {each: output_of(after, each, run, setup, original=files) for each in START_METHODS}
+    assert printed["spawn"].strip(), "the program prints nothing"
+    if HAS_FORK:
+        assert printed == dict.fromkeys(START_METHODS, output_of(files, "fork", run, setup))
     return after

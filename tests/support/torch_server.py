@@ -68,6 +68,6 @@ for line in sys.stdin:
         become(**json.loads(line))
         leave()
     status = os.waitpid(child, 0)[1]
-    with contextlib.suppress(ProcessLookupError):
+    with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(child, signal.SIGKILL)
     print(os.waitstatus_to_exitcode(status), flush=True)
