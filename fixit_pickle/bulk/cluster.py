@@ -17,6 +17,7 @@ import distributed
 
 from ..engine.registry import GROUP
 from ..errors import Refusal
+from ..source.git import require_git
 from .address import without_secrets
 from .failure import Failure
 from .files import remove_tree
@@ -146,6 +147,7 @@ def _on_worker(repository: Repository, recipe: Recipe, timeout: float, expected:
     # A worker that lacks one of an organisation's own rules would call repositories clean.
     if _installation() != expected:
         raise Refusal(f"a worker has {_installation()}, not {expected}")
+    require_git()
     if repository.is_local and not os.path.isdir(repository.url):
         return None
     scratch = Path(tempfile.mkdtemp(dir=_dask.get_worker().local_directory))

@@ -5,7 +5,6 @@ PyGithub's own retries are off: they resend a POST after a 502, and give up on a
 
 import contextlib
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -16,7 +15,7 @@ from requests import RequestException
 from requests.utils import parse_header_links
 
 from .failure import Failure
-from .host import HostedRepository, Proposal, PullRequest
+from .host import HostedRepository, Proposal, PullRequest, Rejected
 from .pacing import Clock, Pacer
 
 ATTEMPTS = 4
@@ -24,28 +23,23 @@ _PAGE_SIZE = 100
 _DEFAULT_WAIT = 60.0
 # The longest of GitHub's windows is an hour.
 _LONGEST_WAIT = 3700.0
-# To go on asking while limited gets a token banned.
-_MAX_LIMITED_IN_A_ROW = 3 * ATTEMPTS
-# A 403 that no wait cures.
-_FORBIDDEN = re.compile(
-    r"not accessible|archived|permission|must have|SAML|forbids|allow list", re.I
-)
+# From a minute, doubled each time, these outlast that hour. To go on asking gets a token banned.
+_MAX_WAITS = 6
+_SAYS_LIMITED = re.compile(r"rate limit|abuse detection|submitted too quickly", re.I)
 
-
-class _Rejected(Failure):
-    """The server answered, and asking again would not help."""
-
-    def __init__(self, status: int, said: str) -> None:
-        super().__init__(f"GitHub answered {status}: {said}")
-        self.status = status
+_Fields = dict[str, Any] | None
 
 
 class _Passing(Failure):
-    """Worth another try. Without `wait`, the request may or may not have taken effect."""
+    """Worth another try. The request may or may not have taken effect."""
 
-    def __init__(self, message: str, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.wait = wait
+
+class _Limited(Exception):
+    """The request had no effect, and nor will any other before the wait is over."""
+
+    def __init__(self, said: str, wait: float, is_quota: bool) -> None:
+        super().__init__(said)
+        self.wait, self.is_quota = wait, is_quota
 
 
 class GitHubHost:
@@ -62,12 +56,12 @@ class GitHubHost:
         self._has_token = bool(token)
         self._clock = clock
         self._pacer = pacer
-        self._limited_in_a_row = Counter[str]()
+        self._gave_up: str | None = None
         self._current_names: dict[str, str] = {}
 
     def repositories(self, owner: str) -> Iterator[HostedRepository]:
         for data in self._pages(*self._listing(owner)):
-            name = self._current_names[data["full_name"]] = data["full_name"]
+            name = self._current_names[data["full_name"].lower()] = data["full_name"]
             archived = bool(data.get("archived") or data.get("disabled"))
             yield HostedRepository(name, data["clone_url"], archived, bool(data.get("fork")))
 
@@ -85,7 +79,7 @@ class GitHubHost:
     def _exists(self, path: str) -> bool:
         try:
             self._send("GET", path)
-        except _Rejected as rejected:
+        except Rejected as rejected:
             if rejected.status != 404:
                 raise
             return False
@@ -93,7 +87,7 @@ class GitHubHost:
 
     def _login(self) -> str:
         # An app's token belongs to no user.
-        with contextlib.suppress(_Rejected):
+        with contextlib.suppress(Rejected):
             if self._has_token:
                 return str(self._send("GET", "/user")[1]["login"])
         return ""
@@ -121,19 +115,18 @@ class GitHubHost:
         while True:
             attempt += 1
             try:
-                return _pull_request(self._send_once("POST", path, fields)[1])
-            except _Rejected as rejected:
+                return _pull_request(self._send_within_limits("POST", path, fields)[1])
+            except Rejected as rejected:
                 if rejected.status == 422:
                     if found := self.find_pull_request(full_name, proposal.branch):
                         return found
                 raise
-            except _Passing as passing:
+            except _Passing:
                 if attempt < ATTEMPTS:
-                    self._wait(passing, attempt)
+                    self._clock.sleep(2.0**attempt)
                 # The pull request may have been opened, and only the answer lost.
-                if passing.wait is None:
-                    if found := self.find_pull_request(full_name, proposal.branch):
-                        return found
+                if found := self.find_pull_request(full_name, proposal.branch):
+                    return found
                 if attempt == ATTEMPTS:
                     raise
 
@@ -143,11 +136,9 @@ class GitHubHost:
 
     def _current_name(self, full_name: str) -> str:
         """Under the name that it had before a transfer, a repository shows no pull requests."""
-        if full_name not in self._current_names:
-            self._current_names[full_name] = self._send("GET", f"/repos/{full_name}")[1][
-                "full_name"
-            ]
-        return self._current_names[full_name]
+        if (key := full_name.lower()) not in self._current_names:
+            self._current_names[key] = self._send("GET", f"/repos/{full_name}")[1]["full_name"]
+        return self._current_names[key]
 
     def _pages(self, path: str, query: dict[str, str]) -> Iterator[Any]:
         """PyGithub's PaginatedList would keep every page in memory."""
@@ -161,65 +152,68 @@ class GitHubHost:
                 return
             headers, items = self._send("GET", links["next"])
 
-    def _send(self, verb: str, url: str, fields: dict[str, Any] | None = None) -> tuple[Any, Any]:
+    def _send(self, verb: str, url: str, fields: _Fields = None) -> tuple[Any, Any]:
         """For requests that do no harm when repeated."""
         for attempt in range(1, ATTEMPTS):
             try:
+                return self._send_within_limits(verb, url, fields)
+            except _Passing:
+                self._clock.sleep(2.0**attempt)
+        return self._send_within_limits(verb, url, fields)
+
+    def _send_within_limits(self, verb: str, url: str, fields: _Fields) -> tuple[Any, Any]:
+        """A limit holds for the token, so one that lasts ends the asking for all repositories."""
+        waits, backoff = 0, 0.0
+        while not self._gave_up:
+            try:
                 return self._send_once(verb, url, fields)
-            except _Passing as passing:
-                self._wait(passing, attempt)
-        return self._send_once(verb, url, fields)
+            except _Limited as limited:
+                if waits == _MAX_WAITS or limited.wait > _LONGEST_WAIT:
+                    self._gave_up = f"{limited}; wait at least {limited.wait:.0f} s"
+                    break
+                waits += 1
+                if not limited.is_quota:
+                    backoff = min(max(limited.wait, 2 * backoff), _LONGEST_WAIT)
+                self._clock.sleep(limited.wait if limited.is_quota else backoff)
+        raise Failure(f"{self._gave_up}, and run again")
 
-    def _wait(self, passing: _Passing, attempt: int) -> None:
-        self._clock.sleep(2.0**attempt if passing.wait is None else passing.wait)
-
-    def _send_once(self, verb: str, url: str, fields: dict[str, Any] | None) -> tuple[Any, Any]:
-        if self._limited_in_a_row.total() >= _MAX_LIMITED_IN_A_ROW:
-            raise Failure("GitHub keeps limiting this token; run again later")
+    def _send_once(self, verb: str, url: str, fields: _Fields) -> tuple[Any, Any]:
         send = self._requester.requestJsonAndCheck
         try:
             if verb == "GET":
-                answer = send(verb, url, parameters=fields)
-            else:
-                with self._pacer.write():
-                    answer = send(verb, url, input=fields)
+                return send(verb, url, parameters=fields)
+            with self._pacer.write():
+                return send(verb, url, input=fields)
         except GithubException as error:
-            raise self._translated(verb, error) from None
+            raise _translated(error, self._clock.now()) from None
         except (RequestException, ValueError) as error:
             raise _Passing(f"no usable answer from GitHub: {error}") from None
         except (RuntimeError, AssertionError) as error:
             # PyGithub's way of declining to take the token to another server.
             raise Failure(f"GitHub pointed to another server: {error}") from None
-        # Reads may get through while writes are limited, so they clear only their own count.
-        self._limited_in_a_row[verb] = 0
-        return answer
-
-    def _translated(self, verb: str, error: GithubException) -> Failure:
-        said = _message(error.data)
-        if error.status >= 500:
-            return _Passing(f"GitHub answered {error.status}: {said}")
-        asked = _wait_asked(error.headers or {}, self._clock.now())
-        is_forbidden = error.status == 403 and asked is None and _FORBIDDEN.search(said)
-        if error.status not in (403, 429) or is_forbidden:
-            return _Rejected(error.status, said)
-        wait = _DEFAULT_WAIT if asked is None else max(asked, 1.0)
-        if wait > _LONGEST_WAIT:
-            self._limited_in_a_row[verb] = _MAX_LIMITED_IN_A_ROW
-            return Failure(f"GitHub asks for a wait of {wait:.0f} s; run again later")
-        self._limited_in_a_row[verb] += 1
-        return _Passing(f"GitHub answered {error.status} after every wait: {said}", wait)
 
 
-def _wait_asked(headers: Mapping[str, str], now: float) -> float | None:
+def _translated(error: GithubException, now: float) -> Exception:
+    status, headers = error.status, error.headers or {}
+    said = f"GitHub answered {status}: {_message(error.data)}"
+    if status >= 500:
+        return _Passing(said)
+    wait, reset = _retry_after(headers, now), headers.get("x-ratelimit-reset", "")
+    # Every answer names the next reset, which matters only when nothing remains.
+    is_quota = wait is None and reset.isdecimal() and headers.get("x-ratelimit-remaining") == "0"
+    if is_quota:
+        wait = int(reset) + 1 - now
+    if status == 429 or (status == 403 and wait is not None) or _SAYS_LIMITED.search(said):
+        return _Limited(said, _DEFAULT_WAIT if wait is None else max(wait, 1.0), is_quota)
+    return Rejected(said, status)
+
+
+def _retry_after(headers: Mapping[str, str], now: float) -> float | None:
     after = headers.get("retry-after", "").strip()
     if after.isdecimal():
         return float(after)
     with contextlib.suppress(ValueError):
         return parsedate_to_datetime(after).timestamp() - now
-    # Every answer names the next reset, which matters only when nothing remains.
-    reset = headers.get("x-ratelimit-reset", "")
-    if reset.isdecimal() and headers.get("x-ratelimit-remaining", "0") == "0":
-        return int(reset) + 1 - now
     return None
 
 

@@ -3,6 +3,16 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, Protocol
 
+from .failure import Failure
+
+
+class Rejected(Failure):
+    """The host answered: the request had no effect, and asking again would not help."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
 
 class HostedRepository(NamedTuple):
     full_name: str

@@ -18,7 +18,9 @@ from .seal import TRAILER, is_sealed, sealed
 from .workdir import Workdir
 
 if TYPE_CHECKING:
-    from ..engine.plan import Plan
+    from ..engine.commit import Commit
+    from ..engine.diagnostic import Diagnostic
+    from ..source.file import Skipped
 
 # In raw commits: ids, dates, the lines of a signature, and the seal.
 _DEPENDS_ON_TIME = re.compile(
@@ -39,8 +41,13 @@ class Recipe:
 
 
 class Analysis(NamedTuple):
+    """It holds no `Path`: one from a Linux worker cannot be unpickled on Windows."""
+
     base: Base
-    plan: Plan
+    commits: tuple[Commit, ...]
+    left: tuple[Diagnostic, ...]
+    skipped: tuple[Skipped, ...]
+    patch: bytes
 
 
 def analyse(repository: Repository, recipe: Recipe, scratch: Path) -> Analysis | None:
@@ -56,7 +63,7 @@ def migrate(
 ) -> Entry:
     """Analyse, unless a worker has; then write the patch, and commit in the clone."""
     # A worker's path need not be the repository that has that path here.
-    if analysis and not repository.is_local and (recipe.dry_run or not analysis.plan.commits):
+    if analysis and not repository.is_local and (recipe.dry_run or not analysis.commits):
         return _record(repository, analysis, workdir)
     remote = Remote(repository.url, recipe.trusted_server)
     # A dry run must not take away the commits of an earlier run.
@@ -89,6 +96,7 @@ def _check_out(clone: Path, remote: Remote, base: Base) -> Base:
 def _analyse(clone: Path, base: Base, recipe: Recipe) -> Analysis:
     from ..engine.plan import make_plan
     from ..errors import Refusal
+    from ..output.patch import unified_diff
     from ..source.settings import load_settings
     from ..vcs.repository import require_addable
 
@@ -97,7 +105,8 @@ def _analyse(clone: Path, base: Base, recipe: Recipe) -> Analysis:
         settings = own.with_flags(recipe.select, recipe.ignore, recipe.trust_checkpoints)
         plan = make_plan(clone, settings)
         require_addable(clone, (path for commit in plan.commits for path in commit.added))
-        return Analysis(base, plan)
+        patch = unified_diff(plan.before, plan.after)
+        return Analysis(base, plan.commits, plan.left, plan.skipped, patch)
     except Refusal as refusal:
         # The scratch folder will be gone when the message is read.
         raise Failure(str(refusal).replace(str(clone / "_")[:-1], "")) from refusal
@@ -105,15 +114,13 @@ def _analyse(clone: Path, base: Base, recipe: Recipe) -> Analysis:
 
 def _record(repository: Repository, analysis: Analysis, workdir: Workdir) -> Entry:
     from ..output.json_report import finding_data
-    from ..output.patch import unified_diff
 
-    base, plan = analysis
-    needs_a_person = plan.left or plan.skipped
-    status: Status = "changed" if plan.commits else "manual" if needs_a_person else "clean"
+    base, commits, left, skipped, patch = analysis
+    status: Status = "changed" if commits else "manual" if left or skipped else "clean"
     entry = Entry.of(repository, status)
     entry.base_branch, entry.base = base
-    entry.left = [finding_data(finding) for finding in plan.left]
-    entry.skipped = [{"path": each.path, "reason": each.reason} for each in plan.skipped]
+    entry.left = [finding_data(finding) for finding in left]
+    entry.skipped = [{"path": each.path, "reason": each.reason} for each in skipped]
     entry.rewrites = [
         Rewrite(
             rule=commit.rule,
@@ -122,9 +129,9 @@ def _record(repository: Repository, analysis: Analysis, workdir: Workdir) -> Ent
             descriptions=list(dict.fromkeys(change.description for change in commit.changes)),
             findings=[finding_data(finding) for finding in commit.fixed],
         )
-        for commit in plan.commits
+        for commit in commits
     ]
-    if patch := unified_diff(plan.before, plan.after):
+    if patch:
         with replacing(workdir.patch(repository.key)) as file:
             file.write(patch)
         entry.patch = workdir.patch(repository.key).relative_to(workdir.root).as_posix()
@@ -133,15 +140,15 @@ def _record(repository: Repository, analysis: Analysis, workdir: Workdir) -> Ent
 
 
 def _commit(clone: Path, analysis: Analysis, branch: str) -> str | None:
-    base, plan = analysis
-    if not plan.commits:
+    base, commits = analysis.base, analysis.commits
+    if not commits:
         git(clone, "update-ref", "-d", f"refs/heads/{branch}")
         return None
     if base.branch == branch:
         raise Failure(f"{branch} is its default branch; name another with --branch")
     from ..vcs.commits import build_commits
 
-    head = sealed(clone, build_commits(clone, plan.commits, base.commit))
+    head = sealed(clone, build_commits(clone, commits, base.commit))
     # Keep an earlier run's commits if only their dates differ: they may be on the remote.
     earlier = git(clone, "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
     if earlier and _timeless(clone, base, earlier) == _timeless(clone, base, head):

@@ -15,25 +15,23 @@ class Clock(NamedTuple):
     sleep: Callable[[float], None] = time.sleep
 
 
-class Pacer:
-    def __init__(
-        self, clock: Clock, earlier: Sequence[float], save: Callable[[Sequence[float]], None]
-    ) -> None:
-        self._clock = clock
-        # A clock that was set back must not turn into a long wait.
-        self._times = [min(moment, clock.now()) for moment in earlier]
-        self._save = save
+class Pacer(NamedTuple):
+    clock: Clock
+    # The times of recent writes. Read each time, since a pacer is made before the folder is locked.
+    load: Callable[[], Sequence[float]]
+    save: Callable[[Sequence[float]], None]
 
     @contextlib.contextmanager
     def write(self) -> Iterator[None]:
-        free = [self._times[-count] + span for count, span in LIMITS if len(self._times) >= count]
-        if (wait := max(free, default=0) - self._clock.now()) > 0:
-            self._clock.sleep(wait)
+        now = self.clock.now()
+        # A clock that was set back must not turn into a long wait.
+        times = [min(moment, now) for moment in self.load()[-_REMEMBERED:]]
+        free = [times[-count] + span for count, span in LIMITS if len(times) >= count]
+        if (wait := max(free, default=0) - now) > 0:
+            self.clock.sleep(wait)
         # Saved first, so that a write counts even if the run is killed during it.
-        self._times = [*self._times, self._clock.now()][-_REMEMBERED:]
-        self._save(self._times)
+        self.save([*times, self.clock.now()])
         try:
             yield
         finally:
-            self._times[-1] = self._clock.now()
-            self._save(self._times)
+            self.save([*times, self.clock.now()])

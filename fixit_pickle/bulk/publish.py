@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from . import job
 from .entry import Entry
 from .failure import Failure
-from .host import Host, Proposal, PullRequest
+from .host import Host, Proposal, PullRequest, Rejected
 from .pull_request import TITLE, body_for, is_outdated
 from .repository import Repository
 from .sandbox import Sandbox
 from .workdir import Workdir
+
+# A token that may push but not open pull requests must not leave a branch in every repository.
+MAX_REJECTED_BRANCHES = 10
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Publisher:
     # Without one, it only pushes.
     policy: PullRequestPolicy | None
     _tried: int = 0
+    _rejected_branches: int = 0
 
     def publish(self, repository: Repository, entry: Entry) -> None:
         """Fills in the entry as it goes, so that a Failure leaves a true account."""
@@ -44,12 +48,17 @@ class Publisher:
         _link(entry, pull)
         if pull and pull.state != "open":
             entry.push = "merged" if pull.state == "merged" else "declined"
-        elif not pull and self.policy and self._tried == self.policy.limit:
+        elif not pull and self._is_at_limit():
             entry.push = "deferred"
         else:
             self._push(repository, entry)
             if entry.push != "held":
                 self._propose(self.host, repository.full_name, entry, pull)
+
+    def _is_at_limit(self) -> bool:
+        if not self.policy or self.policy.limit is None:
+            return False
+        return self._tried == self.policy.limit or self._rejected_branches == MAX_REJECTED_BRANCHES
 
     def _push(self, repository: Repository, entry: Entry) -> None:
         assert entry.head
@@ -69,7 +78,13 @@ class Publisher:
         proposal = Proposal(self.recipe.branch, entry.base_branch, TITLE, body, self.policy.draft)
         # A failed try counts too: it may have worked, and a fault must not spread past the limit.
         self._tried += 1
-        _link(entry, host.open_pull_request(full_name, proposal))
+        try:
+            _link(entry, host.open_pull_request(full_name, proposal))
+        except Rejected:
+            # It would be rejected in every run, and those after it would never have their turn.
+            self._tried -= 1
+            self._rejected_branches += entry.push == "pushed"
+            raise
 
 
 def _link(entry: Entry, pull: PullRequest | None) -> None:

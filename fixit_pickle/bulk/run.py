@@ -8,11 +8,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from .. import signals
 from ..errors import Refusal, summary_of
-from ..source.git import NO_REPO, executable, has_identity, require_branch_name
+from ..source.git import NO_REPO, has_identity, require_branch_name, require_git
 from . import job
 from .credentials import scrubbed, token
 from .entry import Entries, Entry
@@ -77,7 +78,7 @@ class _Run:
         self._check()
         finder = Finder(
             options.server,
-            self._connect,
+            lambda: self._host,
             self.workdir.root,
             options.wanted,
             options.push,
@@ -101,8 +102,7 @@ class _Run:
 
     def _check(self) -> None:
         options = self.options
-        if not executable():
-            raise Refusal("git is not on PATH; install it")
+        require_git()
         if not re.fullmatch(r"[!-~]*", token() or ""):
             raise Refusal("the token in GITHUB_TOKEN or GH_TOKEN holds a character that none has")
         self.workdir.writes()
@@ -119,12 +119,14 @@ class _Run:
                 "`git config --global`, or use --dry-run"
             )
 
-    def _connect(self) -> Host:
+    @cached_property
+    def _host(self) -> Host:
+        """One for the run, so that what a listing said is not asked again."""
         _require_extra("github", "a github: source")
         from .github_host import GitHubHost
 
         clock = Clock(self.clock.now, self._sleep)
-        pacer = Pacer(clock, self.workdir.writes(), self.workdir.save_writes)
+        pacer = Pacer(clock, self.workdir.writes, self.workdir.save_writes)
         return GitHubHost(self.options.server.api_url, token(), clock, pacer)
 
     def _sleep(self, seconds: float) -> None:
@@ -201,7 +203,7 @@ class _Run:
         changed = [each for each in repositories if entries[each].head]
         # Even a mere push asks the host, where it can, so as not to revive a declined branch.
         can_ask = token() and _has_extra("github") and any(each.full_name for each in changed)
-        host = self._connect() if can_ask else None
+        host = self._host if can_ask else None
         publisher = Publisher(
             options.recipe, self.workdir, self.sandbox, host, options.pull_requests
         )

@@ -1,6 +1,8 @@
 """Running git: one command line, one environment and one wording for its errors."""
 
+import functools
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,6 +27,7 @@ _SET_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
 }
 _MAX_ERROR_LINES = 6
+OLDEST_GIT = (2, 25)
 NO_REPO = (f"--git-dir={os.devnull}",)
 
 
@@ -65,10 +68,9 @@ def git(
         raise GitError("git is not installed, or not on PATH")
     command = [program, *_RUN_NO_HOOKS, *settings, *args]
     variables = {**environment(), **(env or {})}
-    encoding = sys.getfilesystemencoding()
     # A file, not a pipe: git reads all of its input even if we are killed.
     with tempfile.TemporaryFile() if stdin else open(os.devnull, "r+b") as source:
-        source.write(stdin.encode(encoding, "surrogateescape") if isinstance(stdin, str) else stdin)
+        source.write(as_bytes(stdin) if isinstance(stdin, str) else stdin)
         source.seek(0)
         if args[0] == "commit-tree":
             # GitPython makes the commits. It takes longer to import than a small `check` runs.
@@ -98,7 +100,27 @@ def git(
         said = [line for line in map(str.strip, err.splitlines()) if line and line[:5] != "hint:"]
         cause = " ".join(said[:_MAX_ERROR_LINES]) or f"exit status {status}"
         raise GitError(f"git {args[0]} failed: {cause}")
-    return out.decode(encoding, "surrogateescape").removesuffix("\n")
+    return out.decode(sys.getfilesystemencoding(), "surrogateescape").removesuffix("\n")
+
+
+def require_git(way_out: str = "") -> None:
+    """`way_out` completes the message with what can be done without git."""
+    if not (program := executable()):
+        raise GitError(f"git is not installed, or not on PATH; install it{way_out}")
+    if (version := _version_of(program)) and version < OLDEST_GIT:
+        found, oldest = (".".join(map(str, each)) for each in (version, OLDEST_GIT))
+        raise GitError(f"{program} is git {found}; install git {oldest} or later{way_out}")
+
+
+@functools.cache
+def _version_of(program: str) -> tuple[int, ...] | None:
+    found = re.search(r"(\d+)\.(\d+)", git(Path(program).parent, "version"))
+    return tuple(map(int, found.groups())) if found else None
+
+
+def as_bytes(printed: str) -> bytes:
+    """Undoes the decoding of `git`. On Windows, os.fsencode does not, unless it was UTF-8."""
+    return printed.encode(sys.getfilesystemencoding(), "surrogateescape")
 
 
 def require_branch_name(branch: str) -> None:

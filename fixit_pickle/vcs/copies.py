@@ -1,12 +1,11 @@
 """Where the rewrites of an `apply` have got to. A squash or a rebase keeps only their text."""
 
 import re
-import sys
 from collections import Counter
 from functools import cache
 
 from ..errors import Refusal, quoted
-from ..source.git import GitError
+from ..source.git import GitError, as_bytes
 from .files import content_of, named
 from .record import BranchMove, Record
 from .repository import HEADS, Repository
@@ -108,8 +107,7 @@ class _Rewrites:
 
     def _read(self, where: str, path: str) -> _Lines:
         try:
-            text = self._repo.run("cat-file", "--filters", f"{where}:{path}")
-            return _lines(text.encode(sys.getfilesystemencoding(), "surrogateescape"))
+            return _lines(as_bytes(self._repo.run("cat-file", "--filters", f"{where}:{path}")))
         except GitError:
             if self._repo.resolve(f"{where}:{path}"):
                 raise

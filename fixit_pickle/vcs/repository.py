@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import Refusal
-from ..source.git import executable, git
+from ..source.git import as_bytes, git, require_git
 from .scratch_index import scratch_index, terminated
 
 HEADS = "refs/heads/"
@@ -95,11 +95,7 @@ class Repository:
         for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
             if os.environ.get(name):
                 raise Refusal(f"{name} is set, so git may act on another repository; unset it")
-        if not executable():
-            raise Refusal(
-                f"{top} is a git repository, but git is not installed; "
-                "install it, or rewrite the files in place with `apply --no-commit`"
-            )
+        require_git(", or rewrite the files in place with `apply --no-commit`")
         self.top = top
         own, common = self.run("rev-parse", "--git-dir", "--git-common-dir").split("\n")
         self.folder, self.common_folder = top / own, top / common
@@ -147,7 +143,7 @@ class Repository:
 
     def checks_out_as(self, commit: str, path: str, lines: bytes) -> bool:
         """Whether a checkout writes these bytes, line ends apart."""
-        written = os.fsencode(self.run("cat-file", "--filters", f"{commit}:{path}"))
+        written = as_bytes(self.run("cat-file", "--filters", f"{commit}:{path}"))
         return written.rstrip().splitlines() == lines.rstrip().splitlines()
 
     def name_now(self, branch: str, commit: str) -> str:

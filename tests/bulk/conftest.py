@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from support.commands import GIT_ENV
+from support.commands import GIT_ENV, require_git
 from support.fake_github import TOKEN, FakeGitHub
 from support.lab import PLUGIN, Lab
 
@@ -21,6 +21,7 @@ def github(tmp_path, monkeypatch):
 
 @pytest.fixture
 def lab(tmp_path, github, monkeypatch):
+    require_git()
     monkeypatch.setenv("PYTHONPATH", str(PLUGIN), prepend=os.pathsep)
     monkeypatch.setenv("PROBE_MARK", str(tmp_path / "mark"))
     monkeypatch.chdir(tmp_path)

@@ -1,17 +1,18 @@
 """A real scheduler and real workers, each a process of its own, on loopback only."""
 
 import json
-import os
-import signal
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from dask import config as dask_config
 
-from fixit_pickle.bulk import cluster
+from fixit_pickle.bulk import cluster, job
 from fixit_pickle.bulk.publish import PullRequestPolicy
+from fixit_pickle.bulk.repository import Repository
 from fixit_pickle.errors import Refusal
 from support.commands import git
 from support.lab import BRANCH, OLD, PLUGIN, column, has_ended, wait_until
@@ -65,7 +66,7 @@ def test_losing_a_worker_loses_no_repository(lab, dask, capfd):
         wait_until(lambda: mark.exists() or running.done())
         child, worker = map(int, mark.read_text().split())
         assert worker in workers
-        os.kill(worker, signal.SIGKILL)
+        psutil.Process(worker).kill()
         entries = running.result(300)
     wait_until(lambda: has_ended(child))
     assert list(column(entries, "status").values()) == ["changed"] * 4 + ["failed", "clean"]
@@ -102,6 +103,15 @@ def test_a_worker_with_other_rules_is_not_believed(lab, dask, monkeypatch, capfd
         dask.add_worker()
     assert lab.run(scheduler=dask.address)["a"]["status"] == "changed"
     assert "a worker has fixit-pickle" in capfd.readouterr().err
+
+
+def test_what_crosses_to_another_system_holds_no_path(lab):
+    train = "import multiprocessing as mp\nmp.Pool().map(lambda x: x, [1])\n"
+    url = str(lab.add("a", {"train.py": train, "old.py": "print 1"}))
+    task = Repository("a", url, url, url), job.Recipe(BRANCH, lab.github.origin)
+    analysis = job.analyse(*task, lab.root)
+    assert analysis.commits and analysis.skipped
+    assert b"pathlib" not in pickle.dumps((task, analysis))
 
 
 def test_an_address_that_is_no_schedulers_is_refused(lab):

@@ -56,7 +56,7 @@ def test_refuses_before_it_changes_anything(lab, options, env, said):
     assert list(lab.root.iterdir()) == []
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_stopped_run_ends_its_children_and_reports_what_it_did(lab, how):
     for name in "abc":
         lab.add(name, OLD + "HANG_ONCE\n" * (name == "b"))
@@ -64,7 +64,7 @@ def test_a_stopped_run_ends_its_children_and_reports_what_it_did(lab, how):
     process, mark = subprocess.Popen(command), lab.root / "mark"
     wait_until(lambda: mark.exists() or process.poll() is not None)
     second = tool(*command[1:])
-    process.send_signal(how)
+    process.send_signal(getattr(signal, how))
     assert process.wait(120) == 130
     assert (second.returncode, "another run" in second.stderr) == (2, True)
     assert has_ended(int(mark.read_text().split()[0]))

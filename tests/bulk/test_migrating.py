@@ -179,6 +179,20 @@ def test_unusual_remotes(lab):
     assert entries["dangling"]["base_branch"] == "main"
 
 
+@pytest.mark.parametrize("default", ["sha1", "sha256"])
+def test_any_default_hash_and_ref_format_over_http(lab, monkeypatch, default):
+    lab.add("narrow")
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_DEFAULT_HASH", "sha256")
+        lab.add("wide")
+    monkeypatch.setenv("GIT_DEFAULT_HASH", default)
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
+    for push in ("pushed", "unchanged"):
+        entries = lab.run("github:lab", push=True)
+        assert column(entries, "push") == {"narrow": push, "wide": push}
+    assert [len(lab.tip(name)) for name in entries] == [40, 64]
+
+
 def test_a_hang_costs_one_repository(lab):
     lab.add("hangs", "HANG_ONCE\n")
     assert "stopped after 1 s" in lab.run(timeout=1)["hangs"]["reason"]

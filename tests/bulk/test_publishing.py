@@ -3,12 +3,13 @@ import shutil
 
 import pytest
 
+from fixit_pickle.bulk import publish
 from fixit_pickle.bulk.publish import PullRequestPolicy
 from fixit_pickle.bulk.remote import Remote
 from fixit_pickle.bulk.sources import Filter
 from fixit_pickle.source.git import GitError
 from support.commands import git
-from support.fake_github import TOKEN, FakeGitHub, Fault
+from support.fake_github import NOT_PERMITTED, TOKEN, FakeGitHub, Fault, invalid
 from support.lab import BRANCH, OLD, column
 
 
@@ -131,6 +132,34 @@ def test_a_fault_does_not_spread_past_the_limit(lab, github):
         "deferred",
         "",
     )
+
+
+def test_a_rejection_does_not_use_up_the_limit_and_nothing_listed_is_read_again(lab, github):
+    for name in "abc":
+        lab.add(name)
+    github.faults = [
+        invalid("Draft pull requests are not supported in this repository.", path="lab/a"),
+        invalid("was submitted too quickly", path="lab/b"),
+    ]
+    entries = open_prs(lab, limit=1)
+    assert "Draft" in entries["a"]["reason"]
+    assert ([pull["repo"] for pull in github.pulls], entries["c"]["push"]) == (
+        ["lab/b"],
+        "deferred",
+    )
+    assert [
+        path for *_, path in github.requests if path.removeprefix("/repos/") in github.repos
+    ] == []
+
+
+def test_rejections_leave_few_new_branches_and_the_next_run_gets_further(lab, github, monkeypatch):
+    monkeypatch.setattr(publish, "MAX_REJECTED_BRANCHES", 1)
+    lab.add("a")
+    lab.add("b")
+    github.faults = [Fault("POST", 403, message=NOT_PERMITTED, path="lab/a")] * 2
+    assert column(open_prs(lab, limit=5), "push") == {"a": "pushed", "b": "deferred"}
+    assert column(open_prs(lab, limit=5), "push") == {"a": "unchanged", "b": "pushed"}
+    assert [pull["repo"] for pull in github.pulls] == ["lab/b"]
 
 
 def test_the_token_goes_to_its_server_and_nowhere_else(lab, github, monkeypatch, capfd):

@@ -36,6 +36,18 @@ class Fault(NamedTuple):
     # The request is carried out, and only its answer is replaced.
     takes_effect: bool = False
     path: str = ""
+    errors: tuple = ()
+
+
+def invalid(message, **fields):
+    errors = ({"resource": "PullRequest", "code": "custom", "message": message},)
+    return Fault("POST", 422, message="Validation Failed", errors=errors, **fields)
+
+
+SECONDARY = (
+    "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
+)
+NOT_PERMITTED = "GitHub Actions is not permitted to create or approve pull requests."
 
 
 class FakeGitHub:
@@ -140,9 +152,11 @@ class _Handler(BaseHTTPRequestHandler):
             status, headers, body = github.answer(verb, path, query, json.loads(data or "{}"))
         if fault:
             github.faults.remove(fault)
-            status, headers, body = fault.status, fault.headers or {}, {"message": fault.message}
+            status, headers = fault.status, fault.headers or {}
+            body = {"message": fault.message, "errors": fault.errors}
+        quota = {"X-RateLimit-Remaining": 4000, "X-RateLimit-Reset": int(github.clock.now()) + 900}
         if status and not github.after_request(verb, path):
-            self._reply(status, headers, json.dumps(body).encode())
+            self._reply(status, quota | headers, json.dumps(body).encode())
 
     def _git(self, url, data):
         github = self.server.github
