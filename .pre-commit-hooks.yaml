@@ -6,3 +6,5 @@
   files: \.(py|ipynb)$
   # Each run analyses the whole project, so one run is quicker than several side by side.
   require_serial: true
+  # Or pre-commit hides what a passing run says: advice, and the files that were skipped.
+  verbose: true

@@ -29,11 +29,16 @@ __all__ = [
 _Path = str | os.PathLike[str]
 
 
-def check(*paths: _Path, select: Sequence[str] = (), ignore: Sequence[str] = ()) -> Report:
+def check(
+    *paths: _Path,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    fail_on: str | None = None,
+) -> Report:
     """The findings in these files and folders, or in the current folder. Writes nothing."""
     targets = [*map(Path, paths)] or [Path()]
     warn_of_other_runs(*targets)
-    return check_paths(targets, _names(select), _names(ignore))
+    return check_paths(targets, _names(select), _names(ignore), fail_on)
 
 
 def plan(

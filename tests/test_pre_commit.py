@@ -11,6 +11,7 @@ from support.sample import FAULTY
 from support.trees import write_files
 
 PACKAGED = (".pre-commit-hooks.yaml", "pyproject.toml", "README.md", "LICENSE")
+EXCLUDE = '[tool.fixit-pickle]\nexclude = ["old.py"]\n'
 
 
 def hook_repository(folder):
@@ -22,6 +23,7 @@ def hook_repository(folder):
 def test_the_hook_reports_on_staged_files(tmp_path):
     hooks = hook_repository(tmp_path / "hooks")
     config = code_blocks("integrations.md", "yaml")[0]
+    config += "        args: [--ignore, worker-count]\n"
     config = config.replace("REV", git(hooks, "rev-parse", "HEAD")).replace("URL", str(hooks))
     repo = make_repo(tmp_path / "repo", {**FAULTY, ".pre-commit-config.yaml": config})
     env = {
@@ -40,17 +42,18 @@ def test_the_hook_reports_on_staged_files(tmp_path):
         "PIP_NO_BUILD_ISOLATION": "0",
     }
 
-    def stage_and_run(name):
+    def stage_and_run(name, others):
         git(repo, "reset", "--hard")
-        write_files(repo, {name: FAULTY[name] + "# Edited.\n"})
-        git(repo, "add", name)
+        git(write_files(repo, {name: FAULTY[name] + "# Edited.\n", **others}), "add", "-A")
         command = [sys.executable, "-m", "pre_commit", "run"]
         return subprocess.run(command, cwd=repo, env=env, capture_output=True, text=True)
 
-    clean = stage_and_run("train.py")
+    clean = stage_and_run("train.py", {"-n.py": "", "old.py": "(", "pyproject.toml": EXCLUDE})
     assert clean.returncode == 0, clean.stdout
     assert "Passed" in clean.stdout
-    faulty = stage_and_run("data/scale.py")
+    assert "skipped old.py: excluded" in clean.stdout
+    faulty = stage_and_run("data/scale.py", {"old.py": "("})
     assert faulty.returncode == 1
     assert "data/scale.py:3:22: local-callable" in faulty.stdout
+    assert "1 file could not be analysed" in faulty.stdout
     assert "-> train.py:7" in faulty.stdout

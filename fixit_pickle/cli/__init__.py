@@ -88,7 +88,9 @@ def main() -> None:
     try:
         # Typer builds the options of every command that it is given, which slows the start.
         named = [name for name in sys.argv[1:2] if name in COMMANDS]
-        build_app(named or COMMANDS)(prog_name="fixit-pickle")
+        words = [*map(_not_an_option, sys.argv[1:])] if named == ["check"] else sys.argv[1:]
+        # Left to read sys.argv itself, typer expands `*`, `~` and `%NAME%` on Windows.
+        build_app(named or COMMANDS)(words, prog_name="fixit-pickle")
     except Exception as error:
         # The exit status must be right even if stderr cannot be written.
         with contextlib.suppress(OSError):
@@ -102,6 +104,12 @@ def main() -> None:
     finally:
         # Nor need they be taken apart one by one at exit.
         gc.freeze()
+
+
+def _not_an_option(word: str) -> str:
+    """pre-commit puts no `--` between a user's options and the names of the staged files."""
+    is_file = word.startswith("-") and word.endswith((".py", ".ipynb")) and os.path.lexists(word)
+    return os.path.join(os.curdir, word) if is_file else word
 
 
 def _message(error: Exception) -> str:

@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
-from ..errors import as_half_way, warn
+from ..errors import Refusal, as_half_way, warn
 from .diff import Target, print_patch
 from .options import (
     Ignore,
+    Output,
     Quiet,
     Select,
     TrustCheckpoints,
@@ -29,6 +30,7 @@ def apply(
         bool, typer.Option("--interactive", "-i", help="Show each rewrite, and ask.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="The same as `diff`.")] = False,
+    output: Output = None,
     select: Select = None,
     ignore: Ignore = None,
     trust_checkpoints: TrustCheckpoints = False,
@@ -52,6 +54,8 @@ def apply(
     from ..source.runs import warn_of_other_runs
     from ..vcs.apply import apply_plan, checking_first, recover
 
+    if output and not dry_run:
+        raise Refusal("--output takes the patch of a dry run; add --dry-run")
     folder = folder_of(path)
     approve: Approve | None = Prompt() if interactive else None
     is_taken_back = not dry_run and recover(path)
@@ -64,7 +68,7 @@ def apply(
             approve = checking_first(approve, folder, branch, commit=not no_commit)
         plan = plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints, approve)
         if dry_run:
-            print_patch(plan, quiet)
+            print_patch(plan, output, quiet)
         warn_skipped(plan.skipped)
         applied = apply_plan(plan, branch, commit=not no_commit)
     if not quiet:

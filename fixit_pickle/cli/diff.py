@@ -1,12 +1,20 @@
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from .options import Ignore, Quiet, Select, TrustCheckpoints, rule_names, warn_skipped
+from .options import (
+    Ignore,
+    Output,
+    Quiet,
+    Select,
+    TrustCheckpoints,
+    rule_names,
+    warn_skipped,
+    write_result,
+)
 
 if TYPE_CHECKING:
     from ..engine.plan import Plan
@@ -18,6 +26,7 @@ Target = Annotated[
 
 def diff(
     path: Target = Path(),
+    output: Output = None,
     select: Select = None,
     ignore: Ignore = None,
     trust_checkpoints: TrustCheckpoints = False,
@@ -28,23 +37,23 @@ def diff(
     \b
     Examples:
       fixit-pickle diff ./repo
-      fixit-pickle diff --select main-guard > guard.patch
+      fixit-pickle diff --select main-guard --output guard.patch
     """
     from ..engine.selection import plan_path
     from ..source.runs import warn_of_other_runs
 
     warn_of_other_runs(path)
-    print_patch(plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints), quiet)
+    plan = plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints)
+    print_patch(plan, output, quiet)
 
 
-def print_patch(plan: Plan, quiet: bool) -> NoReturn:
+def print_patch(plan: Plan, output: Path | None, quiet: bool) -> NoReturn:
     from ..output.patch import unified_diff
     from ..output.text import plan_summary
     from ..source.worktree import prefix_of
 
     warn_skipped(plan.skipped)
-    sys.stdout.buffer.write(unified_diff(plan.before, plan.after, prefix_of(plan.root)))
-    sys.stdout.buffer.flush()
+    write_result(unified_diff(plan.before, plan.after, prefix_of(plan.root)), output)
     if not quiet:
         typer.echo(plan_summary(plan, "Would rewrite"), err=True)
     raise typer.Exit(1 if plan.commits else 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -53,6 +54,24 @@ TrustCheckpoints = Annotated[
         help="Add weights_only=False to loads of whole objects. Such a file can run code.",
     ),
 ]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write the result to FILE. PowerShell's > would re-encode it.",
+    ),
+]
+
+
+def write_result(data: bytes, output: Path | None) -> None:
+    """These very bytes, whatever the console's encoding and line ends."""
+    if output and output != Path("-"):
+        output.write_bytes(data)
+    else:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
 
 
 def rule_names(values: list[str] | None) -> tuple[str, ...]:

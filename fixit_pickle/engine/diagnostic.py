@@ -1,10 +1,10 @@
 """A finding as plain data, free of the snapshot in which it was found."""
 
 import ast
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..analysis.flow.values import StepKind
-from ..analysis.syntax.nodes import start
+from ..analysis.syntax.nodes import end, start
 from ..analysis.syntax.scopes import module_of
 from ..source.file import SourceFile
 from .rule import Finding, Rule, Severity
@@ -22,6 +22,8 @@ class Place:
     note: str = ""
     cell: int | None = None
     kind: StepKind | None = None
+    # The line and column just past its last character.
+    end: tuple[int, int] = field(default=(1, 1), compare=False)
 
     def __str__(self) -> str:
         return f"{self.path}:{f'cell {self.cell}:' if self.cell else ''}{self.line}"
@@ -55,13 +57,21 @@ def place_of(node: ast.AST, note: str = "") -> Place:
     source = module_of(node).source
     line, offset = start(node)
     line = max(line, 1)
-    return place_at(source, line, source.column(line, offset), note)
+    place = place_at(source, line, source.column(line, offset), note)
+    last, stop = end(node)
+    # A block stands for its first line, not for all that it holds.
+    if not last or isinstance(getattr(node, "body", None), list):
+        return place
+    return replace(place, end=(place.line + last - line, source.column(last, stop) + 1))
 
 
 def place_at(source: SourceFile, line: int, characters_before: int, note: str = "") -> Place:
+    """From there to the end of the line."""
     cell, shown = source.cells[line - 1] if source.cells else (None, line)
     text = source.lines[line - 1].rstrip() if source.lines else ""
-    return Place(source.path, shown, characters_before + 1, text, note, cell)
+    return Place(
+        source.path, shown, characters_before + 1, text, note, cell, end=(shown, len(text) + 1)
+    )
 
 
 def describe(rule: Rule, finding: Finding, withdrawn: str | None = None) -> Diagnostic:

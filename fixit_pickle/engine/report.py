@@ -15,6 +15,10 @@ class Report:
     root: Path
     findings: tuple[Diagnostic, ...]
     skipped: tuple[Skipped, ...]
+    # Those of the skipped paths that are the project's own code, and were not left out on purpose.
+    unread: tuple[str, ...] = ()
+    # Whether `check` exits 1.
+    fails: bool = False
 
     def relative_to(self, root: Path) -> "Report":
         """The same report, with its paths as they are seen from another folder."""
@@ -32,4 +36,5 @@ class Report:
             for each in self.findings
         )
         skipped = (each._replace(path=moved(each.path)) for each in self.skipped)
-        return Report(root, tuple(findings), tuple(skipped))
+        unread = tuple(map(moved, self.unread))
+        return Report(root, tuple(findings), tuple(skipped), unread, self.fails)

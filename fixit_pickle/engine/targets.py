@@ -9,16 +9,21 @@ from ..errors import Refusal
 from ..source.file import Skipped
 from ..source.project_root import is_catch_all, project_root
 from ..source.settings import Settings, load_settings
-from ..source.walk import SUFFIXES, find_sources
+from ..source.walk import SUFFIXES, find_sources, is_link
 from . import plan
 from .diagnostic import Diagnostic
 from .report import Report
+from .rule import Severity
 
 _NOT_READ = "excluded by the settings, ignored by git, or not part of the project"
 
 
-def check_paths(paths: Sequence[Path], select: Sequence[str], ignore: Sequence[str]) -> Report:
+def check_paths(
+    paths: Sequence[Path], select: Sequence[str], ignore: Sequence[str], fail_on: str | None = None
+) -> Report:
     """The report's root is the one folder that was named, or else that of the whole project."""
+    if fail_on not in (None, *Severity):
+        raise Refusal(f"unknown severity {fail_on!r}; choose from advice, error")
     targets = list(dict.fromkeys(map(_located, paths)))
     if not any(target.is_dir() or target.suffix in SUFFIXES for target in targets):
         raise Refusal(f"{paths[0]} is not a folder, a Python file or a notebook")
@@ -27,13 +32,19 @@ def check_paths(paths: Sequence[Path], select: Sequence[str], ignore: Sequence[s
         by_project.setdefault(analysed_root(target), []).append(target)
     is_one_folder = len(targets) == 1 and targets[0].is_dir()
     base = targets[0] if is_one_folder else _shared_folder(list(by_project))
-    reports = [
-        _check(root, inside, load_settings(root).with_flags(select, ignore)).relative_to(base)
-        for root, inside in by_project.items()
-    ]
+    reports = []
+    for root, inside in by_project.items():
+        settings = load_settings(root).with_flags(select, ignore)
+        reports.append(_check(root, inside, settings, fail_on).relative_to(base))
     findings = dict.fromkeys(finding for report in reports for finding in report.findings)
     skipped = {each.path: each for report in reports for each in report.skipped}
-    return Report(base, tuple(sorted(findings, key=Diagnostic.sort_key)), tuple(skipped.values()))
+    return Report(
+        base,
+        tuple(sorted(findings, key=Diagnostic.sort_key)),
+        tuple(skipped.values()),
+        tuple(dict.fromkeys(path for report in reports for path in report.unread)),
+        any(report.fails for report in reports),
+    )
 
 
 def _located(path: Path) -> Path:
@@ -63,24 +74,34 @@ def analysed_root(target: Path) -> Path:
     return root if any(path.startswith(prefix) for path in paths) else target
 
 
-def _check(root: Path, targets: list[Path], settings: Settings) -> Report:
+def _check(root: Path, targets: list[Path], settings: Settings, fail_on: str | None) -> Report:
     if root not in targets and is_catch_all(root):
         settings = replace(settings, exclude=(*settings.exclude, "/*/"))
     whole = plan.check(root, settings)
-    if root in targets:
-        return whole
     named = {target.relative_to(root) for target in targets}
 
     def is_named(path: str) -> bool:
         return not named.isdisjoint([Path(path), *Path(path).parents])
 
     skipped = [each for each in whole.skipped if is_named(each.path)]
-    if files := [t.relative_to(root).as_posix() for t in targets if not t.is_dir()]:
-        known = {*find_sources(root, settings).paths, *(each.path for each in skipped)}
+    files = [t.relative_to(root).as_posix() for t in targets if not t.is_dir()]
+    unread = []
+    if skipped or files:
+        listing = find_sources(root, settings)
+        own = {*listing.paths, *(each.path for each in listing.closed)}
+        # A link to a folder is mostly a data set's.
+        unread = [
+            each.path
+            for each in skipped
+            if each.path in own or (each.path.endswith(SUFFIXES) and is_link(root / each.path))
+        ]
+        known = own.union(each.path for each in skipped)
         skipped += [
             Skipped(path, _NOT_READ if path.endswith(SUFFIXES) else "not a Python file")
             for path in files
             if path not in known
         ]
-    findings = (finding for finding in whole.findings if is_named(finding.place.path))
-    return Report(root, tuple(findings), tuple(skipped))
+    findings = tuple(finding for finding in whole.findings if is_named(finding.place.path))
+    failing = (Severity.ERROR, fail_on or settings.fail_on)
+    fails = bool(unread) or any(finding.severity in failing for finding in findings)
+    return Report(root, findings, tuple(skipped), tuple(unread), fails)

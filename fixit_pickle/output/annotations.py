@@ -31,7 +31,8 @@ def annotations(report: Report) -> Iterator[str]:
         )
     for each in report.skipped:
         message = printable(f"skipped {each.path}: {each.reason}")
-        yield _command("warning", message, title="fixit-pickle", file=each.path)
+        level = "error" if each.path in report.unread else "warning"
+        yield _command(level, message, title="fixit-pickle", file=each.path)
 
 
 def _command(level: str, message: str, **properties: object) -> str:

@@ -27,8 +27,10 @@ def next_steps(applied: Applied, path: Path, added: Collection[str]) -> str:
             start = applied.base_branch
         steps["Review"] = f"{git} log -p {quoted(f'{start}..{applied.branch}')}"
         if start == applied.base_branch:
-            merge = f"{git} merge {quoted(applied.branch)}"
-            steps["Keep"] = f"{git} switch {quoted(start)} && {merge}"
+            switch, merge = f"{git} switch {quoted(start)}", f"{git} merge {quoted(applied.branch)}"
+            # Windows PowerShell has no `&&`, and cmd no `;`.
+            apart = os.name == "nt"
+            steps |= {"Keep": switch, "Then": merge} if apart else {"Keep": f"{switch} && {merge}"}
     else:
         where = "The files were rewritten in place"
         copies = folder / applied.originals.relative_to(folder.resolve())

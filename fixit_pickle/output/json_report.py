@@ -11,6 +11,7 @@ def report_data(report: Report) -> dict[str, object]:
         "version": VERSION,
         "findings": [finding_data(finding) for finding in report.findings],
         "skipped": [{"path": each.path, "reason": each.reason} for each in report.skipped],
+        "unread": list(report.unread),
     }
 
 

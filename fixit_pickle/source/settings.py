@@ -26,6 +26,8 @@ class Settings:
     boundaries: Mapping[str, tuple[int | str, ...]] = field(default_factory=dict)
     # Dotted names of library callables whose result cannot be pickled.
     handles: tuple[str, ...] = ()
+    # The mildest severity that makes `check` fail.
+    fail_on: str = "advice"
     trust_checkpoints: bool = False
     # The file in which a rule's name was written, for the error if there is no such rule.
     named_in: Mapping[str, Path] = field(default_factory=dict, compare=False)
@@ -114,6 +116,12 @@ def _variable(value: object) -> str:
     return value
 
 
+def _severity(value: object) -> str:
+    if value not in ("advice", "error"):
+        raise ValueError(f'must be "advice" or "error", not {value!r}')
+    return str(value)
+
+
 def _dotted_names(value: object) -> tuple[str, ...]:
     names = _strings(value)
     for name in names:
@@ -154,6 +162,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "workers-variable": _variable,
     "boundaries": _boundaries,
     "handles": _dotted_names,
+    "fail-on": _severity,
 }
 
 

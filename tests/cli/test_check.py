@@ -108,6 +108,47 @@ def test_a_narrow_console(tmp_path):
     assert done.returncode == 1
     assert r"x * 2  # \u4e24\u500d" in done.stdout
     assert r"skipped \u65e7.py" in done.stderr
+    done = tool("check", tmp_path, "--format", "github", env={"PYTHONIOENCODING": "cp1252"})
+    assert "file=旧.py::" in done.stdout
+
+
+def test_output_goes_to_a_file_byte_for_byte(tmp_path):
+    code = FAULTY["data/scale.py"].replace("* 2", "* 2  # é").replace("\n", "\r\n")
+    files = {**FAULTY, "data/scale.py": f"# coding: latin-1\r\n{code}".encode("latin-1")}
+    root, out = write_files(tmp_path / "repo", files), tmp_path / "out"
+    patch = tool("diff", root).stdout.encode(errors="surrogateescape")
+    assert b"# \xe9\r\n" in patch
+    for command in (["diff"], ["apply", "--dry-run"]):
+        out.write_text("stale")
+        done = tool(*command, root, "--output", out)
+        assert (done.returncode, done.stdout, out.read_bytes()) == (1, "", patch)
+    done = tool("check", root, "-o", out, env={"FORCE_COLOR": "1", "PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "4 | self.apply = lambda x: x * 2  # é\n" in out.read_text("utf-8")
+
+
+def test_advice_can_pass_and_the_flag_wins(tmp_path):
+    write_files(tmp_path, "import torch\ndef f(x): torch.utils.data.DataLoader(x, num_workers=4)\n")
+    assert tool("check", tmp_path).returncode == 1
+    done = tool("check", tmp_path, "--fail-on", "error")
+    assert (done.returncode, "(advice)" in done.stdout) == (0, True)
+    write_files(tmp_path, {"pyproject.toml": TABLE + 'fail-on = "error"'})
+    assert tool("check", tmp_path).returncode == 0
+    assert tool("check", tmp_path, "--fail-on", "advice").returncode == 1
+    assert tool("check", write_files(tmp_path, FAULTY)).returncode == 1
+
+
+def test_unread_code_is_no_pass(tmp_path):
+    done = tool("check", write_files(tmp_path, "print 'x'"), "-q", "--fail-on", "error")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "1 file could not be analysed" in done.stderr and "`exclude`" in done.stderr
+
+
+def test_a_file_whose_name_looks_like_an_option(tmp_path):
+    write_files(tmp_path, {"-d/a.py": "(", "--output=b.py": "(", "b.py": "kept = 1\n"})
+    done = tool("check", "--format", "json", "-d/a.py", "--output=b.py", cwd=tmp_path)
+    assert set(json.loads(done.stdout)["unread"]) == {"--output=b.py", "-d/a.py"}
+    assert (tmp_path / "b.py").read_text() == "kept = 1\n"
 
 
 @pytest.mark.parametrize("command", ["check", "diff"])
@@ -125,6 +166,8 @@ def test_a_file_that_does_not_parse_is_named_and_the_rest_goes_on(repo, command)
     [
         (["check", ".", "absent"], "absent does not exist"),
         (["diff", "absent"], "absent does not exist"),
+        (["diff", "--output", "absent/a.patch"], "No such file"),
+        (["apply", "--output", "a.patch"], "add --dry-run"),
         (["check", "--select", "main-gaurd"], "'main-gaurd'; did you mean 'main-guard'?"),
         (["diff", "--ignore", "E501"], "unknown rule 'E501'; choose from lazy-handle, "),
         (["check", "--select", ""], "need the name of a rule"),

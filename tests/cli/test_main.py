@@ -1,13 +1,14 @@
 """What every subcommand shares, through the installed command."""
 
 import os
-import pty
 import subprocess
 import sys
 from importlib.metadata import version
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
+import typer.core
 from typer.testing import CliRunner
 
 from fixit_pickle import cli
@@ -19,7 +20,7 @@ PLAIN = {"NO_COLOR": None, "FORCE_COLOR": None, "TERM": "xterm"}
 
 
 def on_a_terminal(*args, **env):
-    ours, theirs = pty.openpty()
+    ours, theirs = pytest.importorskip("pty", exc_type=ImportError).openpty()
     merged = {k: v for k, v in {**os.environ, **PLAIN, **env}.items() if v is not None}
     subprocess.run([COMMAND, *args], stdout=theirs, env=merged, check=True)
     try:
@@ -82,6 +83,18 @@ def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
         done = subprocess.run([COMMAND, "rules"], stdout=full, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (2, b"error: No space left on device\n")
+
+
+@pytest.mark.parametrize("typed", ["*.py", "~", "$PATH"])
+def test_arguments_stay_as_typed_on_windows(tmp_path, monkeypatch, capsys, typed):
+    monkeypatch.chdir(write_files(tmp_path, ""))
+    monkeypatch.setattr(typer.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["fixit-pickle", "rules", typed])
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    monkeypatch.setattr(cli, "gc", Mock())
+    with pytest.raises(SystemExit):
+        cli.main()
+    assert f"unknown rule {typed!r}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("debug", ["", "1"])
