@@ -38,9 +38,8 @@ _CONFIG = """\
 @contextlib.contextmanager
 def temporary_clone(scratch: Path, earlier: Path | None = None) -> Iterator[Path]:
     """An empty repository, or a copy of the `earlier` one, which saves downloading it again."""
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    clone = folder / "clone"
-    try:
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+        clone = Path(folder, "clone")
         if earlier and _is_reusable(earlier):
             clone.mkdir(0o700)
             locks = shutil.ignore_patterns("*.lock")
@@ -48,8 +47,6 @@ def temporary_clone(scratch: Path, earlier: Path | None = None) -> Iterator[Path
         else:
             _create(clone)
         yield clone
-    finally:
-        remove_tree(folder)
 
 
 def _create(clone: Path, *options: str) -> None:
@@ -67,14 +64,6 @@ def adopt_hash_of(clone: Path, base: Base) -> None:
     if git(clone, "rev-parse", "--show-object-format") != wanted:
         remove_tree(clone)
         _create(clone, f"--object-format={wanted}")
-
-
-def check_out(clone: Path, commit: str) -> None:
-    git(clone, "checkout", "-q", "--force", "--detach", commit)
-
-
-def switch_to(clone: Path, branch: str, commit: str) -> None:
-    git(clone, "checkout", "-q", "--force", "-B", branch, commit)
 
 
 def describe_origin(clone: Path, url: str, base: Base) -> None:

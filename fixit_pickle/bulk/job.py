@@ -89,7 +89,7 @@ def _check_out(clone: Path, remote: Remote, base: Base) -> Base:
     clones.adopt_hash_of(clone, base)
     # The branch may have moved since it was listed.
     commit = remote.fetch(clone, base.branch)
-    clones.check_out(clone, commit)
+    git(clone, "checkout", "-q", "--force", "--detach", commit)
     return Base(base.branch, commit)
 
 
@@ -144,8 +144,9 @@ def _commit(clone: Path, analysis: Analysis, branch: str) -> str | None:
     if not commits:
         git(clone, "update-ref", "-d", f"refs/heads/{branch}")
         return None
-    if base.branch == branch:
-        raise Failure(f"{branch} is its default branch; name another with --branch")
+    # Windows and macOS keep `Main` and `main` in one file.
+    if base.branch and base.branch.casefold() == branch.casefold():
+        raise Failure(f"{base.branch} is its default branch; name another with --branch")
     from ..vcs.commits import build_commits
 
     head = sealed(clone, build_commits(clone, commits, base.commit))
@@ -153,7 +154,7 @@ def _commit(clone: Path, analysis: Analysis, branch: str) -> str | None:
     earlier = git(clone, "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
     if earlier and _timeless(clone, base, earlier) == _timeless(clone, base, head):
         head = earlier
-    clones.switch_to(clone, branch, head)
+    git(clone, "checkout", "-q", "--force", "-B", branch, head)
     return head
 
 

@@ -35,7 +35,9 @@ def choose_branch(repo: Repository, wanted: str | None) -> str:
     if branch == current and not on_review_branch:
         raise Refusal(f"{branch} is your own branch, which never moves; give --branch a new name")
     for other in repo.run("for-each-ref", "--format=%(refname:strip=2)", HEADS).split("\n"):
-        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+        # On Windows and macOS, to move `Main` is to move `main`.
+        a, b = f"{branch}/".casefold(), f"{other}/".casefold()
+        if other != branch and (a.startswith(b) or b.startswith(a)):
             raise Refusal(f"the branch {other} blocks the name {branch}; choose one with --branch")
         if other == branch != current and not _ends_in_a_rewrite(repo, branch):
             raise _taken(branch, "other work")

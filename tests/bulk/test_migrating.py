@@ -179,6 +179,11 @@ def test_unusual_remotes(lab):
     assert entries["dangling"]["base_branch"] == "main"
 
 
+def test_the_default_branch_in_another_case_is_no_review_branch(lab):
+    lab.add("a")
+    assert "main is its default branch" in lab.run(recipe={"branch": "Main"})["a"]["reason"]
+
+
 @pytest.mark.parametrize("default", ["sha1", "sha256"])
 def test_any_default_hash_and_ref_format_over_http(lab, monkeypatch, default):
     lab.add("narrow")

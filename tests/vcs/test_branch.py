@@ -266,10 +266,13 @@ class TestRefusals:
         write_files(repo, {"new.py": DATASET})
         assert_refused(repo, "apply", repo, saying=["untracked new.py", "--no-commit"])
 
-    @pytest.mark.parametrize("name", [REVIEW, "fixit-pickle"])
+    @pytest.mark.parametrize("name", [REVIEW, "fixit-pickle", REVIEW.upper(), "Fixit-Pickle"])
     def test_branch_name_is_taken(self, repo, name):
         git(repo, "branch", name)
         assert_refused(repo, "apply", repo, saying=[f"the branch {name} ", "--branch"])
+
+    def test_own_branch_in_another_case(self, repo):
+        assert_refused(repo, "apply", repo, "--branch", "Main", saying=["main blocks the name"])
 
     @pytest.mark.parametrize(
         ("flags", "words"),
