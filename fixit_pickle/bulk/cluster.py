@@ -20,7 +20,6 @@ from ..errors import Refusal
 from ..source.git import require_git
 from .address import without_secrets
 from .failure import Failure
-from .files import remove_tree
 from .job import Analysis, Recipe, analyse
 from .repository import Repository
 from .sandbox import Sandbox
@@ -150,10 +149,9 @@ def _on_worker(repository: Repository, recipe: Recipe, timeout: float, expected:
     require_git()
     if repository.is_local and not os.path.isdir(repository.url):
         return None
-    scratch = Path(tempfile.mkdtemp(dir=_dask.get_worker().local_directory))
-    try:
-        return _sandbox(timeout).call(analyse, repository, recipe, scratch)
-    except Failure as failure:
-        return Failure(str(failure))
-    finally:
-        remove_tree(scratch)
+    home = _dask.get_worker().local_directory
+    with tempfile.TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as scratch:
+        try:
+            return _sandbox(timeout).call(analyse, repository, recipe, Path(scratch))
+        except Failure as failure:
+            return Failure(str(failure))

@@ -1,6 +1,5 @@
 """What became of one repository: an item of `repos` in report.json."""
 
-import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -70,9 +69,7 @@ class Entry:
         return [finding for rewrite in self.rewrites for finding in rewrite["findings"]]
 
     def to_json(self) -> str:
-        return json.dumps(
-            {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
-        )
+        return json.dumps(vars(self))
 
 
 def place(finding: Finding) -> str:

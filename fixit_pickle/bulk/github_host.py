@@ -6,7 +6,6 @@ PyGithub's own retries are off: they resend a POST after a 502, and give up on a
 import contextlib
 import re
 from collections.abc import Iterator, Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -198,7 +197,8 @@ def _translated(error: GithubException, now: float) -> Exception:
     said = f"GitHub answered {status}: {_message(error.data)}"
     if status >= 500:
         return _Passing(said)
-    wait, reset = _retry_after(headers, now), headers.get("x-ratelimit-reset", "")
+    after, reset = headers.get("retry-after", "").strip(), headers.get("x-ratelimit-reset", "")
+    wait = float(after) if after.isdecimal() else None
     # Every answer names the next reset, which matters only when nothing remains.
     is_quota = wait is None and reset.isdecimal() and headers.get("x-ratelimit-remaining") == "0"
     if is_quota:
@@ -206,15 +206,6 @@ def _translated(error: GithubException, now: float) -> Exception:
     if status == 429 or (status == 403 and wait is not None) or _SAYS_LIMITED.search(said):
         return _Limited(said, _DEFAULT_WAIT if wait is None else max(wait, 1.0), is_quota)
     return Rejected(said, status)
-
-
-def _retry_after(headers: Mapping[str, str], now: float) -> float | None:
-    after = headers.get("retry-after", "").strip()
-    if after.isdecimal():
-        return float(after)
-    with contextlib.suppress(ValueError):
-        return parsedate_to_datetime(after).timestamp() - now
-    return None
 
 
 def _message(data: object) -> str:

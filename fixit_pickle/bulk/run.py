@@ -5,7 +5,7 @@ import importlib.util
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -85,11 +85,11 @@ class _Run:
             self.display.warn,
         )
         repositories = finder.find(options.sources)
-        with self._analyser() as analyser, self.workdir.opened():
+        with self._analyses(repositories) as work, self.workdir.opened():
             entries = Entries(self.workdir.scratch, repositories)
             self.has_begun = True
             try:
-                self._migrate_all(repositories, analyser, entries)
+                self._migrate_all(repositories, work, entries)
                 if options.push:
                     # Written now as well, since publishing can take hours.
                     write_report(options.report, entries)
@@ -135,27 +135,24 @@ class _Run:
         self.clock.sleep(seconds)
 
     @contextlib.contextmanager
-    def _analyser(self) -> Iterator[Callable[[Iterable[Repository]], Iterator[_Work]]]:
+    def _analyses(self, repositories: list[Repository]) -> Iterator[Iterator[_Work]]:
+        """Those to work on, each with what a cluster has made of it, if there is one."""
         options = self.options
+        usable = [each for each in repositories if not (each.skipped or each.failed)]
         if not options.scheduler:
-            yield lambda repositories: ((repository, None) for repository in repositories)
+            yield ((repository, None) for repository in usable)
             return
         _require_extra("dask", "--scheduler")
         from .cluster import Cluster
 
         cluster = Cluster(options.scheduler, options.timeout, self.display.warn)
         with contextlib.closing(cluster):
-            yield lambda repositories: cluster.analyses(repositories, options.recipe)
+            yield cluster.analyses(usable, options.recipe)
 
     def _migrate_all(
-        self,
-        repositories: list[Repository],
-        analyser: Callable[[Iterable[Repository]], Iterator[_Work]],
-        entries: Entries,
+        self, repositories: list[Repository], work: Iterator[_Work], entries: Entries
     ) -> None:
-        usable = [each for each in repositories if not (each.skipped or each.failed)]
-        work, turn, stopped = analyser(usable), threading.Lock(), threading.Event()
-
+        turn, stopped = threading.Lock(), threading.Event()
         with self.display.stage("Migrating", len(repositories)) as advance:
 
             def record(repository: Repository, entry: Entry) -> None:
@@ -179,7 +176,7 @@ class _Run:
                     record(each, Entry.of(each, "skipped", each.skipped))
                 elif each.failed:
                     record(each, Entry.of(each, "failed", each.failed))
-            jobs = max(min(self.options.jobs or _processors(), len(usable)), 1)
+            jobs = min(self.options.jobs or _processors(), len(repositories))
             pool = ThreadPoolExecutor(jobs)
             try:
                 for thread in as_completed([pool.submit(take_turns) for _ in range(jobs)]):

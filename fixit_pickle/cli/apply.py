@@ -4,17 +4,8 @@ from typing import Annotated
 import typer
 
 from ..errors import Refusal, as_half_way, warn
+from . import options
 from .diff import Target, print_patch
-from .options import (
-    Ignore,
-    Output,
-    Quiet,
-    Select,
-    TrustCheckpoints,
-    after_writing,
-    rule_names,
-    warn_skipped,
-)
 
 
 def apply(
@@ -30,11 +21,11 @@ def apply(
         bool, typer.Option("--interactive", "-i", help="Show each rewrite, and ask.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="The same as `diff`.")] = False,
-    output: Output = None,
-    select: Select = None,
-    ignore: Ignore = None,
-    trust_checkpoints: TrustCheckpoints = False,
-    quiet: Quiet = False,
+    output: options.Output = None,
+    select: options.Select = None,
+    ignore: options.Ignore = None,
+    trust_checkpoints: options.TrustCheckpoints = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Commit each rewrite on a review branch. Exits 1 if findings are left for a person.
 
@@ -66,13 +57,15 @@ def apply(
             warn_of_other_runs(path)
         elif approve:
             approve = checking_first(approve, folder, branch, commit=not no_commit)
-        plan = plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints, approve)
+        rules = options.rule_names(select), options.rule_names(ignore)
+        plan = plan_path(path, *rules, trust_checkpoints, approve)
         if dry_run:
             print_patch(plan, output, quiet)
-        warn_skipped(plan.skipped)
+        options.warn_skipped(plan.skipped)
         applied = apply_plan(plan, branch, commit=not no_commit)
     if not quiet:
-        with after_writing("the rewrites were made" if applied else "there was nothing to rewrite"):
+        outcome = "the rewrites were made" if applied else "there was nothing to rewrite"
+        with options.after_writing(outcome):
             typer.echo(plan_summary(plan, "Rewrote"))
             if applied:
                 typer.echo(f"\n{next_steps(applied, path, plan.after.keys() - plan.before.keys())}")

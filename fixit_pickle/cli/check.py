@@ -1,24 +1,11 @@
 import io
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from ..errors import counted
 from .options import Ignore, Output, Quiet, Select, rule_names, warn_skipped, write_result
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    SARIF = "sarif"
-    GITHUB = "github"
-
-
-class FailOn(StrEnum):
-    ADVICE = "advice"
-    ERROR = "error"
 
 
 def check(
@@ -27,11 +14,11 @@ def check(
         typer.Argument(metavar="PATH", help="Files and folders; the current folder if none."),
     ] = None,
     form: Annotated[
-        Format, typer.Option("--format", "--output-format", help="How to print.")
-    ] = Format.TEXT,
+        Literal["text", "json", "sarif", "github"], typer.Option("--format", help="How to print.")
+    ] = "text",
     output: Output = None,
     fail_on: Annotated[
-        FailOn | None,
+        Literal["advice", "error"] | None,
         typer.Option(help="The mildest finding that makes it exit 1.  [default: advice]"),
     ] = None,
     select: Select = None,
@@ -56,21 +43,15 @@ def check(
     report = check_paths(paths or [Path()], rule_names(select), rule_names(ignore), fail_on)
     shown = formats.for_terminal(report)
     warn_skipped(shown.skipped)
-    match form:
-        case Format.TEXT:
-            printed = text.findings_text(shown.findings) if quiet else text.report_text(shown)
-        case Format.JSON:
-            printed = formats.as_json(report)
-        case Format.SARIF:
-            printed = formats.as_sarif(report)
-        case Format.GITHUB:
-            printed = formats.as_github(report)
-    printed += "\n" * bool(printed)
-    if output or form is not Format.TEXT:
-        typer.echo(printed, plain := io.StringIO(), nl=False, color=False)
-        write_result(plain.getvalue().encode(), output)
+    if form == "text":
+        printed = text.report_text(shown, has_tally=not quiet)
     else:
-        typer.echo(printed, nl=False)
+        printed = formats.FOR_PROGRAMS[form](report)
+    # echo takes the colours out of what goes to a file.
+    plain = io.StringIO() if output or form != "text" else None
+    typer.echo(printed, plain, nl=bool(printed), color=False if plain else None)
+    if plain:
+        write_result(plain.getvalue().encode(), output)
     if report.unread:
         typer.echo(
             f"error: {counted(len(report.unread), 'file')} could not be analysed; to pass "

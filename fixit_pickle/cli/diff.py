@@ -5,16 +5,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from .options import (
-    Ignore,
-    Output,
-    Quiet,
-    Select,
-    TrustCheckpoints,
-    rule_names,
-    warn_skipped,
-    write_result,
-)
+from . import options
 
 if TYPE_CHECKING:
     from ..engine.plan import Plan
@@ -26,11 +17,11 @@ Target = Annotated[
 
 def diff(
     path: Target = Path(),
-    output: Output = None,
-    select: Select = None,
-    ignore: Ignore = None,
-    trust_checkpoints: TrustCheckpoints = False,
-    quiet: Quiet = False,
+    output: options.Output = None,
+    select: options.Select = None,
+    ignore: options.Ignore = None,
+    trust_checkpoints: options.TrustCheckpoints = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Print the patch that `apply` would commit. Exits 1 unless it is empty.
 
@@ -43,8 +34,8 @@ def diff(
     from ..source.runs import warn_of_other_runs
 
     warn_of_other_runs(path)
-    plan = plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints)
-    print_patch(plan, output, quiet)
+    rules = options.rule_names(select), options.rule_names(ignore)
+    print_patch(plan_path(path, *rules, trust_checkpoints), output, quiet)
 
 
 def print_patch(plan: Plan, output: Path | None, quiet: bool) -> NoReturn:
@@ -52,8 +43,8 @@ def print_patch(plan: Plan, output: Path | None, quiet: bool) -> NoReturn:
     from ..output.text import plan_summary
     from ..source.worktree import prefix_of
 
-    warn_skipped(plan.skipped)
-    write_result(unified_diff(plan.before, plan.after, prefix_of(plan.root)), output)
+    options.warn_skipped(plan.skipped)
+    options.write_result(unified_diff(plan.before, plan.after, prefix_of(plan.root)), output)
     if not quiet:
         typer.echo(plan_summary(plan, "Would rewrite"), err=True)
     raise typer.Exit(1 if plan.commits else 0)

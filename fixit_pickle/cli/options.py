@@ -56,22 +56,16 @@ TrustCheckpoints = Annotated[
 ]
 Output = Annotated[
     Path | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="Write the result to FILE. PowerShell's > would re-encode it.",
-    ),
+    typer.Option("--output", "-o", metavar="FILE", help="Write the result's exact bytes to FILE."),
 ]
 
 
 def write_result(data: bytes, output: Path | None) -> None:
-    """These very bytes, whatever the console's encoding and line ends."""
+    """These very bytes. A console would re-encode them, and so would PowerShell's `>`."""
     if output and output != Path("-"):
         output.write_bytes(data)
     else:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        typer.echo(data, nl=False)
 
 
 def rule_names(values: list[str] | None) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache, reduce
-from pathlib import Path
 
 from ..engine.report import Report
 
@@ -17,21 +16,15 @@ _END_OF_FILE = "\uffff"
 
 def fingerprints(report: Report) -> Iterator[str]:
     """One for each finding, and no two alike for one rule in one file."""
-    windows_in, seen = cache(_windows_in), Counter[tuple[str, ...]]()
+    in_file = cache(lambda path: _windows((report.root / path).read_text("utf-8", "replace")))
+    seen = Counter[tuple[str, ...]]()
     for finding in report.findings:
         place = finding.place
-        if place.cell:
-            # The lines of a notebook's file are JSON, and change with its outputs.
-            windows = _windows(place.source)
-        else:
-            windows = windows_in(report.root / place.path)[: place.line]
+        # The lines of a notebook's file are JSON, and change with its outputs.
+        windows = _windows(place.source) if place.cell else in_file(place.path)[: place.line]
         line = f"{_hash(windows[-1]):x}:{windows.count(windows[-1])}"
         seen[key := (finding.rule, place.path, line)] += 1
         yield line if seen[key] == 1 else f"{line}.{seen[key]}"
-
-
-def _windows_in(file: Path) -> list[str]:
-    return _windows(file.read_text("utf-8", "replace"))
 
 
 def _windows(text: str) -> list[str]:

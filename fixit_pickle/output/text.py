@@ -1,7 +1,7 @@
 """Findings and summaries for a terminal."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
+from unicodedata import combining, east_asian_width
 
 import typer
 
@@ -54,28 +54,19 @@ def _excerpt(place: Place) -> tuple[str, int]:
     start = len(source) - len(source.lstrip())
     if len(source) - start > _MAX_SOURCE_WIDTH:
         start = max(start, place.column - _MAX_SOURCE_WIDTH // 2)
-    caret = sum(map(_width, printable(source[start : place.column - 1])))
+    before = printable(source[start : place.column - 1])
+    caret = sum(2 if east_asian_width(c) in "WF" else 1 for c in before if not combining(c))
     return printable(source[start : start + _MAX_SOURCE_WIDTH]), caret
 
 
-def _width(character: str) -> int:
-    if unicodedata.combining(character):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
-
-
-def findings_text(findings: Sequence[Diagnostic]) -> str:
-    return "\n".join(map(finding_text, findings)).removesuffix("\n")
-
-
-def report_text(report: Report) -> str:
+def report_text(report: Report, has_tally: bool = True) -> str:
     tally = "No findings."
     if report.findings:
         fixable = sum(finding.fixable for finding in report.findings)
         tally = f"{counted(len(report.findings), 'finding')}, {fixable} fixable."
     if report.skipped:
         tally += f" {counted(len(report.skipped), 'file')} skipped."
-    return "\n".join([*map(finding_text, report.findings), tally])
+    return "\n".join([*map(finding_text, report.findings), tally * has_tally]).rstrip("\n")
 
 
 def plan_summary(plan: Plan, verb: str) -> str:

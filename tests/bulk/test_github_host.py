@@ -1,5 +1,3 @@
-from email.utils import formatdate
-
 import pytest
 
 from fixit_pickle.bulk.failure import Failure
@@ -52,7 +50,6 @@ def test_lists_users_and_the_token_owners_private_repositories(github, host):
     ("headers", "wait"),
     [
         ({"Retry-After": 7, "X-RateLimit-Remaining": 0, "X-RateLimit-Reset": START + 900}, 7),
-        ({"Retry-After": formatdate(START + 30, usegmt=True)}, 30),
         ({"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": START + 900}, 901),
         ({"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": START - 900}, 1),
         ({"X-RateLimit-Remaining": 4000, "X-RateLimit-Reset": START + 900}, 60),

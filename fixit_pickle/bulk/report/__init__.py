@@ -35,11 +35,7 @@ def check_report_folder(folder: Path) -> None:
 
 
 def report_files(folder: Path) -> list[Path]:
-    return [
-        folder / name
-        for name in _MARKS
-        if os.path.isfile(folder / name) and _is_ours(folder / name)
-    ]
+    return [file for name in _MARKS if os.path.isfile(file := folder / name) and _is_ours(file)]
 
 
 def _is_ours(file: Path) -> bool:
