@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from support.corpus import CORPUS
 from support.trees import write_files
 
+pytestmark = pytest.mark.skipif(not hasattr(os, "wait4"), reason="the script times with os.wait4")
 SCRIPT = Path(__file__).parents[1] / "benchmarks" / "compare.py"
 ORIGINAL = {"a.py": "a = 1\n", "b.py": "b = 1\n", "c d.py": "c = 1\n", "e.py": "e = 1\n"}
 STAND_IN = """

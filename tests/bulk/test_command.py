@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.commands import COMMAND, git, tool
+from support.commands import COMMAND, git, posix, tool
 from support.lab import BRANCH, OLD, column, entries_in, has_ended, wait_until
 
 TRAIN = """
@@ -57,6 +57,7 @@ def test_refuses_before_it_changes_anything(lab, options, env, said):
 
 
 @pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGHUP"])
+@posix
 def test_a_stopped_run_ends_its_children_and_reports_what_it_did(lab, how):
     for name in "abc":
         lab.add(name, OLD + "HANG_ONCE\n" * (name == "b"))
@@ -92,6 +93,7 @@ def test_output_that_cannot_be_written_is_no_refusal(lab, stream):
     assert lab.tip("a")
 
 
+@posix
 def test_a_report_that_cannot_be_written_is_no_refusal(lab):
     hook = lab.add("a") / "hooks/post-receive"
     hook.parent.mkdir(exist_ok=True)
@@ -101,6 +103,7 @@ def test_a_report_that_cannot_be_written_is_no_refusal(lab):
     assert (done.returncode, "part of the way" in done.stderr) == (1, True)
 
 
+@posix
 def test_names_stay_text(lab):
     name = "a\x1b[2J\n::error::##[error]"
     lab.add(name, {f"{name}.py": OLD, f"{name}-old.py": "print 'x'\n"})
@@ -112,6 +115,7 @@ def test_names_stay_text(lab):
     assert "a\\x1b[2J\\n::error::" in page
 
 
+@posix
 def test_a_run_killed_again_and_again_ends_like_one_left_alone(lab, github):
     for name in "abc":
         lab.add(name, OLD + "HANG_ONCE\n" * (name == "b"))

@@ -5,7 +5,7 @@ import pytest
 
 from fixit_pickle.bulk.failure import Failure
 from fixit_pickle.bulk.sandbox import Sandbox
-from support.commands import git, make_repo
+from support.commands import git, make_repo, posix
 from support.lab import BRANCH, OLD, column
 
 
@@ -93,6 +93,7 @@ def test_work_done_in_a_clone_survives_a_rerun(lab):
 
 
 @pytest.mark.parametrize("has_moved_on", [False, True])
+@posix
 def test_an_edit_saved_in_a_clone_during_a_run_survives(lab, monkeypatch, has_moved_on):
     lab.add("a")
     file = lab.work / lab.run()["a"]["clone"] / "train.py"
@@ -143,6 +144,7 @@ def test_commit_and_patch_hold_what_git_add_would_store(lab, monkeypatch, attrib
     assert git(lab.work / entry["clone"], "rev-parse", "HEAD^{tree}") == git(copy, "write-tree")
 
 
+@posix
 def test_runs_no_filter_or_hook_and_fetches_no_submodule(lab, monkeypatch):
     attributes = "*.bin filter=lfs\n*.py text eol=crlf\n"
     bare = lab.add("a", {"a.py": OLD, "w.bin": "pointer", ".gitattributes": attributes})
@@ -164,6 +166,7 @@ def test_runs_no_filter_or_hook_and_fetches_no_submodule(lab, monkeypatch):
     assert not ran.exists()
 
 
+@posix
 def test_unusual_remotes(lab):
     git(lab.add("dangling"), "symbolic-ref", "HEAD", "refs/heads/master")
     git(lab.add("on-branch"), "branch", "-m", "main", BRANCH)

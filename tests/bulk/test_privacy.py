@@ -8,7 +8,7 @@ import pytest
 
 from fixit_pickle.bulk.address import for_git, without_secrets
 from fixit_pickle.bulk.credentials import scrubbed
-from support.commands import git, make_repo, tool
+from support.commands import git, make_repo, posix, tool
 from support.lab import OLD, column
 
 SPELLINGS = """\
@@ -64,6 +64,7 @@ def no_umask():
 
 
 @pytest.mark.usefixtures("no_umask")
+@posix
 def test_what_it_makes_is_private_but_not_what_it_pushes(lab):
     bare = lab.add("a")
     lab.run(push=True)
@@ -72,6 +73,7 @@ def test_what_it_makes_is_private_but_not_what_it_pushes(lab):
 
 
 @pytest.mark.usefixtures("no_umask")
+@posix
 def test_a_folder_that_was_there_keeps_its_mode_and_shows_nothing(lab):
     fixtures = Path(__file__).with_name("fixtures")
     with tarfile.open(fixtures / "work-v1.tar.gz") as archive:
@@ -123,6 +125,7 @@ def test_the_origin_of_a_working_copy_is_used_without_its_secrets(lab, github):
     assert "S3CRET" not in repr(github.pulls[0])
 
 
+@posix
 def test_ssh_gets_the_user_name_and_nothing_else_does(lab, monkeypatch):
     lab.add("a")
     ssh = lab.root / "ssh"

@@ -5,6 +5,7 @@ import pytest
 from fixit_pickle.bulk.server import Server
 from fixit_pickle.bulk.sources import Filter, Finder
 from fixit_pickle.errors import Refusal
+from support.commands import posix
 
 
 @pytest.fixture
@@ -25,9 +26,8 @@ def make(root, *names):
 
 def test_spellings_of_one_repository_count_once(tmp_path, find):
     make(tmp_path, "repos/a")
-    (tmp_path / "link").symlink_to("repos/a")
     lines = [
-        *("repos/a", "./repos/a/", "repos\\a", "repos/a/.git", "link"),
+        *("repos/a", "./repos/a/", "repos\\a", "repos/a/.git"),
         (tmp_path / "repos/a").as_uri(),
         *("https://git.example/lab/b", "https://GIT.example:443/Lab/B.git/"),
         *("git@git.example:lab/b.git", "ssh://git@git.example:2222/lab/b"),
@@ -41,6 +41,13 @@ def test_spellings_of_one_repository_count_once(tmp_path, find):
         ("lab/b", None),
     ]
     assert len({repository.key for repository in found}) == 3
+
+
+@posix
+def test_a_link_counts_as_its_target(tmp_path, find):
+    make(tmp_path, "a")
+    (tmp_path / "link").symlink_to("a")
+    assert [r.name for r in find(tmp_path / "link", tmp_path / "a")] == ["a"]
 
 
 @pytest.mark.parametrize(

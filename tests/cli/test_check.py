@@ -169,7 +169,7 @@ def test_a_file_that_does_not_parse_is_named_and_the_rest_goes_on(repo, command)
         (["diff", "--output", "absent/a.patch"], "No such file"),
         (["apply", "--output", "a.patch"], "add --dry-run"),
         (["check", "--select", "main-gaurd"], "'main-gaurd'; did you mean 'main-guard'?"),
-        (["diff", "--ignore", "E501"], "unknown rule 'E501'; choose from lazy-handle, "),
+        (["diff", "--ignore", "E501"], "unknown rule 'E501'; choose from async-keyword, "),
         (["check", "--select", ""], "need the name of a rule"),
         (["rules", "lazy_handle"], "did you mean 'lazy-handle'?"),
     ],

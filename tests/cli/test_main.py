@@ -82,7 +82,7 @@ def test_a_closed_pipe_changes_nothing(args, tmp_path):
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
         done = subprocess.run([COMMAND, "rules"], stdout=full, stderr=subprocess.PIPE)
-    assert (done.returncode, done.stderr) == (2, b"error: No space left on device\n")
+    assert (done.returncode, done.stderr.strip()) == (2, b"error: No space left on device")
 
 
 @pytest.mark.parametrize("typed", ["*.py", "~", "$PATH"])

@@ -17,11 +17,12 @@ def test_a_long_run_says_what_it_does_and_leaves_the_line_blank(monkeypatch, cap
     shown = [text for text in capsys.readouterr().err.split("\r") if text]
     assert [text.strip() for text in shown] == [
         "Reading files: 0%",
+        "Checking async-keyword",
         "Checking main-guard",
         "Checking lost-trail",
         "",
     ]
-    assert len(shown[-1]) == len("Checking main-guard")
+    assert len(shown[-1]) == len("Checking async-keyword")
 
 
 def test_a_short_run_shows_nothing(monkeypatch, capsys):

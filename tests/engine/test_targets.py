@@ -67,6 +67,7 @@ def test_a_script_that_uses_the_folder_is_the_last_sign(tmp_path, monkeypatch, u
 
 def test_a_home_under_git_is_no_project(repo, monkeypatch):
     monkeypatch.setenv("HOME", str(repo))
+    monkeypatch.setenv("USERPROFILE", str(repo))
     assert seen(repo / "data/a.py") == [["a.py"]]
     write_files(repo, {"loose.py": "tied\n", "data/c.py": "quiet\n"})
     assert seen(repo / "loose.py") == [["loose.py", "train.py"]]

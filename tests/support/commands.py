@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -20,6 +21,9 @@ GIT_ENV = {
     "GIT_COMMITTER_NAME": "Test",
     "GIT_COMMITTER_EMAIL": "test@example.com",
 }
+posix = pytest.mark.skipif(
+    sys.platform == "win32", reason="needs POSIX links, modes, names, signals or shell scripts"
+)
 _START_METHOD_HOOK = str(Path(__file__).parent / "startmethod")
 
 

@@ -167,7 +167,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(401, {"WWW-Authenticate": 'Basic realm="test"'}, b"")
             return
         env = {
-            "PATH": os.environ["PATH"],
+            **{name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ},
             "GIT_PROJECT_ROOT": str(github.root),
             "GIT_HTTP_EXPORT_ALL": "1",
             "REMOTE_USER": "test",

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import shutil
+import sys
 
 import pytest
 
@@ -10,7 +11,7 @@ from fixit_pickle.errors import HalfWay, Refusal
 from fixit_pickle.vcs import swap
 from support.commands import make_repo
 from support.interruptions import run_disturbed
-from support.samples import PROJECT, append, files_of, state_of
+from support.samples import PROJECT, append, assert_refused, files_of, state_of
 from support.trees import write_files
 
 MINE = "# mine\n"
@@ -74,6 +75,13 @@ def test_edit_around_a_rollback(tmp_path, monkeypatch, can_exchange, save, momen
     assert (tmp_path / kept).read_text().endswith(MINE)
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows cannot rename an open file")
+def test_a_file_that_is_held_open_is_refused(tmp_path):
+    with (write_files(tmp_path, PROJECT) / "lib/extra.py").open("a"):
+        assert_refused(tmp_path, "apply", tmp_path, saying=["extra.py", "run this again"])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot rename an open file")
 def test_write_through_a_handle_that_was_open_before(tmp_path, caplog):
     file = write_files(tmp_path, {"a.py": "old\n"}) / "a.py"
     with file.open("a") as editor, swap.replacing(tmp_path, {"a.py": b"old\n"}, {"a.py": b"new\n"}):

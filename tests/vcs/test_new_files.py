@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import sys
 from functools import partial
 
 import pytest
@@ -18,7 +17,7 @@ from fixit_pickle.output.patch import unified_diff
 from fixit_pickle.output.prompt import Prompt
 from fixit_pickle.vcs import swap
 from fixit_pickle.vcs.apply import apply_plan
-from support.commands import GIT_ENV, git, make_repo, tool
+from support.commands import GIT_ENV, git, make_repo, posix, tool
 from support.interruptions import fill_disk, kill, run_disturbed, send
 from support.samples import REVIEW, append, assert_refused, files_of, state_of, succeeds
 from support.trees import write_files
@@ -30,7 +29,6 @@ COMMITS = (
     Commit("probe", "Add", (), {USER: OLD}, {USER: REWRITTEN, NEW: FIRST}),
     Commit("probe", "Extend", (), {NEW: FIRST}, {NEW: LAST}),
 )
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links, modes or signals")
 
 
 @pytest.fixture(autouse=True)
