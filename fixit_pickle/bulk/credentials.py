@@ -6,6 +6,7 @@ import re
 from .address import HIDDEN, without_secrets
 
 _VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
+FOR_GIT = "FIXIT_PICKLE_TOKEN"
 # Anything shorter is a placeholder, and masking it would garble names and URLs.
 _SHORTEST_TOKEN = 8
 # In git's quotes, a URL may hold spaces.
@@ -13,22 +14,15 @@ _URL = re.compile(r"(?<=')[\w+.-]+://.*?(?='(?::?\s|$))|\b[\w+.-]{1,20}://\S+")
 
 
 def token() -> str | None:
-    name = _variable()
-    return os.environ[name].strip() if name else None
-
-
-def _variable() -> str | None:
-    return next((name for name in _VARIABLES if os.environ.get(name, "").strip()), None)
+    return next(filter(None, (os.environ.get(name, "").strip() for name in _VARIABLES)), None)
 
 
 def git_settings(server: str) -> list[str]:
-    """Arguments that make git read the token from the environment when `server` asks for one."""
-    name = _variable()
-    if not name:
+    """Arguments that make git read the token from FOR_GIT when `server` asks for one."""
+    if not token():
         return []
     key = f"credential.{server}.helper"
-    # Unquoted, so that the shell drops white space around the token.
-    answer = f"echo username=x-access-token; set -- ${name}; echo password=$1"
+    answer = f'echo username=x-access-token; echo "password=${FOR_GIT}"'
     # The empty value turns the user's own helpers off, which would save the token.
     return ["-c", f"{key}=", "-c", f'{key}=!f() {{ test "$1" = get || return 0; {answer}; }}; f']
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..source.git import GitError, git
 from .address import ssh_user
-from .credentials import git_settings
+from .credentials import FOR_GIT, git_settings, token
 from .failure import Failure
 
 _HEADS = "refs/heads/"
@@ -25,8 +25,9 @@ class Remote:
     trusted: str
 
     def _git(self, clone: Path, *args: str) -> str:
+        env = {FOR_GIT: token() or ""}
         try:
-            return git(clone, *args, settings=git_settings(self.trusted))
+            return git(clone, *args, settings=git_settings(self.trusted), env=env)
         except GitError as error:
             # ssh names the user whom it turned away, and that may be a token.
             raise GitError(str(error).replace(ssh_user(self.url), "")) from None
