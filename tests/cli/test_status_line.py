@@ -22,7 +22,7 @@ def test_a_long_run_says_what_it_does_and_leaves_the_line_blank(monkeypatch, cap
         "Checking lost-trail",
         "",
     ]
-    assert len(shown[-1]) == len("Checking async-keyword")
+    assert len(shown[-1]) == len("Checking main-guard")
 
 
 def test_a_short_run_shows_nothing(monkeypatch, capsys):
