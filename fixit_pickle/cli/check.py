@@ -44,7 +44,7 @@ def check(
     shown = formats.for_terminal(report)
     warn_skipped(shown.skipped)
     if form == "text":
-        printed = text.report_text(shown, has_tally=not quiet)
+        printed = text.findings_text(shown.findings) if quiet else text.report_text(shown)
     else:
         printed = formats.FOR_PROGRAMS[form](report)
     # echo takes the colours out of what goes to a file.

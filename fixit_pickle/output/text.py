@@ -59,14 +59,18 @@ def _excerpt(place: Place) -> tuple[str, int]:
     return printable(source[start : start + _MAX_SOURCE_WIDTH]), caret
 
 
-def report_text(report: Report, has_tally: bool = True) -> str:
+def findings_text(findings: Sequence[Diagnostic]) -> str:
+    return "\n".join(map(finding_text, findings)).removesuffix("\n")
+
+
+def report_text(report: Report) -> str:
     tally = "No findings."
     if report.findings:
         fixable = sum(finding.fixable for finding in report.findings)
         tally = f"{counted(len(report.findings), 'finding')}, {fixable} fixable."
     if report.skipped:
         tally += f" {counted(len(report.skipped), 'file')} skipped."
-    return "\n".join([*map(finding_text, report.findings), tally * has_tally]).rstrip("\n")
+    return "\n".join([*map(finding_text, report.findings), tally])
 
 
 def plan_summary(plan: Plan, verb: str) -> str:
