@@ -5,14 +5,15 @@ import importlib.util
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from .. import signals
 from ..errors import Refusal, summary_of
-from ..source.git import NO_REPO, executable, has_identity, require_branch_name
+from ..source.git import NO_REPO, has_identity, require_branch_name, require_git
 from . import job
 from .credentials import scrubbed, token
 from .entry import Entries, Entry
@@ -77,18 +78,18 @@ class _Run:
         self._check()
         finder = Finder(
             options.server,
-            self._connect,
+            lambda: self._host,
             self.workdir.root,
             options.wanted,
             options.push,
             self.display.warn,
         )
         repositories = finder.find(options.sources)
-        with self._analyser() as analyser, self.workdir.opened():
+        with self._analyses(repositories) as work, self.workdir.opened():
             entries = Entries(self.workdir.scratch, repositories)
             self.has_begun = True
             try:
-                self._migrate_all(repositories, analyser, entries)
+                self._migrate_all(repositories, work, entries)
                 if options.push:
                     # Written now as well, since publishing can take hours.
                     write_report(options.report, entries)
@@ -101,8 +102,7 @@ class _Run:
 
     def _check(self) -> None:
         options = self.options
-        if not executable():
-            raise Refusal("git is not on PATH; install it")
+        require_git()
         if not re.fullmatch(r"[!-~]*", token() or ""):
             raise Refusal("the token in GITHUB_TOKEN or GH_TOKEN holds a character that none has")
         self.workdir.writes()
@@ -119,12 +119,14 @@ class _Run:
                 "`git config --global`, or use --dry-run"
             )
 
-    def _connect(self) -> Host:
+    @cached_property
+    def _host(self) -> Host:
+        """One for the run, so that what a listing said is not asked again."""
         _require_extra("github", "a github: source")
         from .github_host import GitHubHost
 
         clock = Clock(self.clock.now, self._sleep)
-        pacer = Pacer(clock, self.workdir.writes(), self.workdir.save_writes)
+        pacer = Pacer(clock, self.workdir.writes, self.workdir.save_writes)
         return GitHubHost(self.options.server.api_url, token(), clock, pacer)
 
     def _sleep(self, seconds: float) -> None:
@@ -133,27 +135,24 @@ class _Run:
         self.clock.sleep(seconds)
 
     @contextlib.contextmanager
-    def _analyser(self) -> Iterator[Callable[[Iterable[Repository]], Iterator[_Work]]]:
+    def _analyses(self, repositories: list[Repository]) -> Iterator[Iterator[_Work]]:
+        """Those to work on, each with what a cluster has made of it, if there is one."""
         options = self.options
+        usable = [each for each in repositories if not (each.skipped or each.failed)]
         if not options.scheduler:
-            yield lambda repositories: ((repository, None) for repository in repositories)
+            yield ((repository, None) for repository in usable)
             return
         _require_extra("dask", "--scheduler")
         from .cluster import Cluster
 
         cluster = Cluster(options.scheduler, options.timeout, self.display.warn)
         with contextlib.closing(cluster):
-            yield lambda repositories: cluster.analyses(repositories, options.recipe)
+            yield cluster.analyses(usable, options.recipe)
 
     def _migrate_all(
-        self,
-        repositories: list[Repository],
-        analyser: Callable[[Iterable[Repository]], Iterator[_Work]],
-        entries: Entries,
+        self, repositories: list[Repository], work: Iterator[_Work], entries: Entries
     ) -> None:
-        usable = [each for each in repositories if not (each.skipped or each.failed)]
-        work, turn, stopped = analyser(usable), threading.Lock(), threading.Event()
-
+        turn, stopped = threading.Lock(), threading.Event()
         with self.display.stage("Migrating", len(repositories)) as advance:
 
             def record(repository: Repository, entry: Entry) -> None:
@@ -177,7 +176,7 @@ class _Run:
                     record(each, Entry.of(each, "skipped", each.skipped))
                 elif each.failed:
                     record(each, Entry.of(each, "failed", each.failed))
-            jobs = max(min(self.options.jobs or _processors(), len(usable)), 1)
+            jobs = min(self.options.jobs or _processors(), len(repositories))
             pool = ThreadPoolExecutor(jobs)
             try:
                 for thread in as_completed([pool.submit(take_turns) for _ in range(jobs)]):
@@ -201,7 +200,7 @@ class _Run:
         changed = [each for each in repositories if entries[each].head]
         # Even a mere push asks the host, where it can, so as not to revive a declined branch.
         can_ask = token() and _has_extra("github") and any(each.full_name for each in changed)
-        host = self._connect() if can_ask else None
+        host = self._host if can_ask else None
         publisher = Publisher(
             options.recipe, self.workdir, self.sandbox, host, options.pull_requests
         )

@@ -1,17 +1,11 @@
-from enum import StrEnum
+import io
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from .options import Ignore, Quiet, Select, rule_names, warn_skipped
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    SARIF = "sarif"
-    GITHUB = "github"
+from ..errors import counted
+from .options import Ignore, Output, Quiet, Select, rule_names, warn_skipped, write_result
 
 
 def check(
@@ -19,14 +13,19 @@ def check(
         list[Path] | None,
         typer.Argument(metavar="PATH", help="Files and folders; the current folder if none."),
     ] = None,
-    output: Annotated[
-        Format, typer.Option("--format", "--output-format", help="How to print.")
-    ] = Format.TEXT,
+    form: Annotated[
+        Literal["text", "json", "sarif", "github"], typer.Option("--format", help="How to print.")
+    ] = "text",
+    output: Output = None,
+    fail_on: Annotated[
+        Literal["advice", "error"] | None,
+        typer.Option(help="The mildest finding that makes it exit 1.  [default: advice]"),
+    ] = None,
     select: Select = None,
     ignore: Ignore = None,
     quiet: Quiet = False,
 ) -> None:
-    """List what fails under spawn. Exits 1 if there is any.
+    """List what fails under spawn. Exits 1 if there is any, or a file cannot be analysed.
 
     The whole project is analysed, whichever of its files are named.
 
@@ -34,25 +33,29 @@ def check(
     Examples:
       fixit-pickle check ./repo
       fixit-pickle check data/lsun.py --select lazy-handle
-      fixit-pickle check --format sarif > findings.sarif
+      fixit-pickle check --format sarif --output findings.sarif
     """
     from ..engine.targets import check_paths
     from ..output import formats, text
     from ..source.runs import warn_of_other_runs
 
     warn_of_other_runs(*paths or [Path()])
-    report = check_paths(paths or [Path()], rule_names(select), rule_names(ignore))
+    report = check_paths(paths or [Path()], rule_names(select), rule_names(ignore), fail_on)
     shown = formats.for_terminal(report)
     warn_skipped(shown.skipped)
-    match output:
-        case Format.TEXT:
-            printed = text.findings_text(shown.findings) if quiet else text.report_text(shown)
-        case Format.JSON:
-            printed = formats.as_json(report)
-        case Format.SARIF:
-            printed = formats.as_sarif(report)
-        case Format.GITHUB:
-            printed = formats.as_github(report)
-    if printed:
-        typer.echo(printed)
-    raise typer.Exit(1 if report.findings else 0)
+    if form == "text":
+        printed = text.findings_text(shown.findings) if quiet else text.report_text(shown)
+    else:
+        printed = formats.FOR_PROGRAMS[form](report)
+    # echo takes the colours out of what goes to a file.
+    plain = io.StringIO() if output or form != "text" else None
+    typer.echo(printed, plain, nl=bool(printed), color=False if plain else None)
+    if plain:
+        write_result(plain.getvalue().encode(), output)
+    if report.unread:
+        typer.echo(
+            f"error: {counted(len(report.unread), 'file')} could not be analysed; to pass "
+            "even so, list each in `exclude` under [tool.fixit-pickle] in pyproject.toml",
+            err=True,
+        )
+    raise typer.Exit(1 if report.fails else 0)

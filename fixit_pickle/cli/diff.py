@@ -1,12 +1,11 @@
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from .options import Ignore, Quiet, Select, TrustCheckpoints, rule_names, warn_skipped
+from . import options
 
 if TYPE_CHECKING:
     from ..engine.plan import Plan
@@ -18,33 +17,34 @@ Target = Annotated[
 
 def diff(
     path: Target = Path(),
-    select: Select = None,
-    ignore: Ignore = None,
-    trust_checkpoints: TrustCheckpoints = False,
-    quiet: Quiet = False,
+    output: options.Output = None,
+    select: options.Select = None,
+    ignore: options.Ignore = None,
+    trust_checkpoints: options.TrustCheckpoints = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Print the patch that `apply` would commit. Exits 1 unless it is empty.
 
     \b
     Examples:
       fixit-pickle diff ./repo
-      fixit-pickle diff --select main-guard > guard.patch
+      fixit-pickle diff --select main-guard --output guard.patch
     """
     from ..engine.selection import plan_path
     from ..source.runs import warn_of_other_runs
 
     warn_of_other_runs(path)
-    print_patch(plan_path(path, rule_names(select), rule_names(ignore), trust_checkpoints), quiet)
+    rules = options.rule_names(select), options.rule_names(ignore)
+    print_patch(plan_path(path, *rules, trust_checkpoints), output, quiet)
 
 
-def print_patch(plan: Plan, quiet: bool) -> NoReturn:
+def print_patch(plan: Plan, output: Path | None, quiet: bool) -> NoReturn:
     from ..output.patch import unified_diff
     from ..output.text import plan_summary
     from ..source.worktree import prefix_of
 
-    warn_skipped(plan.skipped)
-    sys.stdout.buffer.write(unified_diff(plan.before, plan.after, prefix_of(plan.root)))
-    sys.stdout.buffer.flush()
+    options.warn_skipped(plan.skipped)
+    options.write_result(unified_diff(plan.before, plan.after, prefix_of(plan.root)), output)
     if not quiet:
         typer.echo(plan_summary(plan, "Would rewrite"), err=True)
     raise typer.Exit(1 if plan.commits else 0)

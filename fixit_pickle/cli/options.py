@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -53,6 +54,18 @@ TrustCheckpoints = Annotated[
         help="Add weights_only=False to loads of whole objects. Such a file can run code.",
     ),
 ]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write the result's exact bytes to FILE."),
+]
+
+
+def write_result(data: bytes, output: Path | None) -> None:
+    """These very bytes. A console would re-encode them, and so would PowerShell's `>`."""
+    if output and output != Path("-"):
+        output.write_bytes(data)
+    else:
+        typer.echo(data, nl=False)
 
 
 def rule_names(values: list[str] | None) -> tuple[str, ...]:

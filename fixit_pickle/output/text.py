@@ -1,7 +1,7 @@
 """Findings and summaries for a terminal."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
+from unicodedata import combining, east_asian_width
 
 import typer
 
@@ -54,14 +54,9 @@ def _excerpt(place: Place) -> tuple[str, int]:
     start = len(source) - len(source.lstrip())
     if len(source) - start > _MAX_SOURCE_WIDTH:
         start = max(start, place.column - _MAX_SOURCE_WIDTH // 2)
-    caret = sum(map(_width, printable(source[start : place.column - 1])))
+    before = printable(source[start : place.column - 1])
+    caret = sum(2 if east_asian_width(c) in "WF" else 1 for c in before if not combining(c))
     return printable(source[start : start + _MAX_SOURCE_WIDTH]), caret
-
-
-def _width(character: str) -> int:
-    if unicodedata.combining(character):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
 
 
 def findings_text(findings: Sequence[Diagnostic]) -> str:

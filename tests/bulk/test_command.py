@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.commands import COMMAND, git, tool
+from support.commands import COMMAND, git, posix, tool
 from support.lab import BRANCH, OLD, column, entries_in, has_ended, wait_until
 
 TRAIN = """
@@ -56,7 +56,8 @@ def test_refuses_before_it_changes_anything(lab, options, env, said):
     assert list(lab.root.iterdir()) == []
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGHUP"])
+@posix
 def test_a_stopped_run_ends_its_children_and_reports_what_it_did(lab, how):
     for name in "abc":
         lab.add(name, OLD + "HANG_ONCE\n" * (name == "b"))
@@ -64,7 +65,7 @@ def test_a_stopped_run_ends_its_children_and_reports_what_it_did(lab, how):
     process, mark = subprocess.Popen(command), lab.root / "mark"
     wait_until(lambda: mark.exists() or process.poll() is not None)
     second = tool(*command[1:])
-    process.send_signal(how)
+    process.send_signal(getattr(signal, how))
     assert process.wait(120) == 130
     assert (second.returncode, "another run" in second.stderr) == (2, True)
     assert has_ended(int(mark.read_text().split()[0]))
@@ -92,6 +93,7 @@ def test_output_that_cannot_be_written_is_no_refusal(lab, stream):
     assert lab.tip("a")
 
 
+@posix
 def test_a_report_that_cannot_be_written_is_no_refusal(lab):
     hook = lab.add("a") / "hooks/post-receive"
     hook.parent.mkdir(exist_ok=True)
@@ -101,6 +103,7 @@ def test_a_report_that_cannot_be_written_is_no_refusal(lab):
     assert (done.returncode, "part of the way" in done.stderr) == (1, True)
 
 
+@posix
 def test_names_stay_text(lab):
     name = "a\x1b[2J\n::error::##[error]"
     lab.add(name, {f"{name}.py": OLD, f"{name}-old.py": "print 'x'\n"})
@@ -112,6 +115,7 @@ def test_names_stay_text(lab):
     assert "a\\x1b[2J\\n::error::" in page
 
 
+@posix
 def test_a_run_killed_again_and_again_ends_like_one_left_alone(lab, github):
     for name in "abc":
         lab.add(name, OLD + "HANG_ONCE\n" * (name == "b"))

@@ -5,7 +5,7 @@ import pytest
 
 from fixit_pickle.bulk.failure import Failure
 from fixit_pickle.bulk.sandbox import Sandbox
-from support.commands import git, make_repo
+from support.commands import git, make_repo, posix
 from support.lab import BRANCH, OLD, column
 
 
@@ -93,6 +93,7 @@ def test_work_done_in_a_clone_survives_a_rerun(lab):
 
 
 @pytest.mark.parametrize("has_moved_on", [False, True])
+@posix
 def test_an_edit_saved_in_a_clone_during_a_run_survives(lab, monkeypatch, has_moved_on):
     lab.add("a")
     file = lab.work / lab.run()["a"]["clone"] / "train.py"
@@ -143,6 +144,7 @@ def test_commit_and_patch_hold_what_git_add_would_store(lab, monkeypatch, attrib
     assert git(lab.work / entry["clone"], "rev-parse", "HEAD^{tree}") == git(copy, "write-tree")
 
 
+@posix
 def test_runs_no_filter_or_hook_and_fetches_no_submodule(lab, monkeypatch):
     attributes = "*.bin filter=lfs\n*.py text eol=crlf\n"
     bare = lab.add("a", {"a.py": OLD, "w.bin": "pointer", ".gitattributes": attributes})
@@ -164,6 +166,7 @@ def test_runs_no_filter_or_hook_and_fetches_no_submodule(lab, monkeypatch):
     assert not ran.exists()
 
 
+@posix
 def test_unusual_remotes(lab):
     git(lab.add("dangling"), "symbolic-ref", "HEAD", "refs/heads/master")
     git(lab.add("on-branch"), "branch", "-m", "main", BRANCH)
@@ -177,6 +180,25 @@ def test_unusual_remotes(lab):
     assert "is its default branch" in entries.pop("on-branch")["reason"]
     assert list(column(entries, "status").values()) == ["changed"] * 3
     assert entries["dangling"]["base_branch"] == "main"
+
+
+def test_the_default_branch_in_another_case_is_no_review_branch(lab):
+    lab.add("a")
+    assert "main is its default branch" in lab.run(recipe={"branch": "Main"})["a"]["reason"]
+
+
+@pytest.mark.parametrize("default", ["sha1", "sha256"])
+def test_any_default_hash_and_ref_format_over_http(lab, monkeypatch, default):
+    lab.add("narrow")
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_DEFAULT_HASH", "sha256")
+        lab.add("wide")
+    monkeypatch.setenv("GIT_DEFAULT_HASH", default)
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
+    for push in ("pushed", "unchanged"):
+        entries = lab.run("github:lab", push=True)
+        assert column(entries, "push") == {"narrow": push, "wide": push}
+    assert [len(lab.tip(name)) for name in entries] == [40, 64]
 
 
 def test_a_hang_costs_one_repository(lab):

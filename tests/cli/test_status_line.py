@@ -17,6 +17,7 @@ def test_a_long_run_says_what_it_does_and_leaves_the_line_blank(monkeypatch, cap
     shown = [text for text in capsys.readouterr().err.split("\r") if text]
     assert [text.strip() for text in shown] == [
         "Reading files: 0%",
+        "Checking async-keyword",
         "Checking main-guard",
         "Checking lost-trail",
         "",
