@@ -1,9 +1,9 @@
 """Time whole fixit-pickle processes against what they are compared with. Needs an idle machine.
 
-    python benchmarks/speed.py [--cache DIR] [--runs 5] [--without-torchfix]
+    python benchmarks/speed.py [--cache DIR] [--runs 5] [--without-torchfix] [TREE...]
 
 Installs this checkout, TorchFix and the input packages under DIR. Prints the table of
-docs/performance.md, and exits 1 if a target is missed.
+docs/performance.md, and exits 1 if a target is missed. Each TREE is a large repository to time too.
 """
 
 import argparse
@@ -39,6 +39,35 @@ FAULTY = """from torch.utils.data import DataLoader
 
 def make(rows, workers):
     return DataLoader(rows, num_workers=workers, collate_fn=lambda batch: batch[0])
+"""
+BASE = """from torch.utils.data import DataLoader, Dataset
+
+
+class Base(Dataset):
+    def __init__(self, step):
+        self.step = step
+
+    def __getitem__(self, index):
+        return self.step(index)
+
+
+def load(rows, workers):
+    return DataLoader(rows, num_workers=workers)
+"""
+PART = """from base import Base, load
+
+
+class Rows{0}(Base):
+    pass
+
+
+class Clock{0}:
+    def __init__(self, other):
+        self.step = other.step
+
+
+def main(scale, workers):
+    return load(Rows{0}(lambda index: index * scale), workers)
 """
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"} | {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -122,6 +151,28 @@ def large_trees(tools: Path, both: Path, work: Path, runs: int) -> Iterator[Row]
     )
 
 
+def tangled_tree(tools: Path, tree: Path) -> Iterator[Row]:
+    parse = run(tools / "python", "-c", PARSE_ALL, tree).seconds
+    for command, limit in (("check", 5), ("diff", 8)):
+        ours = run(tools / "fixit-pickle", command, tree).seconds
+        yield at_most(f"`{command}` on {tree.name} / `ast.parse`", ours, parse, limit)
+
+
+def connected(tools: Path, work: Path, runs: int) -> Row:
+    """Each part adds a subclass, a caller, and a namesake of the base class's attribute."""
+    for parts in (40, 400):
+        (folder := work / f"connected{parts}").mkdir()
+        (folder / "base.py").write_text(BASE)
+        for number in range(parts):
+            (folder / f"part{number}.py").write_text(PART.format(number))
+    tenfold, single = side_by_side(
+        min(runs, 3),
+        lambda: run(tools / "fixit-pickle", "diff", work / "connected400"),
+        lambda: run(tools / "fixit-pickle", "diff", work / "connected40"),
+    )
+    return at_most("400 connected parts / 40", tenfold.seconds, single.seconds, 12)
+
+
 def against_torchfix(tools: Path, torchfix: Path, one: Path, runs: int) -> Row:
     [ours] = side_by_side(runs, lambda: run(tools / "fixit-pickle", "diff", one))
     other = run(torchfix / "torchfix", "--select=ALL", one).seconds
@@ -181,6 +232,7 @@ def main() -> int:
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "fixit-bench"))
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--without-torchfix", action="store_true", help="it takes a minute")
+    parser.add_argument("trees", nargs="*", type=Path, metavar="TREE")
     args = parser.parse_args()
     tools, both = install(args.cache / "tool", str(ROOT)), args.cache / "both"
     if not both.exists():
@@ -192,7 +244,12 @@ def main() -> int:
         if not args.without_torchfix:
             torchfix = install(args.cache / "torchfix", "torchfix==0.7.0")
             rows.insert(1, against_torchfix(tools, torchfix, work / "one", args.runs))
-        rows += [*start_up(tools, work, args.runs), committing(tools, work, args.runs)]
+        rows += [row for tree in args.trees for row in tangled_tree(tools, tree)]
+        rows += [
+            connected(tools, work, args.runs),
+            *start_up(tools, work, args.runs),
+            committing(tools, work, args.runs),
+        ]
     print("| Measure | Ours | Other | Result | Target |\n|---|---|---|---|---|")
     for row in rows:
         target = row.target + ("" if row.is_met else " (missed)")

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fixit_pickle.analysis.behaviour.reachable import is_called_by_libraries
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import TO_WORKERS
 from fixit_pickle.analysis.library.handles import Family
@@ -37,8 +38,10 @@ def _require_workers(group: list[Site]) -> None:
             raise Unsafe(f"{where(shipment.node)} pickles it. Leave it out in `__getstate__`.")
 
 
-def uses_in_workers(project: Project, group: list[Site]) -> Iterator[HandleUse]:
-    """The function that makes it sees only the one that it has just made."""
+def uses_in_workers(
+    project: Project, group: list[Site], by_name: bool = True
+) -> Iterator[HandleUse]:
+    """Unless `by_name`, a method that only the parent is seen to call is not the workers'."""
     _require_workers(group)
     kinds = {pickled.shipment.kind for site in group for pickled in site.pickled}
     code = project.worker_code.of_kinds(frozenset(kinds)).in_read_code()
@@ -52,7 +55,12 @@ def uses_in_workers(project: Project, group: list[Site]) -> Iterator[HandleUse]:
             uses += (HandleUse(read, OTHER, True) for read in reads)
         for use in uses:
             scope = scope_of(use.node)
-            if scope in code.functions and not (scope is maker and maker.name == "__init__"):
+            # A constructor sees only the one that it has just made.
+            if scope not in code.functions or (scope is maker and maker.name == "__init__"):
+                continue
+            is_plain = scope.owner_class and not by_name and not is_called_by_libraries(scope.name)
+            calls = project.callers.of(scope) if is_plain else []
+            if not calls or any(c.is_indirect or scope_of(c.node) in code.functions for c in calls):
                 yield use
 
 
@@ -60,7 +68,8 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     if any(site.handle is handles.INHERITED_ONLY or site.sources for site in group):
         return None
     # The stand-in is true, is not None, and can be closed.
-    if any(use.action not in (INERT, TEST, "close") for use in uses_in_workers(project, group)):
+    uses = uses_in_workers(project, group, by_name=False)
+    if any(use.action not in (INERT, TEST, "close") for use in uses):
         return None
     return [Sending(site.node, "left_behind") for site in group]
 

@@ -6,16 +6,18 @@ from functools import partial
 
 from fixit_pickle.analysis.flow.values import Generator, Made, constants, origin
 from fixit_pickle.analysis.library.boundaries import DATALOADER, Slot
+from fixit_pickle.analysis.library.objects import WORKER_METHODS
 from fixit_pickle.analysis.library.values import ADAPTERS
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, call_taking
-from fixit_pickle.analysis.syntax.scopes import where
+from fixit_pickle.analysis.syntax.scopes import scope_of, where
 from fixit_pickle.engine.rule import Fix, Unsafe
 
 from .eager import obstacle
 from .edit import make_restartable
 from .kinds import kind_of_iterator
 
+_NESTED = "it reads from another iterator"
 _DESCRIPTION = "It is now pickled as the call that makes it, and each worker makes it again."
 
 
@@ -23,12 +25,15 @@ def fix_by_restart(project: Project, node: ast.expr, uses: list[ast.expr]) -> Fi
     """Raises Unsafe, with a clause, if a worker's own would give other items than the parent's."""
     nodes = list(_with_inner_iterators(project, node))
     advancing = (use for use in uses if project.callers.iterates(use) or call_taking(use))
-    early = next((use for use in advancing if not project.worker_only.only_in_workers(use)), None)
-    if early and (reason := obstacle(project, node, is_replayed=True)):
-        raise Unsafe(f"the parent may take items first ({where(early)}), and {reason}")
-    if early and nodes[1:]:
-        raise Unsafe(f"the parent may take items first ({where(early)})")
-    return Fix(_DESCRIPTION, partial(make_restartable, nodes, bool(early)))
+    early = [use for use in advancing if not project.worker_only.only_in_workers(use)]
+    reason = early and (obstacle(project, node, is_replayed=True) or (nodes[1:] and _NESTED))
+    # That the parent reads a sample itself is often only possible. If it does, pickling fails.
+    sure = (
+        use for use in early if getattr(scope_of(use).function, "name", "") not in WORKER_METHODS
+    )
+    if reason and (use := next(sure, None)):
+        raise Unsafe(f"the parent may take items first ({where(use)}), and {reason}")
+    return Fix(_DESCRIPTION, partial(make_restartable, nodes, bool(early and not reason)))
 
 
 def _with_inner_iterators(project: Project, node: ast.expr) -> Iterator[ast.expr]:

@@ -23,9 +23,9 @@ from .syntax.scopes import Module
 from .syntax.word_index import WordIndex
 
 
-def _fuel_for(tree: SourceTree) -> int:
+def _fuel_for(modules: Mapping[str, Module]) -> int:
     """Ample for a repository of ordinary size, and in step with parsing for a large one."""
-    lines = sum(source.text.count("\n") for source in tree.files)
+    lines = sum(module.source.text.count("\n") for module in modules.values())
     return max(300_000 - 2 * lines, lines // 25)
 
 
@@ -48,7 +48,7 @@ class Project(BehaviourLayer):
             tree,
             settings,
             modules,
-            Memo(_fuel_for(tree), is_edited),
+            Memo(_fuel_for(modules), is_edited),
             WordIndex(searched),
             Library(settings),
         )
@@ -66,6 +66,14 @@ class Project(BehaviourLayer):
         self.sightings = Sightings(self)
         self.startup = Startup(self)
         self.worker_code = WorkerCode(self)
+
+    def afresh(self) -> Project:
+        """As a new run would find this snapshot, without any of its answers."""
+        searched = (module for module in self.modules.values() if not helper_in(module))
+        memo, words = Memo(_fuel_for(self.modules)), WordIndex(searched)
+        project = Project(self.tree, self.settings, self.modules, memo, words, self.library)
+        project.evidence = self.evidence
+        return project
 
     def with_modules(self, changed: Mapping[str, Module]) -> Project:
         """The next snapshot. It keeps the answers that no edited file can have a part in."""

@@ -85,7 +85,14 @@ def make_plan(
             if not _within(folder, only)
         }
         planner = _Planner(project, approve, outside)
-        left = [each for each in planner.run(rules) if _within(each.place.path, only)]
+        left = planner.run(rules)
+        # Where fuel ran out, a fresh analysis may see more. A second `apply` must not.
+        for _ in range(_MAX_PASSES):
+            if planner.project is project or not planner.project.memo.has_run_out:
+                break
+            project = planner.project = planner.project.afresh()
+            left = planner.run(rules)
+        left = [each for each in left if _within(each.place.path, only)]
         return Plan(root, tuple(planner.commits), _in_order(left), tuple(project.tree.skipped))
 
 

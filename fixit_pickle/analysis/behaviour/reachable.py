@@ -15,6 +15,10 @@ from ..syntax.scopes import Module, Scope, method_of_self, owner_of
 _CALLED_BY_LIBRARIES = frozenset({"forward", "run", "apply", "get", "len", "_transform"})
 
 
+def is_called_by_libraries(method: str) -> bool:
+    return method in _CALLED_BY_LIBRARIES or method.endswith("__")
+
+
 class Reachable:
     """Everything that some functions and classes may run. Methods are matched by name."""
 

@@ -17,6 +17,7 @@ from .nodes import (
     bound_name,
     last_name,
     parameters,
+    parent,
     positional_parameters,
     start,
 )
@@ -84,9 +85,9 @@ class Scope:
 
     @cached_property
     def attribute_names(self) -> tuple[str, ...]:
-        """Those that its code spells, nested scopes included."""
-        nodes = ast.walk(self.node)
-        return tuple(dict.fromkeys(n.attr for n in nodes if isinstance(n, ast.Attribute)))
+        """Those that its code spells, nested scopes included, but not the `log` of `np.log`."""
+        nodes = (n for n in ast.walk(self.node) if isinstance(n, ast.Attribute))
+        return tuple(dict.fromkeys(n.attr for n in nodes if not _is_plainly_imported(n.value)))
 
     def owner_of(self, name: str) -> Scope | None:
         """The scope whose variable `name` means here; None for a builtin or an unbound name."""
@@ -219,6 +220,13 @@ class Index:
                     outer = outer.outer and outer.outer.function
                 owner = outer or self.scopes[0]
                 owner.bindings.setdefault(name, []).extend(scope.bindings.pop(name))
+
+
+def _is_plainly_imported(node: ast.expr) -> bool:
+    """A name that only `import x` binds is a module, and no object with methods."""
+    owner = owner_of(node) if isinstance(node, ast.Name) else None
+    bindings = owner.bindings[last_name(node)] if owner else []
+    return bool(bindings) and all(isinstance(parent(each), ast.Import) for each in bindings)
 
 
 def _adopt(owner: ast.AST, children: list[Any]) -> list[Any]:

@@ -1,0 +1,180 @@
+"""What goes to workers through frameworks, unknown libraries and Python's own containers."""
+
+import pytest
+
+from support.programs import assert_repaired
+from support.trees import assert_declined, assert_untouched, findings
+from support.workers import with_worker
+
+LOADER = "from torch.utils.data import DataLoader\n"
+
+
+def in_function(imports, *lines):
+    return "\n    ".join([f"{LOADER}{imports}\ndef main(n, cfg, other):", *lines]) + "\n"
+
+
+SENT = {
+    "unknown library": ("import acme", "DataLoader(acme.wrap(lambda x: x), num_workers=n)"),
+    "unknown chain": (
+        "import acme",
+        "DataLoader(acme.Rows().then(lambda x: x).cut(2), num_workers=n)",
+    ),
+    "unknown loader": (
+        "import acme",
+        "acme.BatchLoader([], collate_fn=lambda x: x, num_workers=n)",
+    ),
+    "transform handed to an unknown library": (
+        "import acme, torchvision.transforms as T",
+        "acme.fit(T.Compose([T.Lambda(lambda x: x)]))",
+    ),
+    "with_transform": (
+        "import datasets",
+        "rows = datasets.load_dataset('a')['train'].with_transform(lambda x: x).shuffle()",
+        "DataLoader(rows, num_workers=n)",
+    ),
+    "set_transform": ("", "other.set_transform(lambda x: x)", "DataLoader(cfg, num_workers=n)"),
+    "streaming map": (
+        "from datasets import load_dataset",
+        "DataLoader(load_dataset('a', streaming=True).map(lambda x: x), num_workers=n)",
+    ),
+    "Trainer": ("import transformers", "transformers.Trainer(cfg, other, lambda x: x)"),
+    "hydra": ("import hydra", "hydra.utils.instantiate(cfg, collate_fn=lambda x: x)"),
+    "long webdataset chain": (
+        "import webdataset as wds",
+        "rows = wds.WebDataset('a').select(lambda x: x).shuffle(1).decode().rename().to_tuple()",
+        "wds.WebLoader(rows.batched(2).with_epoch(1), num_workers=n)",
+    ),
+    "fastai": ("from fastai.vision.all import *", "DataBlock(get_y=lambda x: x)"),
+    "pebble": ("import pebble", "pebble.ProcessPool().schedule(lambda: 0)"),
+    "joblib's multiprocessing backend": (
+        "from joblib import Parallel, delayed",
+        "Parallel(2, backend='multiprocessing')(delayed(lambda x: x)(i) for i in cfg)",
+    ),
+    "pipe": ("import multiprocessing as mp", "a, b = mp.Pipe()", "a.send(lambda: 0)"),
+    "run_in_executor": (
+        "import asyncio, concurrent.futures as cf",
+        "asyncio.get_event_loop().run_in_executor(cf.ProcessPoolExecutor(), lambda: 0)",
+    ),
+}
+STAYS = {
+    "sort key": (
+        "import natsort",
+        "DataLoader(natsort.natsorted(cfg, key=lambda x: x), num_workers=n)",
+    ),
+    "pandas": (
+        "import pandas",
+        "DataLoader(pandas.read_csv(cfg).apply(lambda x: x), num_workers=n)",
+    ),
+    "stored map": (
+        "from datasets import load_dataset",
+        "DataLoader(load_dataset('a').map(lambda x: x, num_proc=n), num_workers=n)",
+    ),
+    "Trainer without workers": (
+        "from transformers import Trainer, TrainingArguments",
+        "Trainer(cfg, TrainingArguments('out'), lambda x: x)",
+    ),
+    "transform that is only called": (
+        "import torchvision.transforms as T",
+        "T.Lambda(lambda x: x)(cfg)",
+    ),
+    "is_valid_file": (
+        "from torchvision.datasets import ImageFolder",
+        "DataLoader(ImageFolder(cfg, is_valid_file=lambda x: x), num_workers=n)",
+    ),
+    "a loader's own map": (
+        "import webdataset as wds",
+        "wds.WebLoader(cfg, num_workers=n).map(lambda x: x)",
+    ),
+    "cloudpickle": ("import gymnasium", "gymnasium.vector.AsyncVectorEnv([lambda: cfg])"),
+    "joblib": ("import joblib", "joblib.Parallel(2)(joblib.delayed(lambda x: x)(i) for i in cfg)"),
+    "dill": ("import torch, dill", "torch.save(lambda: 0, cfg, pickle_module=dill)"),
+    "threads": ("import asyncio", "asyncio.get_event_loop().run_in_executor(None, lambda: 0)"),
+}
+
+
+@pytest.mark.parametrize("parts", SENT.values(), ids=SENT)
+def test_the_lambda_is_found(parts):
+    assert [each.fixable for each in findings(in_function(*parts), "local-callable")] == [True]
+
+
+@pytest.mark.parametrize("parts", STAYS.values(), ids=STAYS)
+def test_the_lambda_is_fine(parts):
+    assert_untouched(in_function(*parts), "local-callable", "lazy-handle", "stored-value")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import gymnasium\ngymnasium.vector.AsyncVectorEnv([])",
+        "import datasets\ndatasets.load_dataset('a').map(str, num_proc=2)",
+        "import timm.data\nlist(timm.data.create_loader([], 1, 1))",
+        "import lightning as L\nL.Trainer(strategy='ddp_spawn').fit(None)",
+        "from mmengine.runner import Runner\nRunner.from_cfg({}).train()",
+        "import acme\nacme.Trainer([], num_workers=2).train()",
+    ],
+)
+def test_a_script_needs_a_guard(code):
+    assert [each.fixable for each in findings(code, "main-guard")] == [True]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import datasets\ndatasets.load_dataset('a').map(str)",
+        "import joblib\njoblib.Parallel(2)([])",
+        "import transformers as t\nt.Trainer(None, t.TrainingArguments('out')).train()",
+    ],
+)
+def test_a_script_needs_none(code):
+    assert_untouched(code, "main-guard")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "{Step(lambda: 1): 0}",
+        "dict(zip([Step(lambda: 1)], 'a'))",
+        "dict(zip('a', [Step(lambda: 1)]))",
+        "list(enumerate([Step(lambda: 1)]))",
+        "list({Step(lambda: 1): 0}.items())",
+        "dict.fromkeys([Step(lambda: 1)])",
+    ],
+)
+def test_containers(table):
+    head = (
+        "from worker import in_worker\nclass Step:\n"
+        "    def __init__(self, f):\n        self.f = f\n"
+    )
+    assert_repaired(with_worker(f"{head}if __name__ == '__main__':\n    in_worker(len, {table})\n"))
+
+
+HYPERPARAMETERS = f"""{LOADER}import lightning as L
+class Net(L.LightningModule):
+    def __init__(self, collate):
+        self.save_hyperparameters(%s)
+        self.collate = collate
+    def train_dataloader(self):
+        return DataLoader([], num_workers=2, collate_fn=self.collate)
+net = Net(lambda rows: rows)
+"""
+
+
+def test_a_lambda_is_kept_out_of_lightnings_checkpoints():
+    assert_declined(HYPERPARAMETERS % "", "local-callable", 'ignore=["collate"]')
+    [finding] = findings(HYPERPARAMETERS % "ignore=['collate']", "local-callable")
+    assert finding.fixable
+
+
+def test_a_global_that_is_set_through_globals():
+    script = """
+        from worker import in_worker
+        size = None
+        def read():
+            return size
+        def main():
+            globals()["size"] = 3
+            in_worker(read)
+        if __name__ == "__main__":
+            main()
+    """
+    assert_repaired(with_worker(script))
