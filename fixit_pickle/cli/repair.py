@@ -55,7 +55,8 @@ def repair(
     ] * done.is_cut_short
     if done.applied:
         blocks.append("\n".join(["Rewrites:", *(f"  {each.subject}" for each in plan.commits)]))
-        blocks.append(next_steps(done.applied, Path(), plan.after.keys() - plan.before.keys()))
+        added = plan.after.keys() - plan.before.keys()
+        blocks.append(next_steps(done.applied, Path(), added, was_run=True))
     with after_writing("the command was run"):
         typer.echo(
             "\n\n".join(filter(None, [*blocks, "Nothing was changed." * (not done.applied)]))

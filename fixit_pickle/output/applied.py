@@ -12,7 +12,7 @@ from ..vcs.apply import Applied
 from ..vcs.undo import Undone
 
 
-def next_steps(applied: Applied, path: Path, added: Collection[str]) -> str:
+def next_steps(applied: Applied, path: Path, added: Collection[str], was_run: bool = False) -> str:
     """`path` is as the user gave it, so that each command can be pasted where they are."""
     folder = path if path.is_dir() else path.parent
     steps = {"New": ", ".join(str(folder / each) for each in sorted(added))} if added else {}
@@ -35,13 +35,15 @@ def next_steps(applied: Applied, path: Path, added: Collection[str]) -> str:
         where = "The files were rewritten in place"
         copies = folder / applied.originals.relative_to(folder.resolve())
         steps["Review"] = f"compare them with the originals, saved in {copies}"
-    steps["Try"] = "fixit-pickle verify -- python YOUR_SCRIPT.py"
+    if not was_run:
+        where += ". Your code was not run"
+        steps["Try"] = "fixit-pickle verify -- python YOUR_SCRIPT.py"
     steps["Undo"] = "fixit-pickle undo" + ("" if path == Path() else f" {_argument(path)}")
     lines = (
         f"  {typer.style(f'{name}:'.ljust(7), bold=True)} {printable(s)}"
         for name, s in steps.items()
     )
-    return "\n".join([printable(f"{where}. Your code was not run."), *lines])
+    return "\n".join([printable(f"{where}."), *lines])
 
 
 def undone_text(undone: Undone) -> str:

@@ -163,3 +163,17 @@ def test_the_corpus_is_repaired_without_knowing_what_any_library_sends(
     failed = [c.name for c in cases if not is_repaired(c, tmp_path / c.name, monkeypatch)]
     print(f"{len(cases) - len(failed)} of {len(cases)} repaired; not {failed}")
     assert cases and len(failed) <= len(cases) // 10, failed
+
+
+def test_an_interrupt_between_rounds_leaves_whole_commits(run, tmp_path, monkeypatch):
+    run("rules", train=HIDDEN)
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        loop.repair([sys.executable, "train.py"], Options(restore=Restore.ALL), tell=interrupt)
+    repo = tmp_path / "repo"
+    assert git(repo, "log", "--oneline", "main..") and not git(repo, "status", "--porcelain")
+    assert run("undo").returncode == 0
+    assert not git(repo, "diff", "main")
