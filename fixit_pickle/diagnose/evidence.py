@@ -43,7 +43,8 @@ def focuses(problems: Sequence[Problem], command: Sequence[str]) -> Iterator[Foc
     names = {each.name for each in problems if each.name}
     yield Focus(evidence, partial(_is_the_culprit, names))
     yield Focus(evidence, _is_on_the_way)
-    scripts = {each.path for each in sightings} | {Path(word).resolve() for word in command}
+    words = (word for part in command for word in (part, *part.split()) if word.endswith(".py"))
+    scripts = {each.path for each in sightings} | {Path(word).resolve() for word in words}
     yield Focus(evidence, partial(_may_fail_unseen, scripts))
 
 

@@ -71,7 +71,7 @@ def repair(
 
 
 def _is_ours(problem: Problem) -> bool:
-    is_unparsed = (problem.error or "").startswith("SyntaxError")
+    is_unparsed = "SyntaxError" in (problem.error or "")
     return is_unparsed or bool(problem.fault and problem.fault.rule)
 
 

@@ -10,11 +10,12 @@ from fixit_pickle.analysis import library
 from fixit_pickle.analysis.library.calls import LibraryCall
 from fixit_pickle.diagnose import repair as loop
 from fixit_pickle.diagnose.keeper import Restore
+from fixit_pickle.diagnose.run import Limits
 from fixit_pickle.diagnose.verification import Options
 from support.commands import git, make_repo
 from support.corpus import CASES
 from support.programs import ProgramFailed, output_of, run_python
-from support.trees import write_files
+from support.trees import rewrite, write_files
 
 ACME = """
     import multiprocessing, threading
@@ -117,36 +118,29 @@ def test_a_program_that_works_is_left_alone(run):
     assert "equal to fork's" in done.stdout and "Nothing was changed." in done.stdout
 
 
-def raises_under_spawn(case):
+def own_commands(case):
+    """Not the one-liners that inspect a file, nor those that try `worker-count`'s switch."""
+    return [each for each in case.run if each.split()[0].endswith(".py") or each.startswith("-m")]
+
+
+def printed_under_spawn(case, files):
     try:
-        output_of(case.files, "spawn", case.run, case.before, may_be_warm=True)
+        return output_of(files, "spawn", own_commands(case), case.before, case.files, True)
     except ProgramFailed:
-        return True
-    return False
+        return None
 
 
 def is_repaired(case, folder, monkeypatch):
+    """It must then print what the whole of `apply` makes it print, which the corpus test checks."""
     write_files(folder, case.files)
     for command in case.before:
         run_python(command, folder, "fork")
     monkeypatch.chdir(folder)
-    with monkeypatch.context() as commands:
-        for words in map(shlex.split, case.run):
-            while "=" in words[0]:
-                commands.setenv(*words.pop(0).split("=", 1))
-            options = Options(restore=Restore.ALL, compare=False)
-            if loop.repair([sys.executable, *words], options).verdict.problems:
-                return False
-            if words != shlex.split(case.run[-1]):
-                run_python(shlex.join(words), folder, "fork")
-    files = {p.relative_to(folder).as_posix(): p.read_text() for p in folder.rglob("*.py")}
-    try:
-        return (
-            output_of(case.files | files, "spawn", case.run, case.before, case.files).strip()
-            == case.stdout.strip()
-        )
-    except ProgramFailed:
-        return False
+    script = " && ".join(f"{shlex.quote(sys.executable)} {each}" for each in own_commands(case))
+    options = Options(limits=Limits(batches=1000), compare=False, restore=Restore.ALL)
+    done = loop.repair(["sh", "-c", script], options)
+    printed = printed_under_spawn(case, case.files | dict(done.plan.after))
+    return done.has_succeeded and printed == printed_under_spawn(case, rewrite(case.files))
 
 
 def test_the_corpus_is_repaired_without_knowing_what_any_library_sends(
@@ -159,7 +153,7 @@ def test_the_corpus_is_repaired_without_knowing_what_any_library_sends(
     cases = [each for each in CASES if each.expect == "fixed"]
     if not request.config.getoption("--whole-corpus"):
         cases = [each for each in cases if "torch" not in "".join(each.files.values())]
-    cases = list(filter(raises_under_spawn, cases))
+    cases = [each for each in cases if printed_under_spawn(each, each.files) is None]
     failed = [c.name for c in cases if not is_repaired(c, tmp_path / c.name, monkeypatch)]
     print(f"{len(cases) - len(failed)} of {len(cases)} repaired; not {failed}")
     assert cases and len(failed) <= len(cases) // 10, failed
