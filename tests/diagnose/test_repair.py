@@ -12,7 +12,7 @@ from fixit_pickle.diagnose import repair as loop
 from fixit_pickle.diagnose.keeper import Restore
 from fixit_pickle.diagnose.run import Limits
 from fixit_pickle.diagnose.verification import Options
-from support.commands import git, make_repo
+from support.commands import git, make_repo, posix
 from support.corpus import CASES
 from support.programs import ProgramFailed, output_of, run_python
 from support.trees import rewrite, write_files
@@ -143,6 +143,7 @@ def is_repaired(case, folder, monkeypatch):
     return done.has_succeeded and printed == printed_under_spawn(case, rewrite(case.files))
 
 
+@posix
 def test_the_corpus_is_repaired_without_knowing_what_any_library_sends(
     request, tmp_path, monkeypatch
 ):

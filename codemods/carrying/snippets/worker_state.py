@@ -125,4 +125,5 @@ def _install():
     """Each new Process gets a copy of `_config`, and unpickles it ahead of its target."""
     for package in ("multiprocessing", "multiprocess"):  # Hugging Face and pathos use the second
         if package in sys.modules:
-            sys.modules[package].current_process()._config[__name__] = _Snapshot(package)
+            process = sys.modules[package].current_process()
+            getattr(process, "_config", {})[__name__] = _Snapshot(package)

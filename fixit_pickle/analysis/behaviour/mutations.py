@@ -48,8 +48,6 @@ class Mutation(NamedTuple):
     is_binding: bool = False
     # False if it only may be one: an unknown call, or a store on an object of unknown type.
     is_certain: bool = True
-    # Whether what changes is an item or an attribute of the object.
-    is_of_part: bool = False
 
 
 def certain(changes: Answer[list[Mutation]]) -> list[Mutation]:
@@ -222,7 +220,7 @@ class Mutations(Part):
             for change in self._of_value(part, _ANY_PART):
                 is_handed_on = isinstance(change.node, ast.Call) and not change.is_certain
                 if not is_handed_on or self.is_mutable(part):
-                    yield change._replace(key=key, is_of_part=key != "__dict__")
+                    yield change._replace(key=key)
 
     def _by_function(
         self, node: ast.expr, call: ast.Call, keys: frozenset[Key]
