@@ -253,7 +253,10 @@ class References(Part):
     ) -> Iterator[Access]:
         project = self.project
         homes = (each.module for each in family)
-        for module in dict.fromkeys([*homes, *project.mentioning(name), *others]):
+        others = [*project.mentioning(name), *others]
+        if others[_MAX_FILES_IF_COMMON:] and self.memo.spares():
+            others = []
+        for module in dict.fromkeys([*homes, *others]):
             for access in filter(wanted, self._accesses(module)):
                 method = method_of_self(access.holder)
                 if not method or method.owner_class in family:
