@@ -75,7 +75,7 @@ def plain_loader(workers: int | None, collate: int | None, init: int | None) -> 
     boundary = loader(
         Slot(0, "dataset"), Slot(collate, "collate_fn"), Slot(init, "worker_init_fn")
     )._replace(workers=Slot(workers, "num_workers"))
-    return LibraryCall(Keeps.ARGUMENTS, ("sampler", "batch_sampler"), boundary=boundary)
+    return LibraryCall(Keeps.ARGUMENTS, boundary=boundary)
 
 
 def runs(callback: Callback, starts: bool = False, pickler: Pickler = Pickler.PICKLE) -> Boundary:
@@ -88,6 +88,13 @@ def runs(callback: Callback, starts: bool = False, pickler: Pickler = Pickler.PI
 
 def mapping(function: str | None, items: str | None = None) -> Callback:
     return Callback(Slot(0, function), Slot(1, items, each=True))
+
+
+def zipping(function: str, pickler: Pickler = Pickler.PICKLE) -> LibraryCall:
+    """`map(function, *iterables)`, in processes that it starts."""
+    boundary = runs(mapping(function), True, pickler)
+    others = tuple(Slot(position, None, each=True) for position in range(2, 6))
+    return crossing(boundary._replace(sends=boundary.sends + others))
 
 
 def pickles(position: int, keyword: str, is_each: bool = False) -> LibraryCall:

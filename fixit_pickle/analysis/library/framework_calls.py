@@ -14,10 +14,10 @@ from .calls import (
     each,
     keywords,
     loader,
-    mapping,
     pickles,
     plain_loader,
     runs,
+    zipping,
 )
 from .standard_calls import processes
 
@@ -49,13 +49,13 @@ _STORED = FORGETS._replace(returns=_HUB)
 _DERIVED = _STORED._replace(keeps_receiver=True)
 _LAZY = STREAM._replace(keeps_receiver=True, returns=_HUB_STREAM)
 _RESHAPING = (
-    "__getitem__ shuffle shard skip take with_format remove_columns rename_column rename_columns "
+    "__getitem__ shuffle shard skip take remove_columns rename_column rename_columns "
     "select_columns cast cast_column add_column"
 )
 _HUGGING_FACE: Table = {
     **each(
-        "transformers.",
-        "Trainer Seq2SeqTrainer",
+        "",
+        "transformers.Trainer transformers.Seq2SeqTrainer trl.SFTTrainer trl.RewardTrainer",
         _trainer(
             Slot(1, "args"),
             Slot(3, "train_dataset"),
@@ -63,15 +63,16 @@ _HUGGING_FACE: Table = {
             Slot(4, "eval_dataset"),
         ),
     ),
-    **each(
-        "trl.",
-        "SFTTrainer DPOTrainer RewardTrainer",
-        _trainer(*keywords("args train_dataset data_collator eval_dataset")),
-    ),
+    # Its parameters have changed places between releases.
+    "trl.DPOTrainer": _trainer(*keywords("args train_dataset data_collator eval_dataset")),
     "datasets.load_dataset": _STORED._replace(variant=(Slot(None, "streaming"), _HUB_STREAM)),
-    **each("datasets.", "load_from_disk DatasetDict", _STORED),
+    "datasets.load_from_disk": _STORED,
     **each(f"{_HUB}.from_", "dict list pandas csv json parquet text file generator", _STORED),
-    **each("datasets.", "concatenate_datasets interleave_datasets", KEEPS._replace(returns=_HUB)),
+    **each(
+        "datasets.",
+        "DatasetDict concatenate_datasets interleave_datasets",
+        KEEPS._replace(returns=_HUB),
+    ),
     **each(f"{_HUB}().", f"{_RESHAPING} select sort flatten train_test_split", _DERIVED),
     **each(
         f"{_HUB}().",
@@ -82,10 +83,12 @@ _HUGGING_FACE: Table = {
         )._replace(keeps_receiver=True, returns=_HUB),
     ),
     **each(f"{_HUB}().", " ".join(SETS_TRANSFORM), STREAM._replace(returns=_HUB)),
+    # The format takes the place of a transform.
+    f"{_HUB}().with_format": _STORED,
     f"{_HUB}().to_iterable_dataset": FORGETS._replace(returns=_HUB_STREAM),
     _HUB_STREAM: FORGETS,
     f"{_HUB_STREAM}.from_generator": _LAZY._replace(keeps_receiver=False),
-    **each(f"{_HUB_STREAM}().", f"{_RESHAPING} map filter batch repeat", _LAZY),
+    **each(f"{_HUB_STREAM}().", f"{_RESHAPING} with_format map filter batch repeat", _LAZY),
     "accelerate.Accelerator().prepare": KEEPS,
     "accelerate.Accelerator().save": pickles(0, "obj"),
     "accelerate.utils.gather_object": pickles(0, "object"),
@@ -95,7 +98,8 @@ _HUGGING_FACE: Table = {
 
 _FIT = ("fit", "validate", "test", "predict")
 _LEARNER = "fastai.Learner"
-_BLOCK = keywords("get_x get_y item_tfms batch_tfms")
+_LABEL, _TFMS = Slot(2, "label_func"), keywords("item_tfms batch_tfms")
+_BLOCK = (*keywords("get_x get_y"), Slot(4, "item_tfms"), Slot(5, "batch_tfms"))
 _TRAINING: Table = {
     TRAINER: crossing(
         Boundary(Kind.PROCESS, keywords("callbacks logger"), started_by=_FIT),
@@ -122,15 +126,14 @@ _TRAINING: Table = {
         crossing(loader(_DATA, Slot(None, "collate_fn"))),
     ),
     "fastai.DataBlock": crossing(loader(None, *_BLOCK)._replace(started_by=("summary",))),
-    **each(
-        "fastai.ImageDataLoaders.",
-        "from_name_func from_path_func",
-        crossing(loader(None, Slot(2, "label_func"), *_BLOCK[2:])),
+    "fastai.ImageDataLoaders.from_name_func": crossing(loader(None, _LABEL, *_TFMS)),
+    "fastai.ImageDataLoaders.from_path_func": crossing(
+        loader(None, _LABEL, Slot(5, "item_tfms"), Slot(6, "batch_tfms"))
     ),
     **each(
         "fastai.ImageDataLoaders.",
         "from_folder from_df from_csv from_name_re",
-        crossing(loader(None, *_BLOCK[2:])),
+        crossing(loader(None, *_TFMS)),
     ),
     **each("fastai.", "vision_learner cnn_learner unet_learner", KEEPS._replace(returns=_LEARNER)),
     **each(f"{_LEARNER}().", "fit fit_one_cycle fine_tune lr_find get_preds", _RUNS_LOADERS),
@@ -143,12 +146,15 @@ _PIPE = STREAM._replace(keeps_receiver=True, returns="torchdata.datapipes.iter.I
 _LOADING: Table = {
     # It puts its own `collate_fn` in the place of the given one.
     "torch_geometric.loader.DataLoader": _PYG_LOADER._replace(
-        boundary=_PYG_LOADER.boundary._replace(sends=(_DATA, _FUNCTIONS[1]))
+        drops=("collate_fn",), boundary=_PYG_LOADER.boundary._replace(sends=(_DATA, _FUNCTIONS[1]))
     ),
     **each(
         "torch_geometric.loader.",
-        "NeighborLoader LinkNeighborLoader HGTLoader",
+        "NeighborLoader LinkNeighborLoader",
         crossing(loader(Slot(0, "data"), Slot(None, "transform"), _FUNCTIONS[1]), _HAS_WORKERS),
+    ),
+    "torch_geometric.loader.HGTLoader": crossing(
+        loader(Slot(0, "data"), Slot(4, "transform"), _FUNCTIONS[1]), _HAS_WORKERS
     ),
     **each("torch_geometric.data.", "Dataset InMemoryDataset", DATASET),
     "monai.data.DataLoader": plain_loader(1, None, None),
@@ -160,7 +166,10 @@ _LOADING: Table = {
         runs(Callback(Slot(1, "map_fn"), leading=1), starts=True),
         Condition(Slot(4, "method"), ("process",)),
     ),
-    "webdataset.WebLoader": crossing(loader(_DATA, *_FUNCTIONS), _HAS_WORKERS),
+    "webdataset.WebLoader": crossing(
+        loader(_DATA, Slot(6, "collate_fn"), Slot(10, "worker_init_fn")),
+        Condition(Slot(5, "num_workers")),
+    ),
 }
 
 
@@ -181,21 +190,14 @@ _POOLS: Table = {
         runs(Callback(Slot(0, "function"), leading=16))._replace(only_with="joblib.Parallel")
     ),
     "joblib.dump": pickles(0, "value"),
-    "tqdm.contrib.concurrent.process_map": crossing(runs(mapping("fn"), starts=True)),
+    "tqdm.contrib.concurrent.process_map": zipping("fn"),
     **processes("multiprocess", Pickler.DILL),
-    **each(
-        "pathos.pools.ProcessPool().",
-        "map imap uimap amap",
-        crossing(runs(mapping("f"), True, Pickler.DILL)),
-    ),
-    **each(
-        "p_tqdm.",
-        "p_map p_umap p_imap p_uimap",
-        crossing(runs(mapping("function"), True, Pickler.DILL)),
-    ),
+    "pathos.pools.ProcessPool": crossing(Boundary(Kind.PROCESS, starts=True, pickler=Pickler.DILL)),
+    **each("pathos.pools.ProcessPool().", "map imap uimap amap", zipping("f", Pickler.DILL)),
+    **each("p_tqdm.", "p_map p_umap p_imap p_uimap", zipping("function", Pickler.DILL)),
     "pebble.ProcessPool": crossing(runs(Callback(Slot(2, "initializer"), Slot(3, "initargs")))),
     "pebble.ProcessPool().schedule": crossing(runs(_SCHEDULE, starts=True)),
-    "pebble.ProcessPool().map": crossing(runs(mapping("function"), starts=True)),
+    "pebble.ProcessPool().map": zipping("function"),
     **each("", "dill.dump dill.dumps cloudpickle.dump cloudpickle.dumps", FORGETS),
 }
 

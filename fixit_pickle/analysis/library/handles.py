@@ -191,10 +191,10 @@ def _tool(title: str, reads: str = "") -> Handle:
     return Handle(title, Family.AGAIN, reads=_names(reads), has_other_state=True)
 
 
-_ITEMS = "__getitem__ __contains__ __iter__ __len__ keys"
+_ITEMS = "__getitem__ __contains__ __len__"
 TAR = _reader("an open tar archive", "extractfile extract extractall name __iter__", "name", 1)
 MEMORY_MAP = _tool("a memory map", "__getitem__ __len__ find rfind size")._replace(
-    seeks=FILE.seeks, advances=FILE.advances
+    seeks=FILE.seeks, advances=_names("read read_byte readline tell")
 )
 CACHE = _tool("a cache around a function", "__call__ cache_info cache_clear")
 STANDARD_STREAMS = ("sys.stdout", "sys.stderr", "sys.__stdout__", "sys.__stderr__")
@@ -210,7 +210,8 @@ _BY_NAMES = {
     ),
     "io.FileIO": FILE,
     "soundfile.SoundFile": FILE._replace(
-        reads=_names("name frames samplerate channels __len__ seekable")
+        reads=_names("name frames samplerate channels __len__ seekable"),
+        advances=_names("read blocks buffer_read buffer_read_into tell"),
     ),
     "openslide.OpenSlide openslide.open_slide": _reader(
         "an open slide",
@@ -220,16 +221,21 @@ _BY_NAMES = {
     "pysam.FastaFile pysam.Fastafile": _reader(
         "an open FASTA file", f"fetch references lengths nreferences {_ITEMS}", "filename"
     ),
-    "pyfaidx.Fasta": _reader("an open FASTA file", f"items values {_ITEMS}", "filename"),
-    "pyBigWig.open": _reader(
-        "an open bigWig file", "values stats chroms intervals header", None, 1
+    "pyfaidx.Fasta": _reader(
+        "an open FASTA file", f"keys items values __iter__ {_ITEMS}", "filename"
     ),
+    "pyBigWig.open": _reader(
+        "an open bigWig file", "values stats chroms intervals header"
+    )._replace(mode=Slot(1, None)),
     "anndata.BackedAnnData": _reader(
         "a backed AnnData",
         "X obs_names var_names shape n_obs n_vars __getitem__ __len__",
         "filename",
     )._replace(mode=Slot(1, "backed")),
-    "safetensors.safe_open": _reader("an open safetensors file", "keys metadata", "filename"),
+    # Its class can't be pickled either, which the added module allows for.
+    "safetensors.safe_open": _reader(
+        "an open safetensors file", "keys metadata", "filename"
+    )._replace(family=Family.AGAIN),
     "pyarrow.parquet.ParquetFile": _reader(
         "an open Parquet file",
         "read read_row_group read_row_groups iter_batches metadata schema schema_arrow "

@@ -25,6 +25,7 @@ from .calls import (
     pickles,
     plain_loader,
     runs,
+    zipping,
 )
 from .checkpoints import SAVE, SAVE_MODULE, SAVED_OBJECT, TO_STATE
 from .handles import MADE_AGAIN, WORKER_CACHE
@@ -57,6 +58,7 @@ def processes(package: str, pickler: Pickler) -> Table:
 
 _IN_EXECUTOR = Boundary(Kind.PROCESS, (Slot(1, "func"), *(Slot(n, None) for n in range(2, 8))))
 _CALLS_BACK_ONLY = ("is_valid_file",)
+_SPLITS_ONLY = ("lengths", "generator")
 
 CALLS: Table = {
     **dict.fromkeys((*NAMESPACES, *WRAPPERS, TO_STATE, MADE_AGAIN, f"{WORKER_CACHE}()"), KEEPS),
@@ -64,10 +66,13 @@ CALLS: Table = {
     **{f"{name}()": KEEPS for name in CLASS_FACTORIES},
     **each("builtins.", "map filter zip enumerate iter", KEEPS),
     **each("", "functools.partial collections.defaultdict itertools.cycle", KEEPS),
-    **each("", "numpy.vectorize torch.nn.Sequential torch.utils.data.random_split", KEEPS),
+    **each("", "numpy.vectorize torch.nn.Sequential", KEEPS),
+    "torch.utils.data.random_split": KEEPS._replace(drops=_SPLITS_ONLY),
     **each("torch.utils.data.", "ChainDataset StackDataset", KEEPS),
     **each("torch.utils.data.", "Dataset IterableDataset TensorDataset", DATASET),
-    **each("torch.utils.data.", "Subset ConcatDataset", DATASET),
+    "torch.utils.data.ConcatDataset": DATASET,
+    # Each part that `random_split` gives counts as a Subset with the arguments of that call.
+    "torch.utils.data.Subset": DATASET._replace(drops=_SPLITS_ONLY),
     **each(
         "torchvision.datasets.",
         "ImageFolder DatasetFolder folder.ImageFolder folder.DatasetFolder",
@@ -80,7 +85,7 @@ CALLS: Table = {
     ),
     _EXECUTOR: crossing(runs(Callback(Slot(2, "initializer"), Slot(3, "initargs")))),
     f"{_EXECUTOR}().submit": crossing(runs(SUBMIT, starts=True)),
-    f"{_EXECUTOR}().map": crossing(runs(mapping("fn"), starts=True)),
+    f"{_EXECUTOR}().map": zipping("fn"),
     **each(
         "asyncio.",
         "get_event_loop get_running_loop new_event_loop",
