@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.reachable import is_called_by_libraries
+from fixit_pickle.analysis.flow.values import Made
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import TO_WORKERS
 from fixit_pickle.analysis.library.handles import Family
@@ -14,7 +15,7 @@ from fixit_pickle.analysis.syntax.scopes import scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
 from .sites import Site
-from .uses import INERT, OTHER, TEST, HandleUse
+from .uses import INERT, OTHER, SET_ATTRIBUTE, TEST, HandleUse
 
 DESCRIPTIONS = {
     "left_behind": "No worker uses it, so workers get a stand-in that raises if one ever does.",
@@ -74,11 +75,31 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     return [Sending(site.node, "left_behind") for site in group]
 
 
+def _require_whole_copy(site: Site) -> None:
+    """A scripted module is saved and loaded, apart from whatever else is sent."""
+    project = site.project
+    sent = (each.value for each in project.pickling.to_workers())
+    has_optimizer = any(isinstance(v, Made) and v.name.startswith("torch.optim.") for v in sent)
+    for use in site.uses.certain:
+        if project.worker_only.only_in_workers(use.node):
+            continue
+        if use.action == SET_ATTRIBUTE:
+            raise Unsafe(
+                f"A copy may lack what is set at {where(use.node)}. Keep that outside the module."
+            )
+        if has_optimizer and use.action in ("parameters", "named_parameters"):
+            raise Unsafe(
+                f"An optimizer that is sent too would not update a copy of `{use.code}`. "
+                "Make the optimizer in the worker."
+            )
+
+
 def made_in_worker(group: list[Site]) -> list[Sending]:
     """For objects that nothing keeps from it."""
     _require_workers(group)
     [site] = group
     if site.handle.family is Family.COPY:
+        _require_whole_copy(site)
         return [Sending(site.node, "sent_as_copy")]
     if site.handle is handles.MEMORY_MAP:
         return [Sending(site.node, "map_file")]

@@ -6,7 +6,7 @@ from functools import partial
 from fixit_pickle.analysis.flow.values import Function, Made
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import brief, last_name, member_of
+from fixit_pickle.analysis.syntax.nodes import brief, is_none, last_name, member_of
 from fixit_pickle.analysis.syntax.scopes import where
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
@@ -21,7 +21,7 @@ def binding_finding(project: Project, pickled: Pickled) -> Finding | None:
     match call:
         case ast.Call(_, [function, receiver]) if made.name == "types.MethodType":
             pass
-        case ast.Call(ast.Attribute(function, "__get__"), [receiver, *_]):
+        case ast.Call(ast.Attribute(function, "__get__"), [receiver, *_]) if not is_none(receiver):
             pass
         case _:
             return None

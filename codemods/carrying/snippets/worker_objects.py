@@ -9,17 +9,24 @@ import io
 import mmap
 import os
 import sys
+import threading
 import weakref
 from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import ForkingPickler
 
 _rebuilds = {}  # by id, for the objects that take no attribute
 _kept = []
+# Pickle would look for these classes among the builtins; for Struct, on old Pythons.
+_MISPLACED = [("safetensors", "safe_open"), ("struct", "Struct")]
 
 
 def made_again(make, *args, **kwargs):
     """`make(*args, **kwargs)`. A worker makes the same call."""
-    return _sent_as(make(*args, **kwargs), functools.partial(made_again, make, *args, **kwargs))
+    for module, name in _MISPLACED:
+        if make is getattr(sys.modules.get(module), name, None):
+            make = functools.partial(_call, module, name)
+    again = functools.partial(_make_again, os.getcwd(), make, args, kwargs)
+    return _sent_as(make(*args, **kwargs), again)
 
 
 def left_behind(obj):
@@ -29,7 +36,8 @@ def left_behind(obj):
 
 def sent_as_copy(obj):
     """A scripted module or a torch generator. A worker gets it as it is by then."""
-    ForkingPickler.register(type(obj), _reduce_to_content)
+    if hasattr(obj, "save_to_buffer") or hasattr(obj, "get_state"):  # PYTORCH_JIT=0 scripts nothing
+        ForkingPickler.register(type(obj), _reduce_to_content)
     return obj
 
 
@@ -53,21 +61,33 @@ def map_file(file, *args, **kwargs):
 
 def _sent_as(obj, rebuild):
     ForkingPickler.register(type(obj), _reduce)
-    if hasattr(obj, "__dict__"):
+    if hasattr(obj, "__dict__") and not isinstance(obj, threading.local):
         vars(obj)["_rebuild"] = rebuild
         return obj
     _rebuilds[id(obj)] = rebuild
     try:
         weakref.finalize(obj, _rebuilds.pop, id(obj), None)
     except TypeError:
-        _kept.append(obj)  # or another object could get its id
+        _keep(obj)
     return obj
+
+
+def _keep(obj):
+    """Or another object could get its id. Those that nothing else holds go, now and then."""
+    _kept.append(obj)
+    if len(_kept) % 64 == 0:
+        _kept.append(object())
+        counts = list(map(sys.getrefcount, _kept))
+        for index in reversed([i for i, count in enumerate(counts) if count <= counts[-1]]):
+            _rebuilds.pop(id(_kept.pop(index)), None)
 
 
 def _reduce(obj):
     rebuild = getattr(obj, "__dict__", {}).get("_rebuild") or _rebuilds.get(id(obj))
     is_starting = isinstance(obj, BaseProcess) and obj._popen is None
-    return obj.__reduce_ex__(4) if is_starting or not rebuild else (rebuild, ())
+    if is_starting or not rebuild:
+        return obj.__reduce_ex__(4)
+    return rebuild, ((obj.tell(),) if rebuild.func is _map_again else ())
 
 
 class _Absent(object):
@@ -84,15 +104,21 @@ class _Absent(object):
 
 
 def _reduce_to_content(obj):
-    if hasattr(obj, "save_to_buffer") or hasattr(obj, "_c"):
-        return _load_script, (obj.save_to_buffer(),)
+    if hasattr(obj, "save_to_buffer"):
+        tensors = getattr(obj, "state_dict", dict)().items()
+        shared = {name: t for name, t in tensors if t.is_shared() and not t.is_cuda}
+        return _load_script, (obj.save_to_buffer(), shared)
     return _load_generator, (str(obj.device), obj.get_state().tolist())
 
 
-def _load_script(data):
+def _load_script(data, shared):
     import torch
 
-    return sent_as_copy(torch.jit.load(io.BytesIO(data)))
+    module = torch.jit.load(io.BytesIO(data))
+    for name, tensor in module.state_dict(keep_vars=True).items():
+        if name in shared:
+            tensor.data = shared[name]
+    return sent_as_copy(module)
 
 
 def _load_generator(device, state):
@@ -103,12 +129,28 @@ def _load_generator(device, state):
     return sent_as_copy(generator)
 
 
+def _make_again(folder, make, args, kwargs):
+    """A relative path means what it meant then."""
+    here = os.getcwd()
+    os.chdir(folder if os.path.isdir(folder) else here)
+    try:
+        return made_again(make, *args, **kwargs)
+    finally:
+        os.chdir(here)
+
+
+def _call(module, name, *args, **kwargs):
+    return getattr(__import__(module), name)(*args, **kwargs)
+
+
 def _cached(args, kwargs, function):
     return functools.lru_cache(*args, **kwargs)(function)
 
 
-def _map_again(place, inode, args, kwargs):
+def _map_again(place, inode, args, kwargs, position):
     with open(os.path.join(*map(os.fsdecode, place[:2])), place[2]) as file:
         if os.fstat(file.fileno()).st_ino != inode:
             raise RuntimeError("%s was replaced after it was mapped" % file.name)
-        return map_file(file, *args, **kwargs)
+        mapped = map_file(file, *args, **kwargs)
+    mapped.seek(position)  # `find` starts there
+    return mapped
