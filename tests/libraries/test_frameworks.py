@@ -1,0 +1,221 @@
+"""Whole repairs of programs that run on the real libraries."""
+
+import pytest
+
+from support.libraries import load
+from support.programs import assert_repaired, output_of
+from support.real_handles import tar
+from support.trees import rewrite
+
+# `multiprocess` has a default of its own, which the tests' hook does not reach.
+MULTIPROCESS = {
+    "platform_default.py": """
+    import os
+    from multiprocess import context
+
+    chosen = context._concrete_contexts[os.environ["START_METHOD"]]
+    context._default_context._default_context = chosen
+    """
+}
+
+
+def repaired(script, *libraries, **others):
+    for name in libraries:
+        load(name)
+    return assert_repaired({"train.py": script} | others)["train.py"]
+
+
+def test_a_map_in_processes_reads_a_global_that_is_built_once():
+    script = """
+    import random
+    import platform_default
+    import datasets
+
+    def build():
+        with open("builds.txt", "a") as file:
+            file.write("x")
+        return {word: random.random() for word in "abcd"}
+
+    def encode(row):
+        return {"weight": weights[row["word"]]}
+
+    random.seed(1)
+    weights = build()
+    rows = datasets.Dataset.from_dict({"word": list("abcd")})
+    rows = rows.map(encode, num_proc=2)
+    print(list(rows["weight"]), open("builds.txt").read())
+    """
+    assert "__main__" in repaired(script, "datasets", **MULTIPROCESS)
+
+
+def test_a_streaming_map():
+    script = """
+    import datasets
+    from torch.utils.data import DataLoader
+
+    def main(scale):
+        rows = datasets.IterableDataset.from_generator(numbers)
+        rows = rows.map(lambda row: {"x": row["x"] * scale}).filter(lambda row: row["x"] > scale)
+        print(list(DataLoader(rows.with_format("torch"), num_workers=1)))
+
+    def numbers():
+        yield from ({"x": x} for x in range(4))
+
+    if __name__ == "__main__":
+        main(3)
+    """
+    assert "lambda" not in repaired(script, "datasets")
+
+
+def test_set_transform():
+    script = """
+    import datasets
+    from torch.utils.data import DataLoader
+
+    def main(scale):
+        table = datasets.Dataset.from_dict({"x": [1, 2, 3, 4]}).map(lambda row: {"y": 1})
+        splits = table.train_test_split(0.5, seed=0)
+        splits["train"].set_transform(lambda rows: {"x": [x * scale for x in rows["x"]]})
+        print(list(DataLoader(splits["train"], num_workers=1)))
+
+    if __name__ == "__main__":
+        main(3)
+    """
+    assert repaired(script, "datasets").count("lambda") == 1
+
+
+def test_a_webdataset_chain(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = """
+    import webdataset as wds
+
+    def main(cut):
+        def shorten(text):
+            return text[:cut]
+
+        rows = (
+            wds.WebDataset("data.tar", shardshuffle=False)
+            .decode()
+            .select(lambda sample: "txt" in sample)
+            .to_tuple("txt")
+            .map_tuple(shorten)
+        )
+        loader = wds.WebLoader(rows, batch_size=None, num_workers=1).map(lambda row: row[0].upper())
+        print(list(loader))
+
+    if __name__ == "__main__":
+        main(4)
+    """
+    archive = {"data.tar": (tmp_path / tar()).read_bytes()}
+    assert repaired(script, "webdataset", **archive).count("lambda") == 1
+
+
+def test_a_transform_in_a_dict_of_splits():
+    script = """
+    import datasets
+    from torch.utils.data import DataLoader
+
+    def main(scale):
+        table = datasets.Dataset.from_dict({"x": [1, 2]})
+        train = table.with_transform(lambda rows: {"x": [x * scale for x in rows["x"]]})
+        splits = datasets.DatasetDict({"train": train})
+        print(list(DataLoader(splits["train"], num_workers=1)))
+
+    if __name__ == "__main__":
+        main(3)
+    """
+    assert "lambda" not in repaired(script, "datasets")
+
+
+def test_the_second_iterable_of_a_map_is_sent_too():
+    script = """
+    from concurrent.futures import ProcessPoolExecutor
+
+    def call(x, function):
+        return function(x)
+
+    def main():
+        with ProcessPoolExecutor(1) as pool:
+            print(list(pool.map(call, [1], [lambda x: x + 1])))
+
+    if __name__ == "__main__":
+        main()
+    """
+    after = rewrite(script)
+    assert "lambda" not in after["train.py"] and output_of(after, "spawn") == "[2]\n"
+
+
+def test_pebble():
+    script = """
+    from pebble import ProcessPool
+
+    def run():
+        with ProcessPool(1) as pool:
+            print(pool.schedule(abs, args=[-2]).result(20))
+            print(list(pool.map(weigh, [1, 2], timeout=20).result()))
+
+    def weigh(x):
+        return x * weight
+
+    weight = sum(range(5))
+    run()
+    """
+    assert "__main__" in repaired(script, "pebble")
+
+
+@pytest.mark.parametrize(
+    "pool", ["pathos.multiprocessing.ProcessingPool", "pathos.multiprocessing.Pool"]
+)
+def test_pathos_needs_a_guard_and_takes_a_lambda(pool):
+    script = f"""
+    import platform_default
+    import pathos.multiprocessing
+
+    def build():
+        with open("builds.txt", "a") as file:
+            file.write("x")
+        return 3
+
+    scale = build()
+    pool = {pool}(1)
+    print(pool.map(lambda x: x * scale, [1, 2]), open("builds.txt").read())
+    """
+    assert "lambda" in repaired(script, "pathos", **MULTIPROCESS)
+
+
+def test_the_multiprocessing_backend_of_joblib():
+    script = """
+    from joblib import Parallel, delayed
+
+    def build():
+        with open("builds.txt", "a") as file:
+            file.write("x")
+        return [3, 4]
+
+    def look_up(i):
+        return table[i]
+
+    table = build()
+    found = Parallel(n_jobs=2, backend="multiprocessing")(delayed(look_up)(i) for i in range(2))
+    print(found, open("builds.txt").read())
+    """
+    assert "__main__" in repaired(script, "joblib")
+
+
+def test_both_backends_of_joblib_in_one_program():
+    script = """
+    from joblib import Parallel, delayed
+
+    def build():
+        with open("builds.txt", "a") as file:
+            file.write("x")
+        return [3, 4]
+
+    def look_up(i):
+        return table[i]
+
+    table = build()
+    print(Parallel(2)(delayed(lambda i: table[i] + 1)(i) for i in range(2)), flush=True)
+    print(Parallel(2, backend="multiprocessing")(delayed(look_up)(i) for i in range(2)))
+    """
+    assert "__main__" in repaired(script, "joblib")
