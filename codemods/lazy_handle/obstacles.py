@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.behaviour.order import precedes
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.strings import ANY, patterns_of
@@ -13,8 +14,15 @@ from fixit_pickle.analysis.library.effects import REPEATABLE
 from fixit_pickle.analysis.library.handles import Family, Handle
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import brief, constant_key, last_name, parent, start
-from fixit_pickle.analysis.syntax.scopes import scope_of, where
+from fixit_pickle.analysis.syntax.nodes import (
+    brief,
+    constant_key,
+    last_name,
+    member_of,
+    parent,
+    start,
+)
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of, where
 
 from .literals import UNCERTAIN, option
 from .lookups import may_be_array
@@ -106,7 +114,7 @@ def _change_in_parent(site: Site) -> HandleUse | None:
     harmless = {*site.handle.members, *_ALWAYS_ALLOWED}
     if site.handle.family is Family.FILE or "__call__" in harmless:
         harmless.add(PASSED)
-    uses = (use for use in _in_parent(site) if not use.action.startswith("get"))
+    uses = (use for use in _in_parent(site) if not (use.action.startswith("get") and use.call))
     return next((use for use in uses if use.action not in harmless), None)
 
 
@@ -116,10 +124,7 @@ def _of_repeating(site: Site) -> Iterator[str]:
     if site.handle is handles.CACHE:
         filled = next((use for use in _in_parent(site) if use.action == "__call__"), None)
         for value in project.flow.values(call.args[0]) if filled and call.args else ():
-            if (
-                not isinstance(value, Function)
-                or project.effects.of(value.scope).keys() - REPEATABLE
-            ):
+            if not isinstance(value, Function) or not _repeats_itself(project, value.scope):
                 assert filled
                 yield (
                     f"Workers would lack what {_at(filled)} has cached, and may get other results. "
@@ -137,6 +142,24 @@ def _of_repeating(site: Site) -> Iterator[str]:
         ):
             if change := project.mutations.later_change(argument, call):
                 yield f"{where(change)} changes what it was made from. {_MAKE_IN_WORKER}"
+
+
+def _repeats_itself(project: Project, function: Scope) -> bool:
+    """Whether a later call gives what an earlier one did."""
+    if project.effects.of(function).keys() - REPEATABLE:
+        return False
+    mutations, changes = project.mutations, []
+    for scope in project.call_graph.functions_run_by([function]).in_read_code():
+        for read in scope.reads:
+            member, cls = member_of(read), scope.owner_class
+            if cls and member and method_of_self(read):
+                changes += mutations.of_attribute(cls, member.attr).in_repository()
+                for each in project.references.member_reads(cls, member.attr):
+                    changes += certain(mutations.of_value(each))
+            elif owner_of(read) is scope.module.scope:
+                found = certain(mutations.of_global(scope.module, read.id))
+                changes += found[1:] if not isinstance(found[0].node, ast.alias) else []
+    return all(scope_of(change.node).name == "__init__" for change in changes)
 
 
 def mapped_file(project: Project, call: ast.Call) -> ast.expr | None:

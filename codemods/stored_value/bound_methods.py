@@ -6,7 +6,7 @@ from functools import partial
 from fixit_pickle.analysis.flow.values import Function, Made
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import brief, is_none, last_name, member_of
+from fixit_pickle.analysis.syntax.nodes import brief, call_taking, is_none, last_name, member_of
 from fixit_pickle.analysis.syntax.scopes import where
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
@@ -33,8 +33,10 @@ def binding_finding(project: Project, pickled: Pickled) -> Finding | None:
 
 
 def _fix(project: Project, call: ast.Call, function: ast.expr, receiver: ast.expr) -> Fix:
-    for member in filter(None, map(member_of, project.uses.of_itself(call).in_repository())):
-        if last_name(member) != "__call__":
-            raise Unsafe(f"{where(member)} needs a real method. Define it in a subclass.")
+    for use in project.uses.of_itself(call).in_repository():
+        member, taker = member_of(use), call_taking(use)
+        is_inspected = taker and last_name(taker.func) in ("ismethod", "isinstance")
+        if is_inspected or (member and member.attr != "__call__"):
+            raise Unsafe(f"{where(use)} needs a real method. Define it in a subclass.")
     edit = partial(bind_with_partial, call, function, receiver)
     return Fix("functools.partial now binds the object, and can be pickled.", edit)

@@ -130,7 +130,7 @@ def printed_under_spawn(case, files):
         return None
 
 
-def is_repaired(case, folder, monkeypatch):
+def is_repaired(case, applied, folder, monkeypatch):
     """It must then print what the whole of `apply` makes it print, which the corpus test checks."""
     write_files(folder, case.files)
     for command in case.before:
@@ -140,7 +140,7 @@ def is_repaired(case, folder, monkeypatch):
     options = Options(limits=Limits(batches=1000), compare=False, restore=Restore.ALL)
     done = loop.repair(["sh", "-c", script], options)
     printed = printed_under_spawn(case, case.files | dict(done.plan.after))
-    return done.has_succeeded and printed == printed_under_spawn(case, rewrite(case.files))
+    return done.has_succeeded and printed == printed_under_spawn(case, applied)
 
 
 @posix
@@ -148,14 +148,17 @@ def test_the_corpus_is_repaired_without_knowing_what_any_library_sends(
     request, tmp_path, monkeypatch
 ):
     """Only the handles stay in the table. Without --whole-corpus, a few that need no torch."""
-    calls, _ = library.built_in_table()
-    handles = {name: LibraryCall(handle=each.handle) for name, each in calls.items() if each.handle}
-    monkeypatch.setattr(library, "built_in_table", lambda: (handles, {}))
     cases = [each for each in CASES if each.expect == "fixed"]
     if not request.config.getoption("--whole-corpus"):
         cases = [each for each in cases if "torch" not in "".join(each.files.values())]
     cases = [each for each in cases if printed_under_spawn(each, each.files) is None]
-    failed = [c.name for c in cases if not is_repaired(c, tmp_path / c.name, monkeypatch)]
+    applied = {case.name: rewrite(case.files) for case in cases}
+    calls, _ = library.built_in_table()
+    handles = {name: LibraryCall(handle=each.handle) for name, each in calls.items() if each.handle}
+    monkeypatch.setattr(library, "built_in_table", lambda: (handles, {}))
+    failed = [
+        c.name for c in cases if not is_repaired(c, applied[c.name], tmp_path / c.name, monkeypatch)
+    ]
     print(f"{len(cases) - len(failed)} of {len(cases)} repaired; not {failed}")
     assert cases and len(failed) <= len(cases) // 10, failed
 

@@ -176,6 +176,10 @@ class Calls(Part):
                 importer, imports = module_of(invocation.node), self.project.imports
                 step = Step(invocation.node, "imported", kind=StepKind.IMPORTED)
                 return {imports.resolve(importer, str(each), 0): step for each in names}
+        if name == _CACHES[0]:
+            # Without its parentheses, it takes the function at once.
+            given = self.argument(invocation, _FIRST).flow
+            name = "functools.cache" if any(isinstance(v, Function) for v in given) else name
         variant = self.project.library.call(name).variant
         if variant and may_be_true(self.argument(invocation, variant[0]).flow):
             name = variant[1]

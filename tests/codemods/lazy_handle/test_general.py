@@ -455,6 +455,23 @@ def test_declined(imports, init, item, before, because):
     assert_declined(program(imports, init, item, before), RULE, because)
 
 
+def test_a_cache_that_the_parent_fills_before_its_input_changes():
+    init = "self.k = 1\nself.get = functools.lru_cache(4)(self.scaled)"
+    item = "return self.get(i)\n\ndef scaled(self, i):\n    return self.k * i"
+    files = program("functools", init, item, before="rows[1]\nrows.k = 5")
+    files["train.py"] = files["train.py"].replace("        def scaled", "    def scaled")
+    assert_declined(files, RULE, "has cached")
+
+
+def test_a_cache_without_parentheses():
+    repaired(program("functools", "self.get = functools.lru_cache(self.square)", "self.get(i)"))
+
+
+def test_a_member_that_is_named_like_a_getter_may_be_changed():
+    init = "self.c = ctypes.CDLL(None)\nself.c.getenv.restype = ctypes.c_char_p"
+    assert_declined(program("ctypes", init, "self.c.getenv(b'HOME')"), RULE, "would lack")
+
+
 def test_an_argument_that_is_bound_again_later():
     init = "layout = '<hh'\nself.record = struct.Struct(layout)\nlayout = '>ii'"
     assert "made_again(" in repaired(program("struct", init, PACKED))
