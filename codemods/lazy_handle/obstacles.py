@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.behaviour.order import precedes
 from fixit_pickle.analysis.flow.calls import direct_argument
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.strings import ANY, patterns_of
 from fixit_pickle.analysis.flow.values import External, Function, Made, invocation_of, is_unknown
 from fixit_pickle.analysis.library import handles
@@ -242,14 +243,17 @@ def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
         return
     if path.keyword and site.handle.family is Family.FILE and call.keywords[0].arg != path.keyword:
         yield "Its path is not the first argument. Pass it first."
-    for value in project.flow.values(path.node):
+    # A path that is out of sight is taken to be one.
+    given = watched(lambda: (project.flow.values(path.node), patterns_of(project, path.node)))
+    values, texts = given.so_far
+    for value in values:
         if isinstance(value, Made) and (
             value.name in handles.IN_MEMORY
             or value.name.endswith(("open", "extractfile"))
             or project.library.call(value.name).handle
         ):
             yield "It reads from another object, not from a path. Give it the path."
-    if ":memory:" in " ".join(patterns_of(project, path.node)) or constant_key(path.node) == "":
+    if ":memory:" in " ".join(texts) or constant_key(path.node) == "":
         yield "The database exists only in this process. Keep it in a file, or in a dict."
     for other in scope_of(call).calls:
         if (

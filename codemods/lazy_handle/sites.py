@@ -14,6 +14,7 @@ from fixit_pickle.analysis.library.handles import Handle
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import is_none
+from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .lookups import is_archive, names_member
 from .uses import HandleUses, uses_of
@@ -73,7 +74,13 @@ class Sites:
             return site.handle is not handles.FILE
         if site.handle is handles.PROCESS_HANDLE:
             # The one that is being started pickles well.
-            return pickled.held is Held.ITEM or pickled.shipment.node is not site.node
+            cls, others = (
+                scope_of(site.node).owner_class,
+                self.project.callers.of_library(site.name),
+            )
+            has_sibling = cls and sum(scope_of(e.node).owner_class is cls for e in others) > 1
+            is_own = pickled.held is not Held.ITEM and pickled.shipment.node is site.node
+            return bool(has_sibling) or not is_own
         if site.handle is not handles.INHERITED_ONLY:
             return True
         if pickled.shipment.kind is not Kind.PROCESS:

@@ -5,8 +5,8 @@ from functools import partial
 
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.scopes import Scope
-from fixit_pickle.engine.decision import decided
-from fixit_pickle.engine.rule import Finding, Fix, Rule
+from fixit_pickle.engine import decision
+from fixit_pickle.engine.rule import Finding, Fix, Rule, Unsafe
 
 from .find import describe, unpicklable_definitions, unreachable_by_name
 from .made_classes import made_classes
@@ -18,7 +18,7 @@ def check(project: Project) -> Iterator[Finding]:
     if found := unpicklable_definitions(project):
         from .decide import Hoister
         from .edit import rewrite
-        from .factories import needs_remaking, plan_remake
+        from .factories import Remake, needs_remaking, plan_remake
         from .hyperparameters import require_not_hyperparameter
         from .remaking import remake
 
@@ -28,11 +28,20 @@ def check(project: Project) -> Iterator[Finding]:
             require_not_hyperparameter(project, scope)
             if needs_remaking(scope):
                 return Fix(_REMADE, partial(remake, plan_remake(project, scope)))
-            hoist = hoister.plan(scope)
+            try:
+                hoist = hoister.plan(scope)
+            except Unsafe:
+                is_class = scope.is_class and scope.is_local
+                again = decision.decide(partial(plan_remake, project, scope)) if is_class else None
+                if isinstance(again, Remake):
+                    return Fix(_REMADE, partial(remake, again))
+                raise
             return Fix(hoist.description, partial(rewrite, hoist))
 
         for scope, sent in found.items():
-            yield decided(scope.node, describe(scope, sent), sent.steps(), partial(fix, scope))
+            yield decision.decided(
+                scope.node, describe(scope, sent), sent.steps(), partial(fix, scope)
+            )
     yield from made_classes(project)
     yield from unreachable_by_name(project)
 

@@ -44,6 +44,8 @@ def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
             continue
         while scope.outer and scope.outer.is_class:
             scope = scope.outer
+        if recipe_of(scope) and getattr(value, "receiver", None):
+            continue
         to_workers = pickled.shipment.kind in (Kind.LOADER, Kind.PROCESS)
         if scope.is_local or (to_workers and _is_amid_work(project, scope)):
             found.setdefault(scope, pickled)

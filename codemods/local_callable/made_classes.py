@@ -79,6 +79,16 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
             return Fix(description, partial(remaking.set_name, statement, variable.id))
         if is_only and _is_literal(project, call, variable) and len(block_of(statement)) > 1:
             return Fix("It is now made at module level.", partial(remaking.move_to_top, statement))
+    name = constant_key(call.args[0]) if call.args else None
+    if isinstance(name, str) and name.isidentifier() and _is_literal(project, call, variable=None):
+        if name not in module.index.names and not any(
+            name in s.bindings for s in module.index.scopes
+        ):
+            uses = map(member_of, project.uses.of_itself(call).in_repository())
+            if all(isinstance(each.ctx, ast.Load) for each in uses if each):
+                return Fix(
+                    "It is now made at module level.", partial(remaking.name_at_top, call, name)
+                )
     require_importable(module)
     for each in sent:
         if each.held is not Held.CLASS or each.shipment.kind not in (Kind.LOADER, Kind.PROCESS):
@@ -94,11 +104,11 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
     return Fix(description, partial(remaking.make_picklable, call, is_namedtuple))
 
 
-def _is_literal(project: Project, call: ast.Call, variable: ast.Name) -> bool:
+def _is_literal(project: Project, call: ast.Call, variable: ast.Name | None) -> bool:
     """Whether one namedtuple type at the top of the file would do for every call."""
     root, top = root_name(call.func), module_of(call).scope
     given = [node for each in (*call.args, *call.keywords) for node in ast.walk(each)]
-    names = module_of(call).index.names.get(variable.id, ())
+    names = module_of(call).index.names.get(variable.id, ()) if variable else ()
     return (
         project.flow.names(call.func) == {"collections.namedtuple"}
         and bool(root and owner_of(root) is top)

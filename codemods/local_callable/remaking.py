@@ -9,6 +9,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     top_statement,
 )
 from fixit_pickle.editing.editor import Editor, FileEditor
+from fixit_pickle.editing.edits import Overlap
 from fixit_pickle.editing.snippets import Snippet
 from fixit_pickle.engine.rule import Unsafe
 
@@ -55,6 +56,14 @@ def move_to_top(statement: ast.Assign, editor: Editor) -> None:
     file = editor.file(statement)
     file.define(FileEditor(file.module).code_of(statement), statement)
     file.remove(statement, with_comments=True)
+
+
+def name_at_top(call: ast.Call, name: str, editor: Editor) -> None:
+    file = editor.file(call)
+    if file.free_name(name) != name:
+        raise Overlap
+    file.define(f"{name} = {file.text(call)}", call)
+    file.replace(call, name)
 
 
 def set_name(statement: ast.Assign, name: str, editor: Editor) -> None:

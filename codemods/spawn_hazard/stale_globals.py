@@ -228,9 +228,12 @@ class StaleSearch:
         project, function = self.project, scope_of(change).function
         if module_of(read).source.is_notebook:
             return None
-        for step in project.startup.steps if function else ():
-            if scope_of(step.node).function is function and runs_after(step.node, change):
-                return step
+        calls = [site.node for site in project.callers.of(function)] if function else []
+        for point in (each for each in (change, *calls) if scope_of(each).function):
+            for step in project.startup.steps:
+                if scope_of(step.node).function is scope_of(point).function:
+                    if runs_after(step.node, point):
+                        return step
         for entry in filter(is_parent_only, project.call_graph.entries(change)):
             script = self.scripts.get(module_of(entry))
             if script and (statement := script.statement_at(entry)):

@@ -27,6 +27,11 @@ SENT = {
         "import acme, torchvision.transforms as T",
         "acme.fit(T.Compose([T.Lambda(lambda x: x)]))",
     ),
+    "transform that eval picks": (
+        "import torchvision.transforms as T",
+        "plain = T.Compose([lambda x: x])",
+        "DataLoader(other(eval(cfg)), num_workers=n)",
+    ),
     "with_transform": (
         "import datasets",
         "rows = datasets.load_dataset('a')['train'].with_transform(lambda x: x).shuffle()",
@@ -178,3 +183,39 @@ def test_a_global_that_is_set_through_globals():
             main()
     """
     assert_repaired(with_worker(script))
+
+
+def test_a_global_that_a_helper_sets_before_the_pool_of_a_library_function():
+    library = """
+        import multiprocessing
+        def read(_):
+            return size
+        def configure(n):
+            global size
+            size = n
+        def run(n):
+            configure(n)
+            return multiprocessing.Pool(1).map(read, [0])
+    """
+    assert [each.fixable for each in findings({"lib.py": library}, "spawn-hazard")] == [True]
+
+
+def test_two_processes_that_are_kept_on_the_object_that_they_run():
+    script = """
+        from multiprocessing import Process
+        class Saver:
+            def work(self):
+                print("saved", flush=True)
+            def __enter__(self):
+                self.first = Process(target=self.work)
+                self.first.start()
+                self.first.join()
+                self.second = Process(target=self.work)
+                self.second.start()
+            def __exit__(self, *error):
+                self.second.join()
+        if __name__ == "__main__":
+            with Saver():
+                pass
+    """
+    assert_repaired(script)

@@ -12,11 +12,12 @@ from ..flow.values import Class, Flow, Function, Instance, RepoModule
 from ..syntax.nodes import parent
 from ..syntax.scopes import Module, Scope, method_of_self, owner_of
 
+_OF_WITH = ("__enter__", "__exit__")
 _CALLED_BY_LIBRARIES = frozenset({"forward", "run", "apply", "get", "len", "_transform"})
 
 
 def is_called_by_libraries(method: str) -> bool:
-    return method in _CALLED_BY_LIBRARIES or method.endswith("__")
+    return method in _CALLED_BY_LIBRARIES or (method.endswith("__") and method not in _OF_WITH)
 
 
 class Reachable:
@@ -55,7 +56,7 @@ class Reachable:
                 if method.name in ("__init__", "__post_init__"):
                     if is_constructed:
                         self._add(method)
-                elif method.name in self.attribute_names or method.name.endswith("__"):
+                elif method.name in self.attribute_names or is_called_by_libraries(method.name):
                     self._add(method)
                 else:
                     self._waiting[method.name].append(method)

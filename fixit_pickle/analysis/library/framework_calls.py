@@ -27,6 +27,7 @@ SPAWNING = ("spawn", "ddp_cpu")
 MODEL, DATA_MODULE = "pytorch_lightning.LightningModule", "pytorch_lightning.LightningDataModule"
 # Nothing but a dataset has these methods.
 SETS_TRANSFORM = ("with_transform", "set_transform")
+SELF_SENDING_LOADER = "fastai.DataLoader"
 INSTANTIATE = "hydra.utils.instantiate"
 
 _DATA, _FUNCTIONS = Slot(0, "dataset"), keywords("collate_fn worker_init_fn")

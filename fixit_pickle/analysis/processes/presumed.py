@@ -14,6 +14,7 @@ from ..library.calls import UNKNOWN_CALL, Keeps, Makes
 from ..library.framework_calls import (
     INSTANTIATE,
     MODEL,
+    SELF_SENDING_LOADER,
     SETS_TRANSFORM,
     SPAWNING,
     STRATEGIES,
@@ -21,7 +22,7 @@ from ..library.framework_calls import (
 )
 from ..library.objects import TRANSFORM_REGISTRIES, TRANSFORM_WORDS
 from ..syntax.nodes import call_of, call_taking, dotted, last_name, method_call_on, parent
-from ..syntax.scopes import Scope, inner_scope
+from ..syntax.scopes import Scope, inner_scope, scope_of
 from ..syntax.spellings import BUILTIN_EVAL
 from .crossings import Shipment
 from .part import ProcessPart
@@ -42,6 +43,8 @@ class Presumed(ProcessPart):
         for cls in classes.derived_from(PROCESS):
             note = "a Process is pickled whole when it starts"
             yield _objects_of(cls, Kind.PROCESS, note)._replace(is_assumed=False)
+        for cls in classes.derived_from(SELF_SENDING_LOADER):
+            yield _objects_of(cls, Kind.LOADER, "this kind of loader sends itself to its workers")
         for cls in classes.derived_from(MODEL) if self._may_spawn_trainer() else ():
             note = "a Trainer whose strategy spawns processes pickles its model"
             yield _objects_of(cls, Kind.PROCESS, note)
@@ -142,6 +145,8 @@ class Presumed(ProcessPart):
     def _leaves_sight(self, made: ast.expr) -> bool:
         """Whether it goes to a library that is not known, or to a caller that a config names."""
         project, reach = self.project, self.project.uses.of(made)
+        if any(dotted(call.func) in ("eval", "locals") for call in scope_of(made).calls):
+            return True
         for use in reach.so_far:
             chained = method_call_on(use.node)
             call = chained[1] if chained else call_taking(use.node)

@@ -86,8 +86,13 @@ class Scope:
     @cached_property
     def attribute_names(self) -> tuple[str, ...]:
         """Those that its code spells, nested scopes included, but not the `log` of `np.log`."""
-        nodes = (n for n in ast.walk(self.node) if isinstance(n, ast.Attribute))
-        return tuple(dict.fromkeys(n.attr for n in nodes if not _is_plainly_imported(n.value)))
+        every = list(ast.walk(self.node))
+        nodes = (n for n in every if isinstance(n, ast.Attribute))
+        names = [n.attr for n in nodes if not _is_plainly_imported(n.value)]
+        items = (n.context_expr for n in every if isinstance(n, ast.withitem))
+        if any(last_name(getattr(each, "func", each)) not in ("open", "no_grad") for each in items):
+            names += ("__enter__", "__exit__")
+        return tuple(dict.fromkeys(names))
 
     def owner_of(self, name: str) -> Scope | None:
         """The scope whose variable `name` means here; None for a builtin or an unbound name."""

@@ -317,11 +317,6 @@ DECLINED = {
         "n = 1\nf = lambda: n\nin_worker(f)\nn = 2\nin_worker(f)",
         "assigned again",
     ),
-    "class with a capture that is tested for": (
-        "n = 1\nclass A:\n    def __call__(self):\n        return n\n"
-        "a = A()\nin_worker(a)\nprint(isinstance(a, A))",
-        "needs the class itself",
-    ),
     "tested for being a function": (
         "import types\nn = 1\nf = lambda: n\nassert isinstance(f, types.LambdaType)\nin_worker(f)",
         "real function",
@@ -359,6 +354,23 @@ DECLINED = {
         "each time that the class is defined",
     ),
 }
+
+
+MADE_AGAIN = {
+    "class with a capture that is tested for": (
+        "n = 1\nclass A:\n    def __call__(self):\n        return n\n"
+        "a = A()\nin_worker(a)\nprint(isinstance(a, A))"
+    ),
+    "bound method": (
+        "n = 1\nclass A:\n    def f(self):\n        return n\n"
+        "a = A()\nin_worker(a.f)\nprint(isinstance(a, A))"
+    ),
+}
+
+
+@pytest.mark.parametrize("body", MADE_AGAIN.values(), ids=MADE_AGAIN)
+def test_a_class_that_cannot_be_hoisted_is_made_again(body):
+    assert_repaired(program(body))
 
 
 @pytest.mark.parametrize(("body", "reason"), DECLINED.values(), ids=DECLINED)

@@ -71,6 +71,12 @@ REPAIRED = {
     "namedtuple from a dict's keys": program(
         "d = {'a': 1}\nin_worker(repr, collections.namedtuple('Flags', d.keys())(**d))"
     ),
+    "namedtuple type kept on an object": program(
+        "in_worker(Buffer().first)",
+        "class Buffer:\n    def __init__(self):\n"
+        "        self.row = collections.namedtuple('Row', field_names=['a'])\n"
+        "    def first(self):\n        return self.row(1)\n",
+    ),
     "type()": program(
         "in_worker(tag, type('Both', (B, A), {'n': 2})())",
         BASES + "def tag(x):\n    return x.tag * x.n\n",
