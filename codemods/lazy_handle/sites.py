@@ -13,7 +13,7 @@ from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.handles import Handle
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import is_none
+from fixit_pickle.analysis.syntax.nodes import dotted, is_none, parent, statement_of
 from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .lookups import is_archive, names_member
@@ -81,6 +81,8 @@ class Sites:
             has_sibling = cls and sum(scope_of(e.node).owner_class is cls for e in others) > 1
             is_own = pickled.held is not Held.ITEM and pickled.shipment.node is site.node
             return bool(has_sibling) or not is_own
+        if site.name.startswith(("queue.", "threading.")) and self._has_counterpart(pickled):
+            return False
         if site.handle is not handles.INHERITED_ONLY:
             return True
         if pickled.shipment.kind is not Kind.PROCESS:
@@ -88,6 +90,21 @@ class Sites:
         crossings = self.project.crossings.all
         names = [each.name for each in crossings if each.node is pickled.shipment.node]
         return any(name.rpartition(".")[2] not in _STARTS_WITH_PROCESS for name in names)
+
+    def _has_counterpart(self, pickled: Pickled) -> bool:
+        """Whether the other branch of its `if` sets the attribute for processes."""
+        store = pickled.place
+        choice = parent(statement_of(store)) if isinstance(store, ast.Attribute) else None
+        if not store or not isinstance(choice, ast.If):
+            return False
+        other = choice.orelse if statement_of(store) in choice.body else choice.body
+        return any(
+            getattr(value, "name", "").startswith("multiprocessing.")
+            for statement in other
+            for target in getattr(statement, "targets", ())
+            if dotted(target) == dotted(store)
+            for value in self.project.flow.bound(target)
+        )
 
     def _of(self, made: Made) -> Site | None:
         root = made.name.partition("().")[0]

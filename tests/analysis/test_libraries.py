@@ -219,3 +219,19 @@ def test_two_processes_that_are_kept_on_the_object_that_they_run():
                 pass
     """
     assert_repaired(script)
+
+
+def test_a_queue_for_threads_is_not_sent_where_processes_get_their_own():
+    script = """
+        import multiprocessing, queue
+        class Feeder:
+            def start(self, use_processes):
+                if use_processes:
+                    self.queue = multiprocessing.Queue()
+                else:
+                    self.queue = queue.Queue()
+                multiprocessing.Process(target=self.fill).start()
+            def fill(self):
+                self.queue.put(1)
+    """
+    assert_untouched(script, "lazy-handle")

@@ -65,7 +65,7 @@ def assert_agrees(name, slots, real=None):
             assert has_rest and not keyword
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", sorted(CALLS))
 def test_an_entry_names_something_callable(name):
     assert LIBRARY.canonical(name) == name
     assert callable(resolve(name))
