@@ -2,8 +2,11 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.placement import Home
 from fixit_pickle.analysis.syntax.nodes import top_statement
 from fixit_pickle.editing.editor import Editor
+
+from ..carrying.edit import helper_function
 
 
 def move_above_guard(definition: ast.stmt, editor: Editor) -> None:
@@ -15,3 +18,9 @@ def move_above_guard(definition: ast.stmt, editor: Editor) -> None:
 def compare_by_value(test: ast.Compare, editor: Editor) -> None:
     file, operator = editor.file(test), "==" if isinstance(test.ops[0], ast.Is) else "!="
     file.replace(test, f"{file.part(test.left)} {operator} {file.part(test.comparators[0])}")
+
+
+def call_above(name: str, home: Home | None, statement: ast.stmt, editor: Editor) -> None:
+    function = helper_function(home, name, statement, editor)
+    comment = "# Or each spawned worker would draw the same numbers."
+    editor.file(statement).define(f"{comment}\n{function}()", statement)

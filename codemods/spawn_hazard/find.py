@@ -7,6 +7,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.engine.rule import Finding
 
 from .copies import identity_tests, memory_maps
+from .generators import copied_generators
 from .start_methods import forced_start_methods
 from .unimportable import unimportable_code
 
@@ -16,6 +17,7 @@ def check(project: Project) -> Iterator[Finding]:
         yield from _not_inherited(project)
     yield from forced_start_methods(project)
     yield from unimportable_code(project)
+    yield from copied_generators(project)
     yield from memory_maps(project)
     yield from identity_tests(project)
 

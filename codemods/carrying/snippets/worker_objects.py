@@ -11,7 +11,6 @@ import os
 import sys
 import threading
 import weakref
-from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import ForkingPickler
 
 _rebuilds = {}  # by id, for the objects that take no attribute
@@ -59,6 +58,25 @@ def map_file(file, *args, **kwargs):
     return _sent_as(mmap.mmap(file.fileno(), *args, **kwargs), again)
 
 
+def keep_generators_global():
+    """`np.random.rand` is a method of NumPy's global generator, and `random.random` of Python's.
+
+    Pickled as it is, each worker would get the same frozen copy, which no seed reaches.
+    """
+    for name, draw in (("random", "seed"), ("numpy.random", "rand")):
+        try:
+            generator = getattr(__import__(name, fromlist=[draw]), draw).__self__
+        except ImportError:
+            continue
+        _sent_as(generator, functools.partial(_global_generator, name, draw))
+
+
+def _global_generator(name, draw):
+    module = __import__(name, fromlist=[draw])
+    keep_generators_global()
+    return getattr(module, draw).__self__
+
+
 def _sent_as(obj, rebuild):
     ForkingPickler.register(type(obj), _reduce)
     if hasattr(obj, "__dict__") and not isinstance(obj, threading.local):
@@ -84,7 +102,7 @@ def _keep(obj):
 
 def _reduce(obj):
     rebuild = getattr(obj, "__dict__", {}).get("_rebuild") or _rebuilds.get(id(obj))
-    is_starting = isinstance(obj, BaseProcess) and obj._popen is None
+    is_starting = getattr(obj, "__dict__", {}).get("_popen", False) is None
     if is_starting or not rebuild:
         return obj.__reduce_ex__(4)
     return rebuild, ((obj.tell(),) if rebuild.func is _map_again else ())

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from .layer import FlowLayer
 
 
+_EXAMPLES = frozenset("example examples demo demos tutorials notebooks docs".split())
+
+
 class Home(NamedTuple):
     path: str
     # What follows `from` in the file that uses it.
@@ -93,11 +96,13 @@ def _may_be_installed(project: FlowLayer, package: str) -> bool:
 
 
 def _is_vendored(project: FlowLayer, user: Module, package: str) -> bool:
-    """A copy of a library, in whose place a file outside it may get the installed one."""
+    """A package in whose place a file outside it may get an installed release."""
     above, name = posixpath.split(package)
     if user.path.startswith(f"{package}/") or posixpath.dirname(user.path) == above:
         return False
-    return project.imports.is_library(name) or f"{above}/setup.py" in project.modules
+    is_example = not _EXAMPLES.isdisjoint(user.path.split("/"))
+    is_published = posixpath.join(above, "setup.py") in project.modules
+    return project.imports.is_library(name) or is_published or is_example
 
 
 def _prefixes(project: FlowLayer, module: Module) -> set[str]:

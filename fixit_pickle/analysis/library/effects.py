@@ -89,7 +89,7 @@ _PATTERNS = {
         "logging.config.* torch.set_grad_enabled resource.setrlimit "
         "*.set_image_backend *.set_audio_backend numpy.seterr *.set_printoptions "
         "*.register_heif_opener *.add_safe_globals *.setLevel *.addHandler *.setFormatter "
-        "worker_state.*"
+        "worker_state.* worker_objects.keep_generators_global"
     ),
     Effect.UNKNOWN: (
         "builtins.eval builtins.exec builtins.breakpoint builtins.getattr() builtins.super()* "

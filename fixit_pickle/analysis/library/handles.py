@@ -29,6 +29,9 @@ MADE_AGAIN, LEFT_BEHIND, SENT_AS_COPY, WORKER_CACHE = (
 )
 
 
+GLOBAL_GENERATORS = f"{OBJECTS_MODULE}.keep_generators_global"
+
+
 class Handle(NamedTuple):
     title: str
     # None if no worker can have one. If one needs it, it is reported with the advice.

@@ -1,0 +1,40 @@
+"""A worker draws from its own global generator, also through a function that it was sent."""
+
+import pytest
+
+from support.programs import assert_repaired
+from support.trees import assert_untouched, rewrite
+from support.workers import with_worker
+
+SCRIPT = """
+    import functools, random
+    import numpy as np
+    from worker import in_worker
+    class Noise:
+        def __init__(self, generator):
+            self.draw = {}
+        def __call__(self, seed):
+            random.seed(seed)
+            np.random.seed(seed)
+            return self.draw()
+    if __name__ == "__main__":
+        for seed in (1, 2):
+            in_worker(Noise(np.random), seed)
+"""
+
+
+@pytest.mark.parametrize(
+    "draw", ["random.random", "np.random.rand", "functools.partial(generator.uniform, 0, 9)"]
+)
+def test_a_seed_in_the_worker_reaches_it(draw):
+    assert_repaired(with_worker(SCRIPT.format(draw)))
+
+
+def test_a_generator_of_its_own_is_left_alone():
+    assert_untouched(with_worker(SCRIPT.format("np.random.RandomState(0).rand")))
+
+
+def test_an_example_gets_no_helper_from_a_package_that_may_be_installed():
+    example = SCRIPT.format("random.random").replace("from worker import", "from lib.worker import")
+    files = {"examples/demo.py": example, "lib/worker.py": with_worker("")["worker.py"]}
+    assert "examples/worker_objects.py" in rewrite(files | {"lib/__init__.py": ""})
