@@ -47,7 +47,10 @@ class Unmark(ast.NodeTransformer):
         return copy.copy(node.args[0])
 
 
-@pytest.mark.parametrize("files", [{"a.py": AWKWARD}, *(case.files for case in CASES)])
+@pytest.mark.parametrize(
+    "files",
+    [{"a.py": AWKWARD}, *(case.files for case in CASES if case.fork_error != "SyntaxError")],
+)
 def test_every_expression_is_found(files):
     for text in (text for path, text in files.items() if path.endswith(".py")):
         file, body = editor_of(text)

@@ -233,8 +233,13 @@ def _build(recipe, done):
 if hasattr(torch.serialization, "add_safe_globals") and "numpy" in sys.modules:
     numpy = sys.modules["numpy"]
     _SAMPLES = [numpy.zeros(1, code) for code in "?bBhHiIlLqQefdU"]
+    _REBUILDERS = [each.__reduce__()[0] for each in (_SAMPLES[0], _SAMPLES[0][0])]
+    if hasattr(torch.serialization, "get_unsafe_globals_in_checkpoint"):  # torch 2.6+
+        # NumPy 1 and 2 name them differently.
+        _MODULES = ("numpy.core.multiarray.", "numpy._core.multiarray.")
+        _REBUILDERS = [(each, name + each.__name__) for each in _REBUILDERS for name in _MODULES]
     torch.serialization.add_safe_globals(
         [_find("argparse:Namespace"), numpy.ndarray, numpy.dtype]
-        + [each.__reduce__()[0] for each in (_SAMPLES[0], _SAMPLES[0][0])]
+        + _REBUILDERS
         + [type(each.dtype) for each in _SAMPLES]
     )
