@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.reachable import Reachable
@@ -14,7 +15,7 @@ from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import call_of, parent, under_main_guard
-from fixit_pickle.analysis.syntax.scopes import module_of
+from fixit_pickle.analysis.syntax.scopes import Module, module_of
 
 # Whether only the parent runs a statement of a script.
 IsParentOnly = Callable[[ast.stmt], bool]
@@ -104,17 +105,19 @@ def _seeds(
     script: Script, before: list[ast.stmt]
 ) -> Iterator[tuple[ast.expr, str, ast.stmt | None]]:
     """Each with its generator, and the script's statement unless an imported file makes it."""
-    project = script.project
+    project, imports = script.project, script.project.imports
+
+    @cache
+    def is_imported(home: Module) -> bool:
+        return bool(imports.importers(home)) and imports.is_loaded_by(home, script.module)
+
     for name, generators in facts.SEEDS.items():
         for call in (each for each in project.callers.of_library(name) if each.arguments):
             for entry in project.call_graph.entries(call.node):
                 home = module_of(entry)
                 statement = script.statement_at(entry) if home is script.module else None
-                if statement in before or (
-                    home is not script.module
-                    and not under_main_guard(entry)
-                    and project.imports.importers(home)
-                    and project.imports.is_loaded_by(home, script.module)
+                if (statement and statement in before) or (
+                    home is not script.module and is_imported(home) and not under_main_guard(entry)
                 ):
                     yield from ((call.node, each, statement) for each in generators)
 

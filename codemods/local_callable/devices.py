@@ -25,7 +25,7 @@ def check_no_model_on_device(project: Project, closure: Scope, name: str) -> Non
 
 def moved_model(project: Project, closure: Scope, name: str) -> ast.expr | None:
     """Where a model that a loader's function captures is moved to a device."""
-    sent = (each for each in project.pickling.to_workers() if origin(each.value) is closure.node)
+    sent = (each for each in project.pickling.to_workers if origin(each.value) is closure.node)
     loader = next((each.shipment for each in sent if each.shipment.kind is Kind.LOADER), None)
     reads = [read for read in closure.free_reads() if read.id == name]
     if not loader or not reads:

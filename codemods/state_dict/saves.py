@@ -207,7 +207,7 @@ def _look_into(
 
 def _holds_model(project: Project, value: Value) -> bool:
     parts = project.holdings.of(value) if isinstance(value, Instance) else []
-    return any(role_of(project, each) is Role.MODEL for part in parts for each in part.flow)
+    return any(role_of(project, part.value) is Role.MODEL for part in parts)
 
 
 def _refused(value: Value) -> str | None:

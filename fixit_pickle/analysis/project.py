@@ -67,14 +67,6 @@ class Project(BehaviourLayer):
         self.startup = Startup(self)
         self.worker_code = WorkerCode(self)
 
-    def afresh(self) -> Project:
-        """As a new run would find this snapshot, without any of its answers."""
-        searched = (module for module in self.modules.values() if not helper_in(module))
-        memo, words = Memo(_fuel_for(self.modules)), WordIndex(searched)
-        project = Project(self.tree, self.settings, self.modules, memo, words, self.library)
-        project.evidence = self.evidence
-        return project
-
     def with_modules(self, changed: Mapping[str, Module]) -> Project:
         """The next snapshot. It keeps the answers that no edited file can have a part in."""
         memo = self._memo_after(changed)

@@ -86,12 +86,6 @@ def make_plan(
         }
         planner = _Planner(project, approve, outside)
         left = planner.run(rules)
-        # Where fuel ran out, a fresh analysis may see more. A second `apply` must not.
-        for _ in range(_MAX_PASSES):
-            if planner.project is project or not planner.project.memo.has_run_out:
-                break
-            project = planner.project = planner.project.afresh()
-            left = planner.run(rules)
         left = [each for each in left if _within(each.place.path, only)]
         return Plan(root, tuple(planner.commits), _in_order(left), tuple(project.tree.skipped))
 
@@ -166,6 +160,8 @@ class _Planner:
                 break
             rounds.append(current)
             project = project.with_modules(current.changed)
+            # A second run would have fuel for the fixes that this round could not pay for.
+            project.memo.refuel(rule.name)
             current = self._round(rule, project)
         kept: dict[str, Module] = {}
         commits = list(_commits(rounds, self.project, project))

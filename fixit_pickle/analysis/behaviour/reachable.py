@@ -10,7 +10,7 @@ from ..flow.layer import FlowLayer
 from ..flow.strings import ANY, overlap, patterns_of
 from ..flow.values import Class, Flow, Function, Instance, RepoModule
 from ..syntax.nodes import parent
-from ..syntax.scopes import Module, Scope, method_of_self, owner_of
+from ..syntax.scopes import Module, Scope, method_of_self
 
 _OF_WITH = ("__enter__", "__exit__")
 _CALLED_BY_LIBRARIES = frozenset({"forward", "run", "apply", "get", "len", "_transform"})
@@ -29,7 +29,8 @@ class Reachable:
         """`objects` are classes whose instances already exist, so `__init__` does not run."""
         self._project = project
         self.functions: dict[Scope, None] = {}
-        self.classes: dict[Scope, None] = {}
+        # Each with whether its `__init__` runs.
+        self.classes: dict[Scope, bool] = {}
         self.attribute_names: set[str] = set(_CALLED_BY_LIBRARIES)
         # Each global that is read, as `name` or `module.name`, with the places that read it.
         self.globals: dict[tuple[Module, str], list[ast.expr]] = defaultdict(list)
@@ -50,8 +51,12 @@ class Reachable:
             self._pending.append(scope)
 
     def _add_class(self, cls: Scope, is_constructed: bool) -> None:
+        if self.classes.get(cls) in (True, is_constructed):
+            return
         for base in self._project.classes.mro(cls):
-            self.classes[base] = None
+            if self.classes.get(base) in (True, is_constructed):
+                continue
+            self.classes[base] = is_constructed
             for method in base.children:
                 if method.name in ("__init__", "__post_init__"):
                     if is_constructed:
@@ -64,14 +69,10 @@ class Reachable:
     def _scan(self, function: Scope) -> None:
         for scope in function.walk():
             self.functions[scope] = None
-            for read in scope.reads:
-                owner = owner_of(read)
-                if owner and (not owner.outer or _is_imported(owner, read.id)):
-                    if not owner.outer:
+            for read, owner in scope.global_reads:
+                if owner or scope.module.has_star_import:
+                    if not owner or not owner.outer:
                         self.globals[scope.module, read.id].append(read)
-                    self._follow(read)
-                elif not owner and scope.module.has_star_import:
-                    self.globals[scope.module, read.id].append(read)
                     self._follow(read)
         for decorator in getattr(function.node, "decorator_list", ()):
             # What runs is the wrapper that it returns.
@@ -119,10 +120,6 @@ class Reachable:
                 self._add(value.scope)
             elif isinstance(value, Instance):
                 self._add_class(value.cls.scope, is_constructed=False)
-
-
-def _is_imported(owner: Scope, name: str) -> bool:
-    return isinstance(owner.bindings[name][0], ast.alias)
 
 
 def _is_first_argument_of_super(node: ast.expr) -> bool:

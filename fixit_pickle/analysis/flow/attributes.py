@@ -60,8 +60,9 @@ class Attributes(Part):
     def read(self, node: ast.Attribute, frame: Frame | None) -> Flow:
         flow, scope = self.project.flow, scope_of(node)
         own = NOTHING
-        text = dotted(node)
-        stores = [s for s in scope.attribute_stores if s.attr == node.attr and dotted(s) == text]
+        stores = [s for s in scope.attribute_stores if s.attr == node.attr]
+        text = dotted(node) if stores else None
+        stores = [s for s in stores if dotted(s) == text]
         if text and stores and not isinstance(scope.node, ast.Lambda):
             found = reaching(stores, node, scope)
             own = merge(flow.bound(store, frame) for store in found.stores)
@@ -98,6 +99,8 @@ class Attributes(Part):
 
     def stores_named(self, holder: Value, name: str) -> list[Store]:
         own = self._self_stores(holder, name) if isinstance(holder, Instance) else []
+        if not self.project.references.attribute_stores(name, True):
+            return own
         outside = self._outside_stores(without_context(holder), name)
         return own + [Store(name, node, frame_of(holder)) for node in outside]
 
@@ -129,23 +132,34 @@ class Attributes(Part):
         return list({store.node: store for store in stores}.values())
 
     def _self_stores(self, instance: Instance, name: str | None) -> list[Store]:
-        classes, calls = self.project.classes, self.project.calls
+        calls, by_method = self.project.calls, {}
         stores = []
-        for cls in classes.mro(instance.cls.scope):
-            by_name = classes.self_stores(cls)
+        for each, node, method in self._class_stores(instance.cls.scope, name):
+            if method not in by_method:
+                by_method[method] = calls.method_frame(method, instance)
+            stores.append(Store(each, node, calls.nested_frame(scope_of(node), by_method[method])))
+        return stores
+
+    @shared_step
+    def _class_stores(
+        self, cls: Scope, name: str | None
+    ) -> list[tuple[str, ast.Attribute | ast.Call, Scope]]:
+        """The stores on `self` that may run on an object of the class, each with its method."""
+        found: list[tuple[str, ast.Attribute | ast.Call, Scope]] = []
+        for base in self.project.classes.mro(cls):
+            by_name = self.project.classes.self_stores(base)
             for each in by_name if name is None else [name] if name in by_name else []:
-                for scope, node in _final_stores(by_name[each]):
+                for node in _final_stores(by_name[each]):
                     method = method_of_self(node.value)
-                    if method and self._runs_on(method, instance.cls.scope):
-                        frame = calls.method_frame(method, instance)
-                        stores.append(Store(each, node, calls.nested_frame(scope, frame)))
-            for method in cls.children:
-                for call in method.calls if name is None else ():
-                    if dotted(call.func) == "setattr" and len(call.args) == 3:
+                    if method and self._runs_on(method, cls):
+                        found.append((each, node, method))
+            for method in base.children if name is None and base.module.mentions("setattr") else ():
+                for call in method.calls:
+                    if len(call.args) == 3 and dotted(call.func) == "setattr":
                         if method_of_self(call.args[0]):
                             key = str(constant_key(call.args[1]) or "<computed>")
-                            stores.append(Store(key, call, calls.method_frame(method, instance)))
-        return stores
+                            found.append((key, call, method))
+        return found
 
     @query(True)
     def _runs_on(self, method: Scope, cls: Scope) -> bool:
@@ -250,14 +264,14 @@ class Attributes(Part):
         return {External(self.project.library.canonical(f"{owner}.{name}")): None}
 
 
-def _final_stores(stores: list[ast.Attribute]) -> Iterator[tuple[Scope, ast.Attribute]]:
+def _final_stores(stores: list[ast.Attribute]) -> Iterator[ast.Attribute]:
     """Leave out what the same function always overwrites or deletes."""
     for scope in dict.fromkeys(map(scope_of, stores)):
         here = [store for store in stores if scope_of(store) is scope]
         plain = [store for store in here if not isinstance(parent(store), ast.AugAssign)]
         for store in surviving(plain, scope):
             if isinstance(store, ast.Attribute) and isinstance(store.ctx, ast.Store):
-                yield scope, store
+                yield store
 
 
 def _store_through(node: ast.expr, frame: Frame | None) -> Store | None:

@@ -248,8 +248,9 @@ class Callers(Part):
             return []
         if is_method:
             calls = list(self._method_calls(self.of_library(maker), method))
-            if any(each.returns == maker for each in project.library.calls.values()):
-                # Other calls than the class itself give such objects.
+            # Other calls than the class itself may give such objects.
+            givers = [each for each, call in project.library.calls.items() if call.returns == maker]
+            if givers and any(self.of_library(each) for each in (maker, *givers) if each != name):
                 named = map(call_of, project.references.of_library(name))
                 calls += (invocation_of(call) for call in named if call)
             return list(dict.fromkeys(calls))

@@ -10,7 +10,7 @@ from ..library.objects import DATASET_WORDS
 from ..syntax.nodes import last_name, parent
 from ..syntax.scopes import Scope, inner_scope, method_of_self
 from .gaps import lose
-from .memo import Part, query
+from .memo import Part, query, shared_step
 from .values import Class, External, Instance, Value
 
 _MAX_FAMILY = 100
@@ -93,6 +93,7 @@ class Classes(Part):
                     stores.setdefault(store.attr, []).append(store)
         return stores
 
+    @shared_step
     def fields(self, cls: Scope) -> list[str]:
         """The constructor's parameters, for a dataclass or NamedTuple."""
         generated = {"dataclass", "define", "s"} & cls.decorators or any(

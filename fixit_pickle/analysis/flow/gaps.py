@@ -53,7 +53,7 @@ def lose(node: ast.AST | None, reason: str, cause: Cause = Cause.LIMIT) -> None:
     inherit(Gap(node, reason, cause))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Answer(Generic[_T]):
     """What was found. A caller says how much it relies on, and inherits a gap in that."""
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from ..syntax.scopes import module_of
 from .gaps import CURRENT, Cause, Gap, inherit
 
 if TYPE_CHECKING:
@@ -20,28 +21,31 @@ _MAX_RETRIES = 48
 _MANY = 32
 # For one question, once a task's fuel is used up.
 _THRIFTY_STEPS = 150
+# The state of an entry. Any lower one is the number of the open question that it leans on.
 _SETTLED = sys.maxsize
+# Cut short for want of fuel. A task that has fuel works it out anew.
+_CUT_SHORT = _SETTLED - 1
 _TANGLED = "too much code bears on one value to follow it all"
+_OUT_OF_BOUNDS = Gap(None, _TANGLED, Cause.LIMIT)
 SPARED = Gap(None, "the repository is too large or too tangled to follow it all", Cause.LIMIT)
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _T = TypeVar("_T")
+# An answer, the inputs that it rests on as bits, its gap and its state.
+_Entry = list[Any]
 
 
 class Memo:
-    """Each answer is kept with its gap, and with the inputs that it rests on, as bits."""
+    """Each answer is kept with its gap, and with the inputs that it rests on."""
 
     def __init__(self, fuel: int, outlives_edits: bool = True) -> None:
         self.outlives_edits = outlives_edits
         # The steps that each task may take in a whole run, and those that it has left. After that
         # it still answers, but only from what is near.
         self.fuel, self.fuel_left, self.fuel_end = fuel, dict[str, int](), fuel
-        # What was cut short for that reason. A task that has fuel works it out anew.
-        self.spared: dict[object, tuple[Any, int, Gap | None]] = {}
-        self.done: dict[object, tuple[Any, int, Gap | None]] = {}
-        # Answers that lean on a question still being asked, with that question's number.
-        self.pending: dict[object, tuple[Any, int, Gap | None, int]] = {}
-        self.provisional: list[Any] = []
+        self.entries: dict[object, _Entry] = {}
+        # The answers that lean on a question still being asked.
+        self.provisional: list[tuple[Any, _Entry]] = []
         self.retries: Counter[object] = Counter()
         self.count = self.depth = self.deadline = 0
         self.leans_on = _SETTLED
@@ -85,24 +89,29 @@ class Memo:
         finally:
             self.fuel_left[name], self.fuel_end = self.fuel_end - self.count, self.count + outer
 
-    def keep(self, key: object, answer: object, rests_on: int, gap: Gap | None) -> None:
-        is_spared = gap and gap.cause is Cause.LIMIT and self.count > self.fuel_end
-        # Most answers rest on the same inputs as another, and each set takes a kilobyte.
-        rests_on = self.shared.setdefault(rests_on, rests_on)
-        (self.spared if is_spared else self.done)[key] = (answer, rests_on, gap)
+    def refuel(self, task: str) -> None:
+        self.fuel_left.pop(task, None)
+
+    def keep(self, entry: _Entry) -> None:
+        _, rests_on, gap, _ = entry
+        if rests_on:
+            # Most answers rest on the same inputs as another, and each set takes a kilobyte.
+            entry[1] = self.shared.setdefault(rests_on, rests_on)
+        is_cut_short = gap and self.count > self.fuel_end and gap.cause is Cause.LIMIT
+        entry[3] = _CUT_SHORT if is_cut_short else _SETTLED
 
     def depend_on(self, source: Hashable) -> None:
         if self.outlives_edits:
             bits = self.bits
             self.rests_on |= bits.get(source) or bits.setdefault(source, 1 << len(bits))
 
-    def reuse(self, answer: _T, rests_on: int, gap: Gap | None) -> _T:
-        """A kept answer brings its inputs and its gap to whoever asks again."""
-        if rests_on:
-            self.rests_on |= rests_on
-        if gap:
-            inherit(gap)
-        return answer
+    def rest_only_on(self, shown: Callable[[], Iterable[Hashable]]) -> None:
+        """An answer that is cut short vouches for nothing: only what it shows can be outdated."""
+        gap = CURRENT.gap
+        if self.outlives_edits and gap and gap.cause is Cause.LIMIT and self.is_thrifty:
+            self.rests_on = 0
+            for source in {*shown(), *([module_of(gap.node)] if gap.node else ())}:
+                self.depend_on(source)
 
     def untracked(self, ask: Callable[[], _T]) -> _T:
         """For a table of the whole project: the caller names the part of it that it rests on."""
@@ -113,13 +122,17 @@ class Memo:
             self.rests_on = rests_on
 
     def after_edit(self, is_changed: Callable[[Any], bool]) -> Memo:
-        if not self.outlives_edits:
-            return Memo(self.fuel, False)
-        stale = sum(bit for source, bit in self.bits.items() if is_changed(source))
-        memo = Memo(self.fuel)
-        memo.bits, memo.fuel_left = self.bits, dict(self.fuel_left)
-        memo.spared = {key: entry for key, entry in self.spared.items() if not entry[1] & stale}
-        memo.done = {key: entry for key, entry in self.done.items() if not entry[1] & stale}
+        """The answers that still hold move to the new memo, and this one starts again."""
+        memo = Memo(self.fuel, self.outlives_edits)
+        entries, self.entries = self.entries, {}
+        if self.outlives_edits:
+            stale = sum(bit for source, bit in self.bits.items() if is_changed(source))
+            outdated = {id(each) for each in self.shared if each & stale}
+            for key in [key for key, entry in entries.items() if id(entry[1]) in outdated]:
+                del entries[key]
+            memo.entries, memo.bits, memo.fuel_left = entries, self.bits, dict(self.fuel_left)
+            memo.shared = {each: each for each in self.shared if id(each) not in outdated}
+        self.shared = {}
         return memo
 
     def each(self, items: Iterable[_T]) -> Iterator[_T]:
@@ -147,18 +160,23 @@ class Memo:
             self.deadline += held_back
 
     def forget(self, first: int) -> None:
-        for key in self.provisional[first:]:
-            del self.pending[key]
+        for key, _ in self.provisional[first:]:
+            del self.entries[key]
         del self.provisional[first:]
 
     def settle(self, first: int) -> None:
         """Forget provisional answers, but each only a few times, which keeps the work linear."""
-        for key in self.provisional[first:]:
-            answer, rests_on, gap, leans_on = self.pending.pop(key)
-            self.retries[key] += 1
-            if self.retries[key] > (_MAX_RETRIES if leans_on else 1) or self.is_thrifty:
-                gap = gap if not leans_on else Gap(_subject(key[1]), _TANGLED, Cause.LIMIT)
-                self.keep(key, answer, rests_on, gap)
+        is_thrifty = self.is_thrifty
+        for key, entry in self.provisional[first:]:
+            leans_on = entry[3]
+            if not is_thrifty:
+                self.retries[key] += 1
+                if self.retries[key] <= (_MAX_RETRIES if leans_on else 1):
+                    del self.entries[key]
+                    continue
+            if leans_on:
+                entry[2] = Gap(_subject(key), _TANGLED, Cause.LIMIT)
+            self.keep(entry)
         del self.provisional[first:]
 
 
@@ -183,55 +201,59 @@ def query(
 
     def decorate(method: _Method) -> _Method:
         def ask(self: Part, *args: object) -> object:
-            memo, key = self.memo, (method, args)
-            known = memo.done.get(key)
-            if known or (memo.count > memo.fuel_end and (known := memo.spared.get(key))):
-                return memo.reuse(*known)
-            if entry := memo.pending.get(key):
-                memo.leans_on = min(memo.leans_on, entry[3])
-                return memo.reuse(*entry[:3])
-            allowance = memo.deadline - memo.count
-            if is_table or not memo.depth:
+            # The hottest code of the analysis, so the common paths call nothing.
+            memo, key = self.memo, (method, *args)
+            entry = memo.entries.get(key)
+            if entry and (entry[3] != _CUT_SHORT or memo.count > memo.fuel_end):
+                answer, rests_on, gap, state = entry
+                if state < memo.leans_on and state < _CUT_SHORT:
+                    memo.leans_on = state
+                if rests_on:
+                    memo.rests_on |= rests_on
+                if gap:
+                    inherit(gap)
+                return answer
+            allowance, depth = memo.deadline - memo.count, memo.depth
+            if is_table or not depth:
                 memo.deadline = memo.count + memo.allowance
-            elif memo.depth > _MAX_DEPTH or allowance < 0:
+            elif depth > _MAX_DEPTH or allowance < 0:
                 memo.leans_on = 0
-                inherit(Gap(None, _TANGLED, Cause.LIMIT))
+                inherit(_OUT_OF_BOUNDS)
                 return out_of_bounds
             number = memo.count = memo.count + 1
             outer, outer_inputs, first = memo.leans_on, memo.rests_on, len(memo.provisional)
-            memo.pending[key] = (in_cycle, 0, None, number)
+            entry = memo.entries[key] = [in_cycle, 0, None, number]
             outer_gap, CURRENT.gap = CURRENT.gap, None
-            memo.leans_on, memo.rests_on = _SETTLED, 0
-            memo.depth += 1
+            memo.leans_on, memo.rests_on, memo.depth = _SETTLED, 0, depth + 1
             try:
-                answer = method(self, *args)
+                answer = entry[0] = method(self, *args)
             except Exception:
                 memo.forget(first)
+                del memo.entries[key]
                 raise
             finally:
-                memo.depth -= 1
-                del memo.pending[key]
-                gap: Gap | None = CURRENT.gap
-                CURRENT.gap = outer_gap
+                gap, CURRENT.gap, memo.depth = CURRENT.gap, outer_gap, depth
                 if is_table:
                     memo.deadline = memo.count + allowance
             if gap:
                 # Where the allowance ran out is chance; the question that had it is the place.
-                if not gap.node or (gap.reason is _TANGLED and not memo.depth):
-                    gap = gap._replace(node=_subject(args) or gap.node)
+                if not gap.node or (not depth and gap.reason is _TANGLED):
+                    gap = Gap(_subject(args) or gap.node, gap.reason, gap.cause)
                 inherit(gap)
             if type(answer) is dict and len(answer) > _MANY:
                 memo.charge(len(answer) * 4)
-            if memo.depth and memo.leans_on < number:
-                memo.pending[key] = (answer, memo.rests_on, gap, memo.leans_on)
-                memo.provisional.append(key)
+            entry[1], entry[2] = memo.rests_on, gap
+            if depth and memo.leans_on < number:
+                entry[3] = memo.leans_on
+                memo.provisional.append((key, entry))
                 memo.leans_on = min(outer, memo.leans_on)
             else:
-                memo.keep(key, answer, memo.rests_on, gap)
+                memo.keep(entry)
                 memo.leans_on = outer
                 if len(memo.provisional) > first:
                     memo.settle(first)
-            memo.rests_on |= outer_inputs
+            if outer_inputs:
+                memo.rests_on |= outer_inputs
             return answer
 
         ask.__doc__ = method.__doc__
@@ -244,16 +266,21 @@ def shared_step(method: _Method) -> _Method:
     """Cache one small step that many searches take. It spends none of their allowance."""
 
     def ask(self: Part, *args: object) -> object:
-        memo, key = self.memo, (method, args)
-        known = memo.done.get(key)
-        if known or (memo.count > memo.fuel_end and (known := memo.spared.get(key))):
-            return memo.reuse(*known)
+        memo, key = self.memo, (method, *args)
+        entry = memo.entries.get(key)
+        if entry and (entry[3] == _SETTLED or memo.count > memo.fuel_end):
+            if entry[1]:
+                memo.rests_on |= entry[1]
+            if entry[2]:
+                inherit(entry[2])
+            return entry[0]
         leans_on, rests_on, gap = memo.leans_on, memo.rests_on, CURRENT.gap
         memo.leans_on, memo.rests_on, CURRENT.gap = _SETTLED, 0, None
         try:
             answer = method(self, *args)
             if memo.leans_on == _SETTLED:
-                memo.keep(key, answer, memo.rests_on, CURRENT.gap)
+                entry = memo.entries[key] = [answer, memo.rests_on, CURRENT.gap, _SETTLED]
+                memo.keep(entry)
             return answer
         finally:
             memo.leans_on = min(leans_on, memo.leans_on)
@@ -266,5 +293,7 @@ def shared_step(method: _Method) -> _Method:
 
 def _subject(args: tuple[object, ...]) -> ast.AST | None:
     """The code that a question is about."""
-    nodes = (getattr(each, "node", each) for each in args)
-    return next((node for node in nodes if isinstance(node, ast.AST)), None)
+    for each in args:
+        if isinstance(node := getattr(each, "node", each), ast.AST):
+            return node
+    return None

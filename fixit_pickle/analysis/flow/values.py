@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from ..syntax.scopes import Module, Scope
+from ..syntax.scopes import Module, Scope, module_of
 from .gaps import lose
 
 MAX_VALUES = 128
@@ -190,7 +190,8 @@ def _widened(flow: Flow) -> Flow:
 
 
 def via(flow: Flow, node: ast.AST, note: str, kind: StepKind | None = None) -> Flow:
-    return {value: Step(node, note, step, kind) for value, step in flow.items()}
+    # Much quicker than the class's own constructor, which is written in Python.
+    return {value: tuple.__new__(Step, (node, note, step, kind)) for value, step in flow.items()}
 
 
 def route(step: Step | None) -> list[Step]:
@@ -203,7 +204,7 @@ def route(step: Step | None) -> list[Step]:
 
 
 def is_unknown(value: Value) -> bool:
-    return isinstance(value, External | Made) and value.name.startswith("?")
+    return (type(value) is External or type(value) is Made) and value.name.startswith("?")
 
 
 def is_partial(value: Value) -> bool:
@@ -212,29 +213,50 @@ def is_partial(value: Value) -> bool:
 
 def origin(value: Value) -> ast.AST | None:
     """The node that creates the value, whatever the frame."""
-    if isinstance(value, Function | Class):
-        return value.scope.node
-    if isinstance(value, Instance):
+    if type(value) is Made or type(value) is Instance:
         return value.invocation.node if value.invocation else None
-    return value.node if isinstance(value, Made | Built | Generator) else None
+    if type(value) is Built or type(value) is Generator:
+        return value.node
+    return value.scope.node if type(value) is Function or type(value) is Class else None
 
 
 def frame_of(value: Value) -> Frame | None:
     """The frame in which the value was created."""
-    if isinstance(value, Instance | Made):
+    if type(value) is Made or type(value) is Instance:
         return value.invocation.frame if value.invocation else None
-    if isinstance(value, Function | Class):
-        return value.closure
-    return value.frame if isinstance(value, Built | Generator) else None
+    if type(value) is Built or type(value) is Generator:
+        return value.frame
+    return value.closure if type(value) is Function or type(value) is Class else None
+
+
+def files_shown(*shown: object) -> set[Module]:
+    """The files of all the nodes in some values, calling contexts and steps."""
+    found, seen, pending = set(), set(), list(shown)
+    for part in pending:
+        if isinstance(part, ast.AST):
+            found.add(module_of(part))
+        elif isinstance(part, Scope):
+            found.add(part.module)
+        elif type(part) is Invocation:
+            pending += (part.node, part.frame, *(each.node for each in part.arguments))
+        elif isinstance(part, tuple):
+            pending += part
+        elif type(part) is Frame and part not in seen:
+            seen.add(part)
+            pending += (part.scope, part.invocation, part.receiver, part.closure)
+        elif type(part) is Module:
+            found.add(part)
+    return found
 
 
 def without_context(value: Value) -> Value:
     """The value that the same expression makes for any caller."""
-    if isinstance(value, Instance):
-        made = value.invocation and value.invocation._replace(frame=None)
-        return Instance(Class(value.cls.scope), made)
-    if isinstance(value, Made):
-        return Made(value.name, value.invocation._replace(frame=None))
+    if type(value) is Instance:
+        made = value.invocation
+        if value.cls.closure or (made and made.frame):
+            return Instance(Class(value.cls.scope), made and Invocation(*made[:2]))
+    if type(value) is Made and value.invocation.frame:
+        return Made(value.name, Invocation(*value.invocation[:2]))
     if isinstance(value, Function):
         return Function(value.scope, None, value.receiver and without_context(value.receiver))
     if isinstance(value, Class):
@@ -275,4 +297,8 @@ def arguments_of(call: ast.Call) -> tuple[Argument, ...]:
 
 
 def invocation_of(call: ast.Call, frame: Frame | None = None) -> Invocation:
-    return Invocation(call, arguments_of(call), frame)
+    known = vars(call)
+    if "invocation" not in known:
+        known["invocation"] = Invocation(call, arguments_of(call))
+    free: Invocation = known["invocation"]
+    return Invocation(call, free.arguments, frame) if frame else free

@@ -27,14 +27,28 @@ from .values import (
 )
 
 _QUICK_STEPS = 300
+# Any other expression makes a value of its own.
+_FOLLOWED = frozenset(
+    {ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Lambda}
+    | {ast.IfExp, ast.BoolOp, ast.NamedExpr, ast.Await}
+)
 
 
 class ValueFlow(Part):
     def values(self, node: ast.expr, frame: Frame | None = None) -> Flow:
         """A frame of some other function is ignored, so passing one on is always safe."""
-        if type(node) is ast.Constant:
+        kind = type(node)
+        if kind is ast.Constant:
             return {Built(node): None}
-        return self._values(node, frame and _frame_for(node, frame))
+        frame = frame and _frame_for(node, frame)
+        if kind not in _FOLLOWED:
+            return {Built(node, frame): None}
+        if type(node) is ast.Name and (owner := owner_of(node)):
+            bindings = owner.bindings[node.id]
+            # Most names: a question of their own would only repeat the binding's answer.
+            if len(bindings) == 1 and (owner.outer or not owner.module.star_imports):
+                return self.bound(bindings[0], frame)
+        return self._values(node, frame)
 
     def quick_values(self, node: ast.expr) -> Answer[Flow]:
         """For sifting many candidates: gives up early, and then includes the unknown."""
@@ -66,9 +80,7 @@ class ValueFlow(Part):
             return merge(self.values(branch, frame) for branch in (node.body, node.orelse))
         if kind is ast.BoolOp:
             return merge(self.values(operand, frame) for operand in node.values)
-        if kind in (ast.NamedExpr, ast.Await):
-            return self.values(node.value, frame)
-        return {Built(node, frame): None}
+        return self.values(node.value, frame)
 
     def _variable(self, name: ast.Name, frame: Frame | None) -> Flow:
         owner = owner_of(name)

@@ -15,6 +15,7 @@ from ..flow.values import (
     Invocation,
     Made,
     constants,
+    files_shown,
     invocation_of,
     is_unknown,
     may_be_true,
@@ -138,18 +139,21 @@ class Crossings(ProcessPart):
         others = (project.inheritance, project.presumed, project.sightings)
         return [*traced, *(each for part in others for each in part.shipments())]
 
+    @query([], is_table=True)
     def sent_by(self, crossing: Crossing) -> list[Shipment]:
         calls, attributes = self.project.calls, self.project.attributes
         kind, boundary = crossing.kind, crossing.boundary
         if boundary.sends_all:
             flows = [flow for _, flow in calls.all_arguments(crossing.invocation)]
         else:
-            flows = [calls.argument(crossing.invocation, slot).flow for slot in boundary.sends]
+            slots = self.memo.each(boundary.sends)
+            flows = [calls.argument(crossing.invocation, slot).flow for slot in slots]
         if kind is Kind.LOADER:
             stores = attributes.all_stores(Made(crossing.name, crossing.invocation))
             keywords = [slot.keyword for slot in boundary.sends]
             flows += (attributes.stored(store) for store in stores if store.name in keywords)
         each = Shipment(kind, crossing.node, _NOTES[kind], {}, pickler=self._pickler(crossing))
+        self.memo.rest_only_on(lambda: files_shown(crossing, *(tuple(f.items()) for f in flows)))
         return [
             each._replace(flow=flow, is_dataset=kind is Kind.LOADER and index == 0)
             for index, flow in enumerate(flows)

@@ -24,6 +24,7 @@ from ..flow.values import (
     Step,
     StepKind,
     Value,
+    files_shown,
     invocation_of,
     is_unknown,
     merge,
@@ -33,12 +34,14 @@ from ..flow.values import (
 from ..library.boundaries import Slot
 from ..library.calls import Keeps
 from ..library.framework_calls import DATA_MODULE, MODEL
+from ..library.handles import LEFT_BEHIND, OBJECTS_MODULE, SENT_AS_COPY
 from ..library.inheritance import REBUILT_BY
 from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, USED_UP_AS, USED_UP_BY
 from ..library.values import CONSUME_ARGUMENT
 from ..syntax.nodes import (
     assigned_expression,
     block_of,
+    call_taking,
     is_none,
     last_name,
     parent,
@@ -48,6 +51,8 @@ from ..syntax.nodes import (
 from ..syntax.scopes import Scope, method_of_self, scope_of
 from .getstate import pickled_state
 from .part import ProcessPart
+
+_NEVER_HOLDS_MORE = (ast.Constant, ast.JoinedStr, ast.Compare, ast.UnaryOp)
 
 
 class Held(Enum):
@@ -60,6 +65,14 @@ class Held(Enum):
     CLASS = "the class of an instance"
 
 
+class Holding(NamedTuple):
+    value: Value
+    held: Held
+    # Where the holder takes it: an attribute store, an argument, a captured name.
+    place: ast.AST | None
+    step: Step | None
+
+
 class _Part(NamedTuple):
     held: Held
     place: ast.AST | None
@@ -68,7 +81,17 @@ class _Part(NamedTuple):
 
 class Holdings(ProcessPart):
     @query([])
-    def of(self, value: Value, as_dataset: bool = False) -> list[_Part]:
+    def of(self, value: Value, as_dataset: bool = False) -> list[Holding]:
+        found = [
+            Holding(each, part.held, part.place, step)
+            for part in self._parts(value, as_dataset)
+            for each, step in part.flow.items()
+            if not isinstance(origin(each), ast.Constant) and not is_replaced(each)
+        ]
+        self.memo.rest_only_on(lambda: files_shown(value, *found))
+        return found
+
+    def _parts(self, value: Value, as_dataset: bool) -> list[_Part]:
         if isinstance(value, Instance):
             return list(self._of_instance(value))
         if isinstance(value, Function):
@@ -235,6 +258,8 @@ class Holdings(ProcessPart):
 
     def _attributes(self, stores: list[Store]) -> Iterator[_Part]:
         for store in stores:
+            if isinstance(assigned_expression(store.node), _NEVER_HOLDS_MORE):
+                continue
             flow = self._stored(store)
             is_plain = all(isinstance(origin(value), ast.Constant) for value in flow)
             if not is_plain and self._is_set_when_sent(store.node):
@@ -243,7 +268,9 @@ class Holdings(ProcessPart):
     @query(NOTHING, is_table=True)
     def _stored(self, store: Store) -> Flow:
         """With an allowance of its own, so that one tangled attribute cannot hide the others."""
-        return self.project.attributes.stored(store)
+        flow = self.project.attributes.stored(store)
+        self.memo.rest_only_on(lambda: files_shown(store, *flow.items()))
+        return flow
 
     @query(True, is_table=True)
     def _is_set_when_sent(self, store: ast.Attribute | ast.Call) -> bool:
@@ -280,6 +307,13 @@ class Holdings(ProcessPart):
         return any(
             _resets(s) for c in classes.mro(cls) for s in classes.self_stores(c).get(name, ())
         )
+
+
+def is_replaced(value: Value) -> bool:
+    """Whether the added module sends something else in its place."""
+    made = origin(value)
+    call = call_taking(made) if type(made) is ast.Call else None
+    return bool(call and f"{OBJECTS_MODULE}.{last_name(call.func)}" in (LEFT_BEHIND, SENT_AS_COPY))
 
 
 def recipe_of(cls: Scope) -> ast.Call | None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
 from ..flow.gaps import Answer, Gap, watched
+from ..flow.memo import SPARED
 from ..flow.values import (
     Instance,
     Step,
@@ -18,28 +20,29 @@ from ..flow.values import (
     without_context,
 )
 from ..library.boundaries import TO_WORKERS, Kind, Pickler
-from ..library.handles import LEFT_BEHIND, OBJECTS_MODULE, SENT_AS_COPY
 from ..syntax.nodes import (
-    call_taking,
     last_name,
 )
 from .crossings import Shipment
 from .holdings import Held as Held
+from .holdings import is_replaced
 from .part import ProcessPart
 
 # The objects that one expression makes are told apart in this many calling contexts. Past that,
 # one object stands for those of every caller.
 _MAX_CONTEXTS = 8
+# Without fuel, the walk looks into this many of the repository's objects, one within the other.
+_NEAR_OBJECTS = 4
 
 
 class Pickled(NamedTuple):
     """One value that gets pickled, and one way in which it does."""
 
-    value: Value
     shipment: Shipment
     holder: Pickled | None
+    # The rest are the fields of a `Holding`.
+    value: Value
     held: Held
-    # Where the holder takes it: an attribute store, an argument, a captured name.
     place: ast.AST | None
     step: Step | None
 
@@ -71,6 +74,14 @@ class Pickled(NamedTuple):
         return [*steps, Step(self.shipment.node, self.shipment.note, kind=kind)]
 
 
+class _Opened:
+    """What has been looked into for one kind of boundary."""
+
+    def __init__(self) -> None:
+        self.values: set[Value] = set()
+        self.makers: dict[object, int] = defaultdict(int)
+
+
 class Pickling(ProcessPart):
     @property
     def all(self) -> list[Pickled]:
@@ -90,6 +101,7 @@ class Pickling(ProcessPart):
         """Where a trail was lost, with the boundary that it came from, if it had one."""
         return self._walk[1]
 
+    @cached_property
     def to_workers(self) -> list[Pickled]:
         return [each for each in self.all if each.shipment.kind in TO_WORKERS]
 
@@ -113,48 +125,48 @@ class Pickling(ProcessPart):
     ) -> tuple[list[Pickled], list[tuple[Shipment, Gap]]]:
         found: list[Pickled] = []
         gaps = [(each, each.gap) for each in shipments if each.gap]
-        seen: dict[object, set[Value]] = {}
+        opened: dict[tuple[Kind, Pickler], _Opened] = defaultdict(_Opened)
         for is_assumed in (False, True):
             pending = [
-                Pickled(value, shipment, None, Held.SENT, shipment.node, step)
+                (Pickled(shipment, None, value, Held.SENT, shipment.node, step), seen)
                 for shipment in shipments
                 if shipment.is_assumed == is_assumed
+                for seen in [opened[shipment.kind, shipment.pickler]]
                 for value, step in shipment.flow.items()
-                if not _is_replaced(origin(value))
+                if not is_replaced(value)
             ]
-            for pickled in pending:
-                children = watched(partial(self._children, pickled, seen))
-                pending += children.so_far
-                self.memo.charge(len(children.so_far))
-                gaps += [(pickled.shipment, children.gap)] if children.gap else []
-            found += pending
+            for pickled, seen in pending:
+                shipment = pickled.shipment
+                if pickled.value in seen.values:
+                    continue
+                if self.memo.is_thrifty and _is_far(pickled):
+                    gaps.append((shipment, SPARED._replace(node=pickled.place)))
+                    continue
+                if not (made := self._first(pickled.value, seen)):
+                    continue
+                as_dataset = shipment.is_dataset and pickled.held is Held.SENT
+                held = watched(partial(self.project.holdings.of, made, as_dataset))
+                pending += [(Pickled(shipment, pickled, *each), seen) for each in held.so_far]
+                self.memo.charge(len(held.so_far))
+                gaps += [(shipment, held.gap)] if held.gap else []
+            found += (pickled for pickled, _ in pending)
         return found, gaps
 
-    def _children(self, pickled: Pickled, seen: dict[object, set[Value]]) -> list[Pickled]:
-        made = pickled.value
-        source = made.cls.scope if isinstance(made, Instance) else None
-        shipment = pickled.shipment
-        contexts = seen.setdefault((origin(made), source, shipment.kind, shipment.pickler), set())
-        limit = 1 if self.memo.is_thrifty else _MAX_CONTEXTS
-        if made not in contexts and len(contexts) >= limit and origin(made):
-            made = without_context(made)
-        if made in contexts:
-            return []
-        contexts.add(made)
-        as_dataset = pickled.shipment.is_dataset and pickled.held is Held.SENT
-        return [
-            Pickled(value, pickled.shipment, pickled, part.held, part.place, step)
-            for part in self.project.holdings.of(made, as_dataset)
-            for value, step in part.flow.items()
-            if _is_of_interest(origin(value))
-        ]
+    def _first(self, value: Value, seen: _Opened) -> Value | None:
+        """The value to look into, unless one that stands for it has been."""
+        seen.values.add(value)
+        maker = origin(value), value.cls.scope if type(value) is Instance else None
+        seen.makers[maker] += 1
+        if not maker[0] or seen.makers[maker] <= (1 if self.memo.is_thrifty else _MAX_CONTEXTS):
+            return value
+        general = without_context(value)
+        if general != value and general in seen.values:
+            return None
+        seen.values.add(general)
+        return general
 
 
-def _is_replaced(made: ast.AST | None) -> bool:
-    """Whether the added module sends something else in its place."""
-    call = call_taking(made) if isinstance(made, ast.Call) else None
-    return bool(call and f"{OBJECTS_MODULE}.{last_name(call.func)}" in (LEFT_BEHIND, SENT_AS_COPY))
-
-
-def _is_of_interest(made: ast.AST | None) -> bool:
-    return not isinstance(made, ast.Constant) and not _is_replaced(made)
+def _is_far(pickled: Pickled) -> bool:
+    return type(pickled.value) is Instance and (
+        sum(type(each.value) is Instance for each in pickled.lineage()) > _NEAR_OBJECTS
+    )

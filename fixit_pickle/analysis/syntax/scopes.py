@@ -46,6 +46,9 @@ class Scope:
         self.declared: dict[str, ast.Global | ast.Nonlocal] = {}
         self.reads: list[ast.Name] = []
         self.calls: list[ast.Call] = []
+        self.attributes: list[ast.Attribute] = []
+        # What its `with` statements enter.
+        self.entered: list[ast.expr] = []
         self.attribute_stores: list[ast.Attribute] = []
         self.returns: list[ast.Return] = []
         self.yields: list[ast.Yield | ast.YieldFrom] = []
@@ -86,19 +89,32 @@ class Scope:
     @cached_property
     def attribute_names(self) -> tuple[str, ...]:
         """Those that its code spells, nested scopes included, but not the `log` of `np.log`."""
-        every = list(ast.walk(self.node))
-        nodes = (n for n in every if isinstance(n, ast.Attribute))
+        signature = getattr(self.node, "args", None)
+        given = [*signature.defaults, *filter(None, signature.kw_defaults)] if signature else []
+        nodes = [n for each in given for n in ast.walk(each) if isinstance(n, ast.Attribute)]
+        nodes += (node for scope in self.walk() for node in scope.attributes)
         names = [n.attr for n in nodes if not _is_plainly_imported(n.value)]
-        items = (n.context_expr for n in every if isinstance(n, ast.withitem))
+        items = (each for scope in self.walk() for each in scope.entered)
         if any(last_name(getattr(each, "func", each)) not in ("open", "no_grad") for each in items):
             names += ("__enter__", "__exit__")
         return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def global_reads(self) -> list[tuple[ast.Name, Scope | None]]:
+        """Its own reads of globals, imports and unbound names, each with the name's owner."""
+        owners = {name: self.owner_of(name) for name in {read.id for read in self.reads}}
+        return [
+            (read, owner)
+            for read in self.reads
+            for owner in [owners[read.id]]
+            if not owner or not owner.outer or type(owner.bindings[read.id][0]) is ast.alias
+        ]
 
     def owner_of(self, name: str) -> Scope | None:
         """The scope whose variable `name` means here; None for a builtin or an unbound name."""
         scope: Scope | None = self
         while scope:
-            if isinstance(scope.declared.get(name), ast.Global):
+            if scope.declared and isinstance(scope.declared.get(name), ast.Global):
                 top = self.module.scope
                 return top if name in top.bindings else None
             if name in scope.bindings and (scope is self or not scope.is_class):
@@ -157,6 +173,7 @@ class Index:
                 continue
             if kind is ast.Attribute:
                 attributes[node.attr].append(node)
+                scope.attributes.append(node)
                 if type(node.ctx) is not ast.Load:
                     scope.attribute_stores.append(node)
             elif kind is ast.Call:
@@ -194,6 +211,8 @@ class Index:
             scope.yields.append(node)
         elif isinstance(node, ast.Global | ast.Nonlocal):
             scope.declared.update(dict.fromkeys(node.names, node))
+        elif isinstance(node, ast.withitem):
+            scope.entered.append(node.context_expr)
         elif isinstance(node, ast.alias):
             self.aliases.append(node)
             scope.bindings.setdefault(bound_name(node), []).append(node)
@@ -277,7 +296,7 @@ class _ChildFields(dict[type[ast.AST], tuple[str, ...]]):
 _CHILD_FIELDS = _ChildFields()
 _SCOPE_NODES = frozenset({*_FUNCTIONS, *COMPREHENSIONS, ast.ClassDef})
 _NOTED_NODES = frozenset(
-    {ast.Return, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal, ast.alias}
+    {ast.Return, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal, ast.alias, ast.withitem}
     | {ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping}
 )
 
@@ -342,7 +361,7 @@ def module_of(node: ast.AST) -> Module:
 
 
 def owner_of(name: ast.Name) -> Scope | None:
-    return scope_of(name).owner_of(name.id)
+    return name.scope.owner_of(name.id)  # type: ignore[attr-defined,no-any-return]
 
 
 def method_of_self(node: ast.AST) -> Scope | None:
