@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.reachable import Reachable
@@ -14,8 +13,8 @@ from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import call_of, parent, under_main_guard
-from fixit_pickle.analysis.syntax.scopes import Module, module_of
+from fixit_pickle.analysis.syntax.nodes import call_of, parent
+from fixit_pickle.analysis.syntax.scopes import module_of
 
 # Whether only the parent runs a statement of a script.
 IsParentOnly = Callable[[ast.stmt], bool]
@@ -105,21 +104,13 @@ def _seeds(
     script: Script, before: list[ast.stmt]
 ) -> Iterator[tuple[ast.expr, str, ast.stmt | None]]:
     """Each with its generator, and the script's statement unless an imported file makes it."""
-    project, imports = script.project, script.project.imports
-
-    @cache
-    def is_imported(home: Module) -> bool:
-        return bool(imports.importers(home)) and imports.is_loaded_by(home, script.module)
-
-    for name, generators in facts.SEEDS.items():
-        for call in (each for each in project.callers.of_library(name) if each.arguments):
-            for entry in project.call_graph.entries(call.node):
-                home = module_of(entry)
-                statement = script.statement_at(entry) if home is script.module else None
-                if (statement and statement in before) or (
-                    home is not script.module and is_imported(home) and not under_main_guard(entry)
-                ):
-                    yield from ((call.node, each, statement) for each in generators)
+    imports = script.project.imports
+    for home, seeds in script.project.inheritance.seeds().items():
+        if home is script.module:
+            found = ((s.call, s.generator, script.statement_at(s.entry)) for s in seeds)
+            yield from (each for each in found if each[2] in before)
+        elif imports.importers(home) and imports.is_loaded_by(home, script.module):
+            yield from ((s.call, s.generator, None) for s in seeds if not s.is_guarded)
 
 
 def _is_handed(script: Script) -> bool:

@@ -251,7 +251,7 @@ class Hoister:
         """
         if not scope.name.isidentifier():
             return False
-        sent = (each for each in self.project.pickling.all if origin(each.value) is scope.node)
+        sent = self.project.pickling.of(scope.node)
         calls = (each.shipment.node for each in sent if each.shipment.kind is Kind.PROCESS)
         if all(last_name(getattr(call, "func", call)) in _SENT_ONCE for call in calls):
             return False

@@ -19,7 +19,7 @@ def require_not_hyperparameter(project: Project, definition: Scope) -> None:
     ):
         for parameter in _saved_by(call):
             flow = watched(lambda: project.flow.bound(parameter)).so_far  # noqa: B023
-            held, _ = project.pickling.held_by([Shipment(Kind.CHECKPOINT, call, "", flow)])
+            held = project.pickling.held_by([Shipment(Kind.CHECKPOINT, call, "", flow)])
             if any(origin(each.value) is definition.node for each in held):
                 raise Unsafe(
                     f"{where(call)} would then put it into every checkpoint, which "

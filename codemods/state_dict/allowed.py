@@ -37,7 +37,7 @@ from .saves import Save
 
 def names_in(project: Project, saves: list[Save]) -> list[str]:
     shipments = [Shipment(Kind.CHECKPOINT, save.node, "", save.flow) for save in saves]
-    held = [each.value for each in project.pickling.held_by(shipments)[0] if _is_likely(each)]
+    held = [each.value for each in project.pickling.held_by(shipments) if _is_likely(each)]
     classes = (value.cls.scope.module for value in held if isinstance(value, Instance))
     homes = dict.fromkeys([*classes, *(module_of(n) for save in saves for n in save.callers)])
     held += (value for module in homes for value in _out_of_sight(project, module))

@@ -36,7 +36,7 @@ def classes_of_main(project: Project, pairing: Pairing) -> Iterator[Finding]:
         reader = module_of(load)
         if reader is module_of(save) or project.imports.importers(reader):
             continue
-        held = project.pickling.held_by([Shipment(Kind.PICKLE, save, "", flow)])[0]
+        held = project.pickling.held_by([Shipment(Kind.PICKLE, save, "", flow)])
         for cls in (each.value.cls.scope for each in held if isinstance(each.value, Instance)):
             home = cls.module
             if (cls, reader) in seen or cls.is_local or reader is home or reader.mentions(cls.name):

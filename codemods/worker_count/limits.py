@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 from fixit_pickle.analysis.behaviour.reachable import Reachable
-from fixit_pickle.analysis.flow.gaps import inherit
+from fixit_pickle.analysis.flow.gaps import Gap, inherit
 from fixit_pickle.analysis.flow.values import (
     UNKNOWN,
     Flow,
@@ -19,7 +19,7 @@ from fixit_pickle.analysis.flow.values import (
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.effects import Effect, effect_of
 from fixit_pickle.analysis.library.objects import WORKER_METHODS
-from fixit_pickle.analysis.processes.crossings import Crossing
+from fixit_pickle.analysis.processes.crossings import Crossing, Shipment
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -88,8 +88,9 @@ class LimitFinder:
         """A dataset that can't be traced may be any of the repository's."""
         shipments = self.project.crossings.sent_by(loader)
         if any(each.is_dataset and _is_untraced(each.flow) for each in shipments):
-            shipments += self.project.presumed.all_datasets()
-        found, gaps = self.project.pickling.held_by(shipments)
+            shipments = [*shipments, *self.project.presumed.all_datasets()]
+        gaps: list[tuple[Shipment, Gap]] = []
+        found = list(self.project.pickling.held_by(shipments, gaps))
         for _, gap in gaps:
             inherit(gap)
         return found

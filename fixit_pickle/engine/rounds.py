@@ -3,8 +3,10 @@
 import ast
 import posixpath
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..analysis.flow.gaps import watched
+from ..analysis.flow.memo import with_deep_stack
 from ..analysis.project import Project
 from ..analysis.syntax.nodes import start
 from ..analysis.syntax.scopes import Module, module_of
@@ -65,7 +67,9 @@ def _findings(rule: Rule, project: Project) -> list[Finding]:
     found: list[Finding] = []
     try:
         with project.memo.task(rule.name):
-            watched(lambda: found.extend(map(_checked, rule.check(project))))
+            watched(
+                partial(with_deep_stack, lambda: found.extend(map(_checked, rule.check(project))))
+            )
     except Refusal:
         raise
     except Exception as error:

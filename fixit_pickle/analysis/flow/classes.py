@@ -52,7 +52,10 @@ class Classes(Part):
         order = self.mro(cls) or [cls]
         if after:
             order = order[order.index(after) + 1 :] if after in order else self.mro(after)[1:]
-        return next((each.bindings[name] for each in order if name in each.bindings), [])
+        for each in order:
+            if name in each.bindings:
+                return each.bindings[name]
+        return []
 
     def method(self, cls: Scope, name: str) -> Scope | None:
         found = [b for b in self.lookup(cls, name) if isinstance(b, ast.FunctionDef)]

@@ -10,6 +10,7 @@ from ..library.objects import ITERATORS, MAPPINGS, SEQUENCES
 from ..syntax.nodes import (
     Key,
     constant_key,
+    is_scalar,
     keys_match,
     method_call_on,
     parameters,
@@ -201,7 +202,7 @@ class Containers(Part):
         elif isinstance(node, ast.ListComp | ast.SetComp | ast.GeneratorExp):
             yield values(node.elt, frame)
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Mult | ast.BitOr):
-            for operand in (node.left, node.right):
+            for operand in () if is_scalar(node) else (node.left, node.right):
                 parts = {v: s for v, s in values(operand, frame).items() if is_container(v)}
                 yield self.item(parts, key if isinstance(key, str) else None)
         elif isinstance(node, ast.arg):

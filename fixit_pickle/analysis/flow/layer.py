@@ -86,15 +86,13 @@ class FlowLayer:
 
     def _with_word(self, word: str) -> list[Module]:
         if word not in self._mentions:
-            encoded = word.encode(errors="replace")
-            modules = filter(None, map(self.modules.get, self._words.candidates(encoded)))
-            self._mentions[word] = [module for module in modules if encoded in module.words]
+            self._mentions[word] = self._words.having(word, self.modules)
         return self._mentions[word]
 
     def _memo_after(self, changed: Mapping[str, Module]) -> Memo:
         """An edit is taken not to change what the imports of other files resolve to."""
         edited = [*changed.values(), *(self.modules[p] for p in changed if p in self.modules)]
-        words = frozenset().union(*(module.words for module in edited))
+        words = set().union(*(module.words() for module in edited))
 
         def is_changed(source: Module | _Mention) -> bool:
             if isinstance(source, Module):

@@ -20,7 +20,7 @@ _MAX_STEPS = 4_000
 _MAX_RETRIES = 48
 _MANY = 32
 # For one question, once a task's fuel is used up.
-_THRIFTY_STEPS = 150
+_THRIFTY_STEPS, _THRIFTY_STEPS_IF_VITAL = 100, 1_000
 # The state of an entry. Any lower one is the number of the open question that it leans on.
 _SETTLED = sys.maxsize
 # Cut short for want of fuel. A task that has fuel works it out anew.
@@ -135,10 +135,10 @@ class Memo:
         self.shared = {}
         return memo
 
-    def each(self, items: Iterable[_T]) -> Iterator[_T]:
+    def each(self, items: Iterable[_T], are_vital: bool = False) -> Iterator[_T]:
         """For a table's loop: every item gets a whole allowance, however many come before it."""
         for item in items:
-            self.deadline = self.count + self.allowance
+            self.deadline = self.count + max(self.allowance, are_vital * _THRIFTY_STEPS_IF_VITAL)
             yield item
 
     def within(self, steps: int, ask: Callable[[], _T]) -> _T:
@@ -215,7 +215,8 @@ def query(
                 return answer
             allowance, depth = memo.deadline - memo.count, memo.depth
             if is_table or not depth:
-                memo.deadline = memo.count + memo.allowance
+                is_thrifty = memo.count > memo.fuel_end
+                memo.deadline = memo.count + (_THRIFTY_STEPS if is_thrifty else _MAX_STEPS)
             elif depth > _MAX_DEPTH or allowance < 0:
                 memo.leans_on = 0
                 inherit(_OUT_OF_BOUNDS)
@@ -289,6 +290,15 @@ def shared_step(method: _Method) -> _Method:
             inherit(gap)
 
     return cast("_Method", ask)
+
+
+def with_deep_stack(run: Callable[[], _T]) -> _T:
+    """CPython maps and unmaps memory whenever its stack crosses 16 KB, but not in a large frame."""
+    return run()
+
+
+# It takes a block of 1 MB, and leaves half of that to the frames that it calls.
+with_deep_stack.__code__ = with_deep_stack.__code__.replace(co_stacksize=1 << 16)
 
 
 def _subject(args: tuple[object, ...]) -> ast.AST | None:

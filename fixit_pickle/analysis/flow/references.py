@@ -22,8 +22,7 @@ from ..syntax.nodes import (
 from ..syntax.reaching import bindings_of, reaching
 from ..syntax.scopes import Module, Scope, method_of_self, module_of, owner_of, scope_of
 from ..syntax.spellings import (
-    BY_NAME_WORDS,
-    COMPUTED_NAME,
+    COMPUTED_WRITES,
     IMPORTED_NAME,
     READ_FROM_OUTSIDE,
     STORED_ATTRIBUTE,
@@ -245,7 +244,7 @@ class References(Part):
 
     def writes_by_name(self, family: list[Scope], name: str) -> Iterator[Access]:
         """What may set an attribute of this name through a string, on whatever object."""
-        computing = [m for w in BY_NAME_WORDS for m in self.project.spelling(w, COMPUTED_NAME)]
+        computing = [m for each in COMPUTED_WRITES.items() for m in self.project.spelling(*each)]
         return self._by_name(family, name, computing, writes)
 
     def _by_name(

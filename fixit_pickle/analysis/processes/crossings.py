@@ -146,7 +146,7 @@ class Crossings(ProcessPart):
         if boundary.sends_all:
             flows = [flow for _, flow in calls.all_arguments(crossing.invocation)]
         else:
-            slots = self.memo.each(boundary.sends)
+            slots = self.memo.each(boundary.sends, are_vital=True)
             flows = [calls.argument(crossing.invocation, slot).flow for slot in slots]
         if kind is Kind.LOADER:
             stores = attributes.all_stores(Made(crossing.name, crossing.invocation))

@@ -25,6 +25,7 @@ from ..flow.values import (
     StepKind,
     Value,
     files_shown,
+    frame_of,
     invocation_of,
     is_unknown,
     merge,
@@ -42,17 +43,20 @@ from ..syntax.nodes import (
     assigned_expression,
     block_of,
     call_taking,
+    defaults,
     is_none,
+    is_scalar,
     last_name,
     parent,
     start,
     statement_of,
 )
+from ..syntax.reaching import bindings_of
 from ..syntax.scopes import Scope, method_of_self, scope_of
 from .getstate import pickled_state
 from .part import ProcessPart
 
-_NEVER_HOLDS_MORE = (ast.Constant, ast.JoinedStr, ast.Compare, ast.UnaryOp)
+_SCALAR_TYPES = frozenset({"int", "float", "bool", "str"})
 
 
 class Held(Enum):
@@ -158,10 +162,11 @@ class Holdings(ProcessPart):
         items = self.project.containers.item({container: None}, None)
         if is_mapping(container):
             items = items | self.project.containers.keys(container)
-        if isinstance(container, Built) and isinstance(container.node, ast.BinOp):
+        node = container.node if isinstance(container, Built) else None
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
             # `dataset + dataset` is a ConcatDataset.
-            sides = (container.node.left, container.node.right)
-            operands = [self.project.flow.values(side, container.frame) for side in sides]
+            sides = (node.left, node.right)
+            operands = [self.project.flow.values(side, frame_of(container)) for side in sides]
             items = items | {
                 v: s for flow in operands for v, s in flow.items() if self._may_be_dataset(v)
             }
@@ -258,7 +263,8 @@ class Holdings(ProcessPart):
 
     def _attributes(self, stores: list[Store]) -> Iterator[_Part]:
         for store in stores:
-            if isinstance(assigned_expression(store.node), _NEVER_HOLDS_MORE):
+            given = assigned_expression(store.node)
+            if is_scalar(given) or (self.memo.is_thrifty and _is_declared_scalar(given)):
                 continue
             flow = self._stored(store)
             is_plain = all(isinstance(origin(value), ast.Constant) for value in flow)
@@ -320,6 +326,17 @@ def recipe_of(cls: Scope) -> ast.Call | None:
     """The decorator whose arguments are pickled in the place of a run-time class."""
     calls = (each for each in getattr(cls.node, "decorator_list", ()) if isinstance(each, ast.Call))
     return next((call for call in calls if last_name(call.func).startswith(REBUILT_BY)), None)
+
+
+def _is_declared_scalar(node: ast.expr | None) -> bool:
+    """A parameter whose annotation or default says that it is a number or a text."""
+    bindings = bindings_of(node) if isinstance(node, ast.Name) else []
+    if len(bindings) != 1 or not isinstance(parameter := bindings[0], ast.arg):
+        return False
+    default = defaults(scope_of(parameter).definition).get(parameter)
+    return last_name(parameter.annotation or parameter) in _SCALAR_TYPES or (
+        isinstance(default, ast.Constant) and isinstance(default.value, int | float)
+    )
 
 
 def _resets(store: ast.Attribute) -> bool:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
 from ..flow.gaps import watched
+from ..flow.memo import query
 from ..flow.values import (
     Class,
     External,
@@ -21,9 +23,9 @@ from ..flow.values import (
 from ..library import Library
 from ..library.boundaries import Kind
 from ..library.handles import INHERITED_ONLY, NPZ, Handle
-from ..library.inheritance import INHERIT, PICKLE_WELL, STAY_BEHIND
-from ..syntax.nodes import constant_key, last_name
-from ..syntax.scopes import module_of, where
+from ..library.inheritance import INHERIT, PICKLE_WELL, SEEDS, STAY_BEHIND
+from ..syntax.nodes import constant_key, last_name, under_main_guard
+from ..syntax.scopes import Module, module_of, where
 from .crossings import Shipment
 from .part import ProcessPart
 from .pickling import Held, Pickled
@@ -45,6 +47,14 @@ class Hindrance(NamedTuple):
     is_certain: bool
 
 
+class Seed(NamedTuple):
+    call: ast.expr
+    generator: str
+    # The top-level code that leads to the call.
+    entry: ast.AST
+    is_guarded: bool
+
+
 class Inheritance(ProcessPart):
     @cached_property
     def handed(self) -> dict[Variable, ast.expr]:
@@ -54,6 +64,17 @@ class Inheritance(ProcessPart):
             nodes = [argument.node for argument in call.arguments]
             for owner in self._owners(nodes[0]) if nodes else ():
                 found |= {Variable(owner, str(constant_key(n))): call.node for n in nodes[1:]}
+        return found
+
+    @query({}, is_table=True)
+    def seeds(self) -> dict[Module, list[Seed]]:
+        """By the module whose top level leads to them."""
+        project, found = self.project, defaultdict[Module, list[Seed]](list)
+        for name, generators in SEEDS.items():
+            for call in self.memo.each(c for c in project.callers.of_library(name) if c.arguments):
+                for entry in project.call_graph.entries(call.node):
+                    seeds = (Seed(call.node, g, entry, under_main_guard(entry)) for g in generators)
+                    found[module_of(entry)] += seeds
         return found
 
     def _owners(self, node: ast.expr) -> list[RepoModule | Class | External]:
@@ -77,7 +98,7 @@ class Inheritance(ProcessPart):
 
     def hindrance(self, flow: Flow, at: ast.AST) -> Hindrance | None:
         """The worst that is in sight. What is not fails loudly, when a worker starts."""
-        held, _ = self.project.pickling.held_by([Shipment(Kind.PROCESS, at, NOTE, flow)])
+        held = self.project.pickling.held_by([Shipment(Kind.PROCESS, at, NOTE, flow)])
         found = [each for each in map(self._hindrance_of, held) if each]
         return max(found, key=lambda each: each.is_certain, default=None)
 

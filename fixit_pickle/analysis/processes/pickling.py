@@ -9,8 +9,8 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from ..flow.gaps import Answer, Gap, watched
-from ..flow.memo import SPARED
 from ..flow.values import (
+    External,
     Instance,
     Step,
     StepKind,
@@ -25,7 +25,7 @@ from ..syntax.nodes import (
 )
 from .crossings import Shipment
 from .holdings import Held as Held
-from .holdings import is_replaced
+from .holdings import Holding, is_replaced
 from .part import ProcessPart
 
 # The objects that one expression makes are told apart in this many calling contexts. Past that,
@@ -105,6 +105,17 @@ class Pickling(ProcessPart):
     def to_workers(self) -> list[Pickled]:
         return [each for each in self.all if each.shipment.kind in TO_WORKERS]
 
+    def of(self, made: ast.AST) -> list[Pickled]:
+        """The ways in which what one node makes gets pickled."""
+        return self._by_origin.get(made, [])
+
+    @cached_property
+    def _by_origin(self) -> dict[ast.AST | None, list[Pickled]]:
+        found = defaultdict(list)
+        for each in self.all:
+            found[origin(each.value)].append(each)
+        return found
+
     @cached_property
     def sent_to_workers(self) -> Answer[list[Pickled]]:
         """By dill and cloudpickle too."""
@@ -116,15 +127,17 @@ class Pickling(ProcessPart):
     def _walk(self) -> tuple[list[Pickled], list[tuple[Shipment | None, Gap]]]:
         with self.memo.task("what is sent"):
             shipments = watched(self.project.crossings.shipments)
+        gaps: list[tuple[Shipment, Gap]] = []
         with self.memo.task("what that holds"):
-            found, gaps = self.held_by(shipments.so_far)
+            found = list(self.held_by(shipments.so_far, gaps))
         return found, [*gaps, *([(None, shipments.gap)] if shipments.gap else [])]
 
     def held_by(
-        self, shipments: list[Shipment]
-    ) -> tuple[list[Pickled], list[tuple[Shipment, Gap]]]:
-        found: list[Pickled] = []
-        gaps = [(each, each.gap) for each in shipments if each.gap]
+        self, shipments: list[Shipment], gaps: list[tuple[Shipment, Gap]] | None = None
+    ) -> Iterator[Pickled]:
+        """Walks only as far as it is read, and adds to `gaps` where a trail is lost."""
+        gaps = [] if gaps is None else gaps
+        gaps += [(each, each.gap) for each in shipments if each.gap]
         opened: dict[tuple[Kind, Pickler], _Opened] = defaultdict(_Opened)
         for is_assumed in (False, True):
             pending = [
@@ -136,21 +149,20 @@ class Pickling(ProcessPart):
                 if not is_replaced(value)
             ]
             for pickled, seen in pending:
-                shipment = pickled.shipment
-                if pickled.value in seen.values:
-                    continue
-                if self.memo.is_thrifty and _is_far(pickled):
-                    gaps.append((shipment, SPARED._replace(node=pickled.place)))
-                    continue
-                if not (made := self._first(pickled.value, seen)):
-                    continue
-                as_dataset = shipment.is_dataset and pickled.held is Held.SENT
-                held = watched(partial(self.project.holdings.of, made, as_dataset))
-                pending += [(Pickled(shipment, pickled, *each), seen) for each in held.so_far]
-                self.memo.charge(len(held.so_far))
-                gaps += [(shipment, held.gap)] if held.gap else []
-            found += (pickled for pickled, _ in pending)
-        return found, gaps
+                yield pickled
+                if type(pickled.value) is not External and pickled.value not in seen.values:
+                    held = watched(partial(self._held_in, pickled, seen))
+                    pending += [(Pickled(pickled.shipment, pickled, *h), seen) for h in held.so_far]
+                    gaps += [(pickled.shipment, held.gap)] if held.gap else []
+
+    def _held_in(self, pickled: Pickled, seen: _Opened) -> list[Holding]:
+        if self.memo.is_thrifty and _is_far(pickled) and self.memo.spares(pickled.place):
+            return []
+        made = self._first(pickled.value, seen)
+        as_dataset = pickled.shipment.is_dataset and pickled.held is Held.SENT
+        held = self.project.holdings.of(made, as_dataset) if made else []
+        self.memo.charge(len(held))
+        return held
 
     def _first(self, value: Value, seen: _Opened) -> Value | None:
         """The value to look into, unless one that stands for it has been."""

@@ -11,6 +11,9 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 IMPORTS = (ast.Import, ast.ImportFrom)
+_SCALARS = (ast.Constant, ast.JoinedStr, ast.Compare, ast.UnaryOp)
+# Not `-`, which sets have too, nor `/`, which joins paths.
+_ARITHMETIC = (ast.FloorDiv, ast.Mod, ast.Pow, ast.MatMult)
 
 
 def parent(node: ast.AST) -> ast.AST:
@@ -94,6 +97,15 @@ def is_none(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Constant) and node.value is None
 
 
+def is_scalar(node: ast.AST | None) -> bool:
+    """Whether its form shows that it gives a number, a text or an array, and holds no object."""
+    if not isinstance(node, ast.BinOp):
+        return isinstance(node, _SCALARS)
+    if isinstance(node.op, ast.Add):
+        return isinstance(node.left, _SCALARS) or isinstance(node.right, _SCALARS)
+    return isinstance(node.op, _ARITHMETIC)
+
+
 def call_of(node: ast.AST) -> ast.Call | None:
     """The call `node(...)`, if that is how the node is used."""
     owner = parent(node)
@@ -145,6 +157,8 @@ def positional_parameters(function: FunctionNode) -> list[ast.arg]:
 
 def defaults(function: FunctionNode) -> dict[ast.arg, ast.expr]:
     a = function.args
+    if not a.defaults and not a.kw_defaults:
+        return {}
     pairs = [
         *zip(reversed(positional_parameters(function)), reversed(a.defaults), strict=False),
         *zip(a.kwonlyargs, a.kw_defaults, strict=True),

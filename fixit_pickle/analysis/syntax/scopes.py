@@ -307,17 +307,20 @@ class Module:
     def __init__(self, source: SourceFile) -> None:
         self.source = source
         self.path = source.path
+        self._spaced_words = b""
         self._found: dict[re.Pattern[str], frozenset[str]] = {}
 
     def __repr__(self) -> str:
         return f"<{self.path}>"
 
-    @cached_property
-    def words(self) -> frozenset[bytes]:
+    def words(self) -> set[bytes]:
         """Each word of the text; one that follows a dot is also there as `.word`."""
         text = self.source.text.encode(errors="replace").translate(_WORD_BREAKS)
-        spelt = set(text.replace(b".", b" .").split())
-        return frozenset(spelt | {word[1:] for word in spelt if word[0] == 46})
+        found = set(text.replace(b".", b" .").split())
+        found.update([word[1:] for word in found if word[0] == 46])
+        # A set for each file would take a tenth as much memory as the trees.
+        self._spaced_words = b" %b " % b" ".join(found)
+        return found
 
     def finds(self, pattern: re.Pattern[str]) -> frozenset[str]:
         """The words in all that a pattern finds, as a cheap test of whether to index the file."""
@@ -331,7 +334,9 @@ class Module:
         return bool(self.finds(_STAR_IMPORT))
 
     def mentions(self, word: str) -> bool:
-        return word.encode(errors="replace") in self.words
+        if not self._spaced_words:
+            self.words()
+        return b" %b " % word.encode(errors="replace") in self._spaced_words
 
     @cached_property
     def index(self) -> Index:

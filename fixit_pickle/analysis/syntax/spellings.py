@@ -17,7 +17,12 @@ STAR_IMPORTED = re.compile(r"from\s*([\w.]+)\s+import\s*\*")
 RUN_TIME_LOOKUP = re.compile(r"getattr\(\s*(?!self\b)[\w.]+(?:\(.*\))?,\s*[^'\"\s]|globals\(\)\[")
 BUILTIN_EVAL = re.compile(r"(?<![\w.])(?<!def )eval\(")
 RETURN_SELF = re.compile(r"return self\b(?![.\[(])")
-BY_NAME_WORDS = ("getattr", "setattr", "delattr", "__setattr__", "__dict__", "vars", "namespace")
-COMPUTED_NAME = re.compile(
-    r"(?:[gs]etattr|delattr)\((?![\w.]+,\s*['\"]\w+['\"]\s*[,)])|__setattr__|namespace=|__dict__|\bvars\("
-)
+# Each word by which code may set an attribute of any name. A fixed start makes a pattern quick.
+COMPUTED_WRITES = {
+    "setattr": re.compile(r"setattr\((?![\w.]+,\s*['\"]\w+['\"]\s*,)"),
+    "delattr": re.compile(r"delattr\((?![\w.]+,\s*['\"]\w+['\"]\s*\))"),
+    "__setattr__": re.compile("__setattr__"),
+    "__dict__": re.compile("__dict__"),
+    "vars": re.compile(r"vars\("),
+    "namespace": re.compile("namespace="),
+}

@@ -1,7 +1,7 @@
 """Which files have a word. It is shared by the snapshots of a repository, and only grows."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from .scopes import Module
 
@@ -10,19 +10,23 @@ class WordIndex:
     def __init__(self, modules: Iterable[Module]) -> None:
         self._paths: dict[bytes, list[str]] = defaultdict(list)
         self._order: dict[str, int] = {}
+        self._edited: set[str] = set()
         for module in modules:
             self._order[module.path] = len(self._order)
             paths, path = self._paths, module.path
-            for word in module.words:
+            for word in module.words():
                 paths[word].append(path)
 
     def add(self, module: Module, earlier: Module | None) -> None:
+        self._edited.add(module.path)
         self._order.setdefault(module.path, len(self._order))
-        for word in module.words - (earlier.words if earlier else frozenset()):
+        for word in module.words() - (earlier.words() if earlier else set()):
             self._paths[word] = sorted(
                 {*self._paths[word], module.path}, key=self._order.__getitem__
             )
 
-    def candidates(self, word: bytes) -> list[str]:
-        """In the order of the files. It may name one that has lost the word since."""
-        return self._paths.get(word, [])
+    def having(self, word: str, modules: Mapping[str, Module]) -> list[Module]:
+        """Those of one snapshot's modules, in the order of the files."""
+        paths = self._paths.get(word.encode(errors="replace"), ())
+        found = filter(None, map(modules.get, paths))
+        return [each for each in found if each.path not in self._edited or each.mentions(word)]
