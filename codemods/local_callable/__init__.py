@@ -19,13 +19,14 @@ def check(project: Project) -> Iterator[Finding]:
         from .decide import Hoister
         from .edit import rewrite
         from .factories import Remake, needs_remaking, plan_remake
-        from .hyperparameters import require_not_hyperparameter
+        from .hyperparameters import saved_hyperparameters
         from .remaking import remake
 
-        hoister = Hoister(project)
+        hoister, saved = Hoister(project), saved_hyperparameters(project)
 
         def fix(scope: Scope) -> Fix:
-            require_not_hyperparameter(project, scope)
+            if scope.node in saved:
+                raise Unsafe(saved[scope.node])
             if needs_remaking(scope):
                 return Fix(_REMADE, partial(remake, plan_remake(project, scope)))
             try:

@@ -10,6 +10,7 @@ from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
+    Key,
     block_of,
     constant_key,
     last_name,
@@ -25,6 +26,7 @@ from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
 from .find import DESTINATIONS
 
+_NAME_KEYWORDS = ("typename", "cls_name", "name", "value")
 _BY_HAND = "Assign the class at module level, to a variable with the class's own name."
 
 
@@ -48,6 +50,11 @@ def _variable_of(call: ast.Call) -> ast.Name | None:
     return None
 
 
+def _given_name(call: ast.Call) -> Key:
+    named = (each.value for each in call.keywords if each.arg in _NAME_KEYWORDS)
+    return constant_key(next(iter([*call.args, *named]), None))
+
+
 def _is_global(variable: ast.Name) -> bool:
     return not under_main_guard(variable) and owner_of(variable) is module_of(variable).scope
 
@@ -58,11 +65,11 @@ def _is_anonymous(call: ast.Call) -> bool:
     if scope_of(call).name.startswith(("_picklable_class", "_picklable_namedtuple")):
         return False
     variable = _variable_of(call)
-    if not variable or not call.args or not _is_global(variable):
+    if not variable or not _is_global(variable):
         return True
     renamed = module_of(call).index.attributes.get("__qualname__", ())
     is_renamed = any(last_name(each.value) == variable.id for each in renamed)
-    return constant_key(call.args[0]) not in (None, variable.id) and not is_renamed
+    return _given_name(call) not in (None, variable.id) and not is_renamed
 
 
 def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
@@ -79,7 +86,7 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
             return Fix(description, partial(remaking.set_name, statement, variable.id))
         if is_only and _is_literal(project, call, variable) and len(block_of(statement)) > 1:
             return Fix("It is now made at module level.", partial(remaking.move_to_top, statement))
-    name = constant_key(call.args[0]) if call.args else None
+    name = _given_name(call)
     if isinstance(name, str) and name.isidentifier() and _is_literal(project, call, variable=None):
         if name not in module.index.names and not any(
             name in s.bindings for s in module.index.scopes

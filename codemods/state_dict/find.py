@@ -127,18 +127,19 @@ def _half_migrated(project: Project, load: Load, pairs: list[Pair]) -> Finding |
     if not pairs or any(pair.save.entries for pair in pairs):
         return None
     usage = usage_of(project, load.nodes[-1:])
-    for save in (pair.save for pair in pairs if pair.is_evident):
-        places = [(save.flow, usage)] + [
-            (project.containers.item(save.flow, key), usage_of(project, nodes))
-            for key, nodes in usage.items.items()
-            if key is not None
-        ]
-        # One test may stand for all the objects of a checkpoint.
-        if any(used.is_type_tested for _, used in places):
-            continue
-        for flow, used in places:
+    saves = [pair.save for pair in pairs if pair.is_evident]
+    parts = usage.items.items() if saves else ()
+    places = {None: usage} | {
+        key: usage_of(project, nodes) for key, nodes in parts if key is not None
+    }
+    # One test may stand for all the objects of a checkpoint.
+    if any(used.is_type_tested for used in places.values()):
+        return None
+    for save in saves:
+        for key, used in (each for each in places.items() if each[1].needs_object):
+            flow = save.flow if key is None else project.containers.item(save.flow, key)
             states = [core for core in cores(project, flow) if is_state_dict(core.value)]
-            if states and len(states) == len(flow) and used.needs_object:
+            if states and len(states) == len(flow):
                 made, use = origin(states[0].value), [*used.as_object, *used.state_calls][0]
                 evidence = [Step(made or save.node, "a state_dict"), *route(states[0].step)]
                 evidence += [Step(save.node, "saved here"), Step(use, "used as an object here")]

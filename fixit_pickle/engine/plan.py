@@ -4,13 +4,14 @@ import contextlib
 import gc
 import posixpath
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..analysis.processes.sightings import Evidence
 from ..analysis.project import Project
-from ..analysis.syntax.scopes import Module
+from ..analysis.syntax.scopes import Module, module_of
 from ..progress import announce
 from ..source.file import Skipped
 from ..source.settings import Settings
@@ -20,13 +21,14 @@ from .diagnostic import Diagnostic
 from .focus import Focus
 from .registry import selected_rules
 from .report import Report
-from .rounds import Round, run_round
+from .rounds import Frozen, Round, run_round
 from .rule import Rule
 
 # A fix can uncover another, as a lambda inside a lambda does, but not without end.
 _MAX_ROUNDS = 12
 _MAX_PASSES = 4
 _UNFINISHED = "Fixes kept uncovering others, and this run stopped. Run it again to go on."
+_ENDLESS = "the fixes in this file did not cure their findings, which is a fault in the rule"
 _RECURSION_LIMIT = 6000
 
 Approve = Callable[[Commit], bool]
@@ -86,6 +88,12 @@ def make_plan(
         }
         planner = _Planner(project, approve, outside)
         left = planner.run(rules)
+        # A second `apply` must find nothing to do.
+        for _ in range(_MAX_PASSES):
+            if planner.project is project or not planner.project.is_unsteady:
+                break
+            project = planner.project = planner.project.afresh()
+            left = planner.run(rules)
         left = [each for each in left if _within(each.place.path, only)]
         return Plan(root, tuple(planner.commits), _in_order(left), tuple(project.tree.skipped))
 
@@ -117,12 +125,13 @@ def _in_order(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
 
 
 class _Planner:
-    def __init__(self, project: Project, approve: Approve | None, frozen: dict[str, str]) -> None:
+    def __init__(self, project: Project, approve: Approve | None, frozen: Frozen) -> None:
         self.frozen = frozen
         self.project = project
         self.approve = approve
         self.commits: list[Commit] = []
-        self.declined: dict[str, frozenset[str]] = {}
+        # By rule: the files that it may no longer edit.
+        self.barred: dict[str, Frozen] = defaultdict(dict)
 
     def run(self, rules: list[Rule]) -> list[Diagnostic]:
         """Go round until no rule has anything to do, so that a second run changes nothing."""
@@ -148,8 +157,7 @@ class _Planner:
         return current.diagnostics()
 
     def _round(self, rule: Rule, project: Project) -> Round:
-        declined = dict.fromkeys(self.declined.get(rule.name, ()), "you declined it")
-        return run_round(rule, project, self.frozen | declined)
+        return run_round(rule, project, self.frozen | self.barred[rule.name])
 
     def _stage(self, current: Round) -> Round:
         """Commit all the rounds of one stage together, and return the round after them."""
@@ -163,6 +171,10 @@ class _Planner:
             # A second run would have fuel for the fixes that this round could not pay for.
             project.memo.refuel(rule.name)
             current = self._round(rule, project)
+        if len(rounds) == _MAX_ROUNDS and (stuck := _stuck_files(rounds[1], current)):
+            self.barred[rule.name] |= dict.fromkeys(stuck, _ENDLESS)
+            self.project = self.project.with_modules({})
+            return self._round(rule, self.project)
         kept: dict[str, Module] = {}
         commits = list(_commits(rounds, self.project, project))
         announce("")
@@ -171,14 +183,18 @@ class _Planner:
                 self.commits.append(commit)
                 kept |= {path: project.modules[path] for path in commit.after}
             else:
-                self.declined[rule.name] = self.declined.get(rule.name, frozenset()) | {
-                    *commit.after
-                }
+                self.barred[rule.name] |= dict.fromkeys(commit.after, "you declined it")
         if len(kept) < sum(len(commit.after) for commit in commits):
             project = self.project.with_modules(kept)
             current = self._round(rule, project)
         self.project = project
         return current
+
+
+def _stuck_files(early: Round, late: Round) -> set[str]:
+    """Those that are still being edited, although they have no fewer findings."""
+    before, after = (Counter(module_of(f.node).path for f in r.findings) for r in (early, late))
+    return {path for path in late.changed if after[path] >= before[path]}
 
 
 def _stage_of(current: Round) -> int:

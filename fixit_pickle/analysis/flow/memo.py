@@ -43,6 +43,7 @@ class Memo:
         # The steps that each task may take in a whole run, and those that it has left. After that
         # it still answers, but only from what is near.
         self.fuel, self.fuel_left, self.fuel_end = fuel, dict[str, int](), fuel
+        self.has_run_out = False
         self.entries: dict[object, _Entry] = {}
         # The answers that lean on a question still being asked.
         self.provisional: list[tuple[Any, _Entry]] = []
@@ -56,10 +57,6 @@ class Memo:
     @property
     def is_thrifty(self) -> bool:
         return self.count > self.fuel_end
-
-    @property
-    def has_run_out(self) -> bool:
-        return min(self.fuel_left.values(), default=0) < 0
 
     @property
     def is_spent(self) -> bool:
@@ -88,9 +85,10 @@ class Memo:
             yield
         finally:
             self.fuel_left[name], self.fuel_end = self.fuel_end - self.count, self.count + outer
+            self.has_run_out |= self.fuel_left[name] < 0
 
     def refuel(self, task: str) -> None:
-        self.fuel_left.pop(task, None)
+        self.fuel_left[task] = self.fuel
 
     def keep(self, entry: _Entry) -> None:
         _, rests_on, gap, _ = entry
@@ -131,6 +129,7 @@ class Memo:
             for key in [key for key, entry in entries.items() if id(entry[1]) in outdated]:
                 del entries[key]
             memo.entries, memo.bits, memo.fuel_left = entries, self.bits, dict(self.fuel_left)
+            memo.has_run_out = self.has_run_out
             memo.shared = {each: each for each in self.shared if id(each) not in outdated}
         self.shared = {}
         return memo
