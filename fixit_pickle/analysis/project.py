@@ -32,7 +32,7 @@ def _lines_of(modules: Mapping[str, Module]) -> int:
 
 def _fuel_for(modules: Mapping[str, Module]) -> int:
     lines = _lines_of(modules)
-    return max(2 * (_ORDINARY_LINES - lines), lines // 25)
+    return max(2 * (_ORDINARY_LINES - lines), lines // 40)
 
 
 class Project(BehaviourLayer):

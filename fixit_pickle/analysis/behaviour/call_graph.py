@@ -132,19 +132,20 @@ class CallGraph(Part):
                 lose(lookup, f"`{name}` may be looked up by its name", Cause.OUTSIDE)
         return sites
 
-    @query({})
     def entries(self, node: ast.AST) -> dict[ast.AST, Step | None]:
         """The module-level expressions whose evaluation may run a node, with the calls between."""
         function = scope_of(node).function
-        if not function:
-            return {node: None}
+        return self._entries(function) if function else {node: None}
+
+    @query({})
+    def _entries(self, function: Scope) -> dict[ast.AST, Step | None]:
         found: dict[ast.AST, Step | None] = {}
         for site in self.project.callers.of(function):
             if len(found) >= _MAX_ENTRIES:
                 lose(function.node, f"more than {_MAX_ENTRIES} places lead to `{function.name}`")
             elif not site.is_remote:
-                for entry, step in self.entries(site.node).items():
-                    found.setdefault(entry, Step(site.node, f"calls `{function.name}`", step))
+                note, earlier = f"calls `{function.name}`", self.entries(site.node).items()
+                found |= {e: Step(site.node, note, step) for e, step in earlier if e not in found}
         return found
 
     def leading_to(self, point: ast.AST) -> dict[Scope | Module, list[ast.AST]]:

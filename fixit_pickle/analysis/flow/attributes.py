@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..library.boundaries import Slot
@@ -69,12 +70,16 @@ class Attributes(Part):
             if not found.from_entry and not method_of_self(node.value):
                 return own
         holders = flow.values(node.value, frame)
-        return merge([own, merge(self.of(holder, node.attr) for holder in holders)])
+        held = merge(self.of(holder, node.attr) for holder in holders)
+        return merge([own, held]) if own else held
 
-    @query(NOTHING, LOST)
     def of(self, holder: Value, name: str) -> Flow:
         if isinstance(holder, External):
             return self._library(holder.name, name)
+        return self._of(holder, name)
+
+    @query(NOTHING, LOST)
+    def _of(self, holder: Value, name: str) -> Flow:
         if isinstance(holder, Super):
             return self._inherited(holder.receiver, name, holder.after)
         stored = merge(self.stored(store) for store in self.stores_named(holder, name))
@@ -261,7 +266,12 @@ class Attributes(Part):
     def _library(self, owner: str, name: str) -> Flow:
         if owner.startswith("?") or owner.count("(") > _MAX_LIBRARY_CHAIN or len(owner) > 160:
             owner = UNKNOWN.name
-        return {External(self.project.library.canonical(f"{owner}.{name}")): None}
+        return _only(self.project.library.canonical(f"{owner}.{name}"))
+
+
+@lru_cache(1 << 14)
+def _only(library_name: str) -> Flow:
+    return {External(library_name): None}
 
 
 def _final_stores(stores: list[ast.Attribute]) -> Iterator[ast.Attribute]:

@@ -82,6 +82,7 @@ class Callers(Part):
         """The calls of a method that may have this object as their receiver."""
         project, sites = self.project, []
         lineage = project.classes.mro(instance.cls.scope)
+        is_init, built = method.name == "__init__", None
         for site in self.of(method):
             node, frame = site.node, frame_of(instance)
             func = node.func if isinstance(node, ast.Call) else None
@@ -89,8 +90,11 @@ class Callers(Part):
                 if caller.owner_class not in lineage:
                     continue
                 frame = project.calls.method_frame(caller, instance)
-            elif method.name == "__init__":
-                if instance.invocation or not self._may_construct(node, instance.cls.scope):
+            elif is_init:
+                if instance.invocation:
+                    continue
+                built = built or {each.node for each in self.constructions(instance.cls.scope)}
+                if node not in built:
                     continue
             elif isinstance(func, ast.Attribute) and site.is_bound and not site.is_indirect:
                 receivers = project.flow.values(func.value, frame)
@@ -98,9 +102,6 @@ class Callers(Part):
                     continue
             sites.append(site._replace(invocation=site.invocation._replace(frame=frame)))
         return sites
-
-    def _may_construct(self, node: ast.expr, cls: Scope) -> bool:
-        return any(each.node is node for each in self.constructions(cls))
 
     @query([])
     def constructions(self, cls: Scope) -> list[Invocation]:

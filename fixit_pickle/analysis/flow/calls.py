@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..library.boundaries import Slot
 from ..library.handles import WORKER_CACHE
-from ..library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT
+from ..library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT, RETURNS_RECEIVER
 from ..syntax.nodes import defaults, last_name, positional_parameters
 from ..syntax.scopes import Scope, module_of, scope_of
+from .containers import TAKING
 from .gaps import lose
 from .memo import Part, query
 from .values import (
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
 _MAX_FRAME_DEPTH = 6
 _MAX_ARGUMENTS = 64
 _FIRST = Slot(0, None)
+_LOOKED_INTO = ("getattr", "super", "type", "import_module", "lru_cache")
 _CACHES = ("functools.lru_cache", WORKER_CACHE)
 
 
@@ -104,7 +107,7 @@ class Calls(Part):
 
     def result(self, call: ast.Call, frame: Frame | None) -> Flow:
         flow, invocation = self.project.flow, invocation_of(call, frame)
-        if isinstance(call.func, ast.Attribute):
+        if isinstance(call.func, ast.Attribute) and call.func.attr in RETURNS_RECEIVER:
             method, receivers = call.func.attr, flow.values(call.func.value, frame)
             same = {v: step for v, step in receivers.items() if flow.is_fluent(v, method)}
             if same:
@@ -123,15 +126,28 @@ class Calls(Part):
             return False
         return target[0] is here or any(last_name(c.func) == here.name for c in target[0].calls)
 
-    @query(NOTHING, LOST)
     def apply(self, callee: Value, invocation: Invocation) -> Flow:
+        """Most calls need no search, and so no question of their own."""
+        if isinstance(callee, Class):
+            return {Instance(callee, invocation): None}
+        if isinstance(callee, External) and callee.name.rpartition(".")[2] not in self._followed:
+            return {Made(callee.name, invocation): None}
+        return self._apply(callee, invocation)
+
+    @cached_property
+    def _followed(self) -> frozenset[str]:
+        """The last words of the library calls that may give something else than a new object."""
+        varying = (name for name, call in self.project.library.calls.items() if call.variant)
+        names = (*RETURNS_ARGUMENT, *varying, *TAKING, *_LOOKED_INTO)
+        return frozenset(name.rpartition(".")[2] for name in names)
+
+    @query(NOTHING, LOST)
+    def _apply(self, callee: Value, invocation: Invocation) -> Flow:
         if isinstance(callee, Function):
             frame = self.frame(callee.scope, invocation, callee.receiver, callee.closure)
             if callee.scope.yields and "contextmanager" not in callee.scope.decorators:
                 return {Generator(frame, invocation.node): None}
             return self.returned(frame)
-        if isinstance(callee, Class):
-            return {Instance(callee, invocation): None}
         if isinstance(callee, External):
             return self._library_call(callee.name, invocation)
         if isinstance(callee, Instance) and (

@@ -41,6 +41,8 @@ from .values import (
 )
 
 _ADDED = "added here", StepKind.ADDED
+_TAKING_ANY, _TAKING_BY_KEY = ("builtins.next", "random.choice"), ("get", "pop", "setdefault")
+TAKING = _TAKING_ANY + _TAKING_BY_KEY
 _FIRST = Slot(0, None)
 _MUTABLE_LITERALS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.arg)
 _MAPPINGS = MAPPINGS | {"collections.defaultdict", "builtins.dict.fromkeys"}
@@ -143,9 +145,9 @@ class Containers(Part):
     def taken_by(self, name: str, invocation: Invocation) -> Flow:
         """The item that `next(it)`, `d.get(key)` or the like returns; nothing for other calls."""
         calls, call = self.project.calls, invocation.node
-        if name in ("builtins.next", "random.choice"):
+        if name in _TAKING_ANY:
             return self.iterate(calls.argument(invocation, _FIRST).flow)
-        if name.rpartition(".")[2] not in ("get", "pop", "setdefault"):
+        if name.rpartition(".")[2] not in _TAKING_BY_KEY:
             return NOTHING
         holders = {h: s for h, s in self._receivers(invocation).items() if is_container(h)}
         if not holders or not isinstance(call, ast.Call):

@@ -14,7 +14,7 @@ from ..library.checkpoints import STATE_MODULE
 from ..library.handles import OBJECTS_MODULE
 from ..library.inheritance import WORKER_MODULE
 from ..library.names import WELL_KNOWN
-from ..syntax.nodes import parent
+from ..syntax.nodes import parent, start
 from ..syntax.scopes import Module, module_of
 from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME, STAR_IMPORTED
 from .memo import Part, query
@@ -43,11 +43,6 @@ def _lineage(folder: str) -> Iterator[str]:
 
 def _shared_depth(first: str, second: str) -> int:
     return len(posixpath.commonprefix([first.split("/"), second.split("/")]))
-
-
-def _may_name(alias: ast.alias, word: str) -> bool:
-    source = getattr(parent(alias), "module", alias.name)
-    return not source or word in (alias.name, source.rpartition(".")[2])
 
 
 def helper_in(module: Module) -> str | None:
@@ -95,6 +90,10 @@ class Imports(Part):
     def _added(self) -> dict[Module, list[str]]:
         editors = [m for m in self.project.modules.values() if "sys.path" in m.source.text]
         return {module: added_folders(module) for module in editors}
+
+    @cached_property
+    def _added_folders(self) -> list[tuple[Module, str]]:
+        return [(module, folder) for module, folders in self._added.items() for folder in folders]
 
     def value_of(self, module: Module) -> RepoModule:
         return RepoModule(stem_of(module), module)
@@ -169,7 +168,8 @@ class Imports(Part):
         if self.is_library(top):
             return [] if top in sys.stdlib_module_names else outside
         own = [here] if importer.mentions("__main__") else []
-        nearby = sorted(self._added, key=lambda m: -_shared_depth(m.path, importer.path))
+        added = [(m.path, folder) for m, folder in self._added_folders if folder in homes]
+        added.sort(key=lambda each: -_shared_depth(each[0], importer.path))
         roots = [
             *own,
             *outside[:1],
@@ -177,7 +177,7 @@ class Imports(Part):
             *self.project.settings.import_roots,
             *outside[1:],
             *reversed(lineage),
-            *(folder for module in nearby for folder in self._added[module]),
+            *(folder for _, folder in added),
         ]
         # An installed `src` layout, or PYTHONPATH set by a shell script.
         others = [home for home in homes if not self._is_package(home)]
@@ -246,8 +246,9 @@ class Imports(Part):
     def _imports_naming(self, word: str, pattern: re.Pattern[str]) -> dict[Module, list[ast.alias]]:
         found = defaultdict(list)
         for importer in self.memo.each(self.project.spelling(word, pattern)):
-            for alias in importer.index.aliases:
-                for module in self.imported_by(alias) if _may_name(alias, word) else ():
+            named = importer.aliases_by_word
+            for alias in sorted({*named.get(word, ()), *named.get("", ())}, key=start):
+                for module in self.imported_by(alias):
                     if module is not importer:
                         found[module].append(alias)
         return found

@@ -11,7 +11,7 @@ from ..syntax.scopes import Module, Scope
 from ..syntax.spellings import RUN_TIME_LOOKUP
 from .memo import Part, query
 from .references import may_name_module
-from .values import Class, Function, Made, RepoModule
+from .values import Class, Function, Made, RepoModule, Value
 
 _DYNAMIC_IMPORTS = ("importlib.import_module", "builtins.__import__")
 
@@ -37,18 +37,17 @@ class Lookups(Part):
         for module in project.spelling("getattr", RUN_TIME_LOOKUP):
             for call in self.memo.each(_getattr_calls(module)):
                 for holder in project.flow.values(call.args[0]):
-                    members = (
-                        project.calls.any_member(holder) if isinstance(holder, RepoModule) else ()
-                    )
-                    homes = {v.scope.module: 0 for v in members if isinstance(v, Class | Function)}
-                    for home in homes:
+                    for home in self._homes_of_members(holder):
                         found[home].append(call)
         for module in project.spelling("globals", RUN_TIME_LOOKUP):
             for node in self.memo.each(_in_globals(module)):
-                values = project.flow.values(node)
-                for home in {v.scope.module: 0 for v in values if isinstance(v, Class | Function)}:
+                for home in self._homes_of_members(project.imports.value_of(module)):
                     found[home].append(node)
         return found
+
+    def _homes_of_members(self, holder: Value) -> dict[Module, None]:
+        members = self.project.calls.any_member(holder) if isinstance(holder, RepoModule) else ()
+        return {each.scope.module: None for each in members if isinstance(each, Class | Function)}
 
     @query([], is_table=True)
     def blind(self) -> list[ast.expr]:

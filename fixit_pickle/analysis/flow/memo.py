@@ -20,7 +20,7 @@ _MAX_STEPS = 4_000
 _MAX_RETRIES = 48
 _MANY = 32
 # For one question, once a task's fuel is used up.
-_THRIFTY_STEPS, _THRIFTY_STEPS_IF_VITAL = 100, 1_000
+_THRIFTY_STEPS = 110
 # The state of an entry. Any lower one is the number of the open question that it leans on.
 _SETTLED = sys.maxsize
 # Cut short for want of fuel. A task that has fuel works it out anew.
@@ -43,7 +43,7 @@ class Memo:
         # The steps that each task may take in a whole run, and those that it has left. After that
         # it still answers, but only from what is near.
         self.fuel, self.fuel_left, self.fuel_end = fuel, dict[str, int](), fuel
-        self.has_run_out = False
+        self.has_run_out, self.thrifty_steps = False, _THRIFTY_STEPS
         self.entries: dict[object, _Entry] = {}
         # The answers that lean on a question still being asked.
         self.provisional: list[tuple[Any, _Entry]] = []
@@ -65,7 +65,7 @@ class Memo:
 
     @property
     def allowance(self) -> int:
-        return _THRIFTY_STEPS if self.count > self.fuel_end else _MAX_STEPS
+        return self.thrifty_steps if self.count > self.fuel_end else _MAX_STEPS
 
     def charge(self, values: int) -> None:
         """Handling many values at once costs as much as several steps."""
@@ -134,11 +134,19 @@ class Memo:
         self.shared = {}
         return memo
 
-    def each(self, items: Iterable[_T], are_vital: bool = False) -> Iterator[_T]:
+    def each(self, items: Iterable[_T]) -> Iterator[_T]:
         """For a table's loop: every item gets a whole allowance, however many come before it."""
         for item in items:
-            self.deadline = self.count + max(self.allowance, are_vital * _THRIFTY_STEPS_IF_VITAL)
+            self.deadline = self.count + self.allowance
             yield item
+
+    def without_fuel(self, steps: int, ask: Callable[[], _T]) -> _T:
+        """Ask with another allowance for each question, should the fuel be used up."""
+        usual, self.thrifty_steps = self.thrifty_steps, steps
+        try:
+            return ask()
+        finally:
+            self.thrifty_steps = usual
 
     def within(self, steps: int, ask: Callable[[], _T]) -> _T:
         """Ask with a smaller allowance. What that cuts short is not remembered."""
@@ -215,7 +223,7 @@ def query(
             allowance, depth = memo.deadline - memo.count, memo.depth
             if is_table or not depth:
                 is_thrifty = memo.count > memo.fuel_end
-                memo.deadline = memo.count + (_THRIFTY_STEPS if is_thrifty else _MAX_STEPS)
+                memo.deadline = memo.count + (memo.thrifty_steps if is_thrifty else _MAX_STEPS)
             elif depth > _MAX_DEPTH or allowance < 0:
                 memo.leans_on = 0
                 inherit(_OUT_OF_BOUNDS)

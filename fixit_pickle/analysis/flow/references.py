@@ -170,7 +170,7 @@ class References(Part):
 
     @staticmethod
     def _aliases_named(module: Module, name: str) -> list[ast.alias]:
-        aliases = module.index.aliases
+        aliases = module.aliases_by_word.get(name, ())
         return [a for a in aliases if a.name == name and isinstance(parent(a), ast.ImportFrom)]
 
     @query([], is_table=True)

@@ -120,7 +120,10 @@ class Uses(Part):
 
     @shared_step
     def _next(self, state: _State) -> list[_State | Use]:
-        return list({each: None for found in self._steps(state) for each in _bounded(found)})
+        steps = dict.fromkeys(self._steps(state))
+        if any(step.inside for step in steps):
+            steps = {each: None for step in steps for each in _bounded(step)}
+        return list(steps)
 
     def _steps(self, state: _State) -> _Steps:
         node = state.node

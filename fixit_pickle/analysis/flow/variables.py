@@ -6,7 +6,7 @@ import ast
 from typing import Any
 
 from ..library.objects import RETURNS_RECEIVER
-from ..syntax.nodes import ancestors, constant_key, is_none, parent, under_main_guard
+from ..syntax.nodes import DEFINITIONS, ancestors, constant_key, is_none, parent, under_main_guard
 from ..syntax.reaching import bindings_of, surviving
 from ..syntax.scopes import BUILTINS, Module, inner_scope, module_of, owner_of, scope_of
 from .gaps import Answer, watched
@@ -66,10 +66,10 @@ class ValueFlow(Part):
     @query(NOTHING, LOST)
     def _values(self, node: Any, frame: Frame | None) -> Flow:
         project, kind = self.project, type(node)
-        if kind is ast.Name:
-            return self._variable(node, frame)
         if kind is ast.Attribute:
             return project.attributes.read(node, frame)
+        if kind is ast.Name:
+            return self._variable(node, frame)
         if kind is ast.Call:
             return project.calls.result(node, frame)
         if kind is ast.Subscript:
@@ -95,16 +95,18 @@ class ValueFlow(Part):
 
     def bound(self, binding: ast.AST, frame: Frame | None = None) -> Flow:
         """What a binding, or any assignment target, receives."""
+        owner = parent(binding)
+        if type(owner) is ast.Assign and type(owner.value) is not ast.Name:
+            return self.values(owner.value, frame)
         return self._bound(binding, frame and _frame_for(binding, frame))
 
     @query(NOTHING, LOST)
     def _bound(self, node: ast.AST, frame: Frame | None) -> Flow:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            return {Function(inner_scope(node), frame): None}
-        if isinstance(node, ast.ClassDef):
-            return {Class(inner_scope(node), frame): None}
         if isinstance(node, ast.arg):
             return self.project.calls.parameter(node, frame)
+        if isinstance(node, DEFINITIONS):
+            kind = Class if isinstance(node, ast.ClassDef) else Function
+            return {kind(inner_scope(node), frame): None}
         if isinstance(node, ast.alias):
             return self._imported(node)
         if isinstance(getattr(node, "ctx", None), ast.Del):
@@ -223,7 +225,7 @@ def exported_bindings(module: Module, name: str) -> list[ast.AST]:
 
 
 def _frame_for(node: ast.AST, frame: Frame | None) -> Frame | None:
-    function = scope_of(node).function
+    function = node.scope.function  # type: ignore[attr-defined]
     while frame and frame.scope is not function:
         frame = frame.closure
     return frame

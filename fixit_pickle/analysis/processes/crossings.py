@@ -60,6 +60,7 @@ class Shipment(NamedTuple):
     pickler: Pickler = Pickler.PICKLE
 
 
+_STEPS_FOR_WHAT_IS_SENT = 500
 _NOTES = {
     Kind.LOADER: "sent to workers here",
     Kind.PROCESS: "sent to another process here",
@@ -146,8 +147,9 @@ class Crossings(ProcessPart):
         if boundary.sends_all:
             flows = [flow for _, flow in calls.all_arguments(crossing.invocation)]
         else:
-            slots = self.memo.each(boundary.sends, are_vital=True)
-            flows = [calls.argument(crossing.invocation, slot).flow for slot in slots]
+            slots = self.memo.each(boundary.sends)
+            given = (calls.argument(crossing.invocation, slot).flow for slot in slots)
+            flows = self.memo.without_fuel(_STEPS_FOR_WHAT_IS_SENT, lambda: list(given))
         if kind is Kind.LOADER:
             stores = attributes.all_stores(Made(crossing.name, crossing.invocation))
             keywords = [slot.keyword for slot in boundary.sends]

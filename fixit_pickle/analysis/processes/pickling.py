@@ -31,8 +31,9 @@ from .part import ProcessPart
 # The objects that one expression makes are told apart in this many calling contexts. Past that,
 # one object stands for those of every caller.
 _MAX_CONTEXTS = 8
-# Without fuel, the walk looks into this many of the repository's objects, one within the other.
-_NEAR_OBJECTS = 4
+# Without fuel: the steps for each question, by how many of the repository's objects lie around
+# the value. Each one further in is less likely to be sent at all, and past these none is opened.
+_STEPS_BY_DEPTH = (110, 110, 25, 20, 20)
 
 
 class Pickled(NamedTuple):
@@ -141,26 +142,30 @@ class Pickling(ProcessPart):
         opened: dict[tuple[Kind, Pickler], _Opened] = defaultdict(_Opened)
         for is_assumed in (False, True):
             pending = [
-                (Pickled(shipment, None, value, Held.SENT, shipment.node, step), seen)
+                (Pickled(shipment, None, value, Held.SENT, shipment.node, step), seen, 0)
                 for shipment in shipments
                 if shipment.is_assumed == is_assumed
                 for seen in [opened[shipment.kind, shipment.pickler]]
                 for value, step in shipment.flow.items()
                 if not is_replaced(value)
             ]
-            for pickled, seen in pending:
+            for pickled, seen, depth in pending:
                 yield pickled
-                if type(pickled.value) is not External and pickled.value not in seen.values:
-                    held = watched(partial(self._held_in, pickled, seen))
-                    pending += [(Pickled(pickled.shipment, pickled, *h), seen) for h in held.so_far]
-                    gaps += [(pickled.shipment, held.gap)] if held.gap else []
+                shipment, _, value, *_ = pickled
+                if type(value) is not External and value not in seen.values:
+                    depth += type(value) is Instance
+                    held = watched(partial(self._held_in, pickled, seen, depth))
+                    pending += [(Pickled(shipment, pickled, *h), seen, depth) for h in held.so_far]
+                    gaps += [(shipment, held.gap)] if held.gap else []
 
-    def _held_in(self, pickled: Pickled, seen: _Opened) -> list[Holding]:
-        if self.memo.is_thrifty and _is_far(pickled) and self.memo.spares(pickled.place):
+    def _held_in(self, pickled: Pickled, seen: _Opened, depth: int) -> list[Holding]:
+        if depth >= len(_STEPS_BY_DEPTH) and self.memo.spares(pickled.place):
             return []
-        made = self._first(pickled.value, seen)
+        if not (made := self._first(pickled.value, seen)):
+            return []
         as_dataset = pickled.shipment.is_dataset and pickled.held is Held.SENT
-        held = self.project.holdings.of(made, as_dataset) if made else []
+        steps = _STEPS_BY_DEPTH[min(depth, len(_STEPS_BY_DEPTH) - 1)]
+        held = self.memo.without_fuel(steps, partial(self.project.holdings.of, made, as_dataset))
         self.memo.charge(len(held))
         return held
 
@@ -176,9 +181,3 @@ class Pickling(ProcessPart):
             return None
         seen.values.add(general)
         return general
-
-
-def _is_far(pickled: Pickled) -> bool:
-    return type(pickled.value) is Instance and (
-        sum(type(each.value) is Instance for each in pickled.lineage()) > _NEAR_OBJECTS
-    )

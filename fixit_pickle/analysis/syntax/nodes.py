@@ -129,7 +129,7 @@ def method_call_on(node: ast.AST) -> tuple[str, ast.Call] | None:
 def call_taking(node: ast.AST) -> ast.Call | None:
     """The call that has this node as an argument."""
     owner = parent(node)
-    if isinstance(owner, ast.keyword | ast.Starred):
+    if type(owner) is ast.keyword or type(owner) is ast.Starred:
         owner = parent(owner)
     return owner if isinstance(owner, ast.Call) and owner.func is not node else None
 

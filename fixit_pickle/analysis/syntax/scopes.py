@@ -248,9 +248,9 @@ class Index:
 
 def _is_plainly_imported(node: ast.expr) -> bool:
     """A name that only `import x` binds is a module, and no object with methods."""
-    owner = owner_of(node) if isinstance(node, ast.Name) else None
-    bindings = owner.bindings[last_name(node)] if owner else []
-    return bool(bindings) and all(isinstance(parent(each), ast.Import) for each in bindings)
+    if type(node) is not ast.Name or node.id == "self" or not (owner := owner_of(node)):
+        return False
+    return all(isinstance(parent(each), ast.Import) for each in owner.bindings[node.id])
 
 
 def _adopt(owner: ast.AST, children: list[Any]) -> list[Any]:
@@ -308,7 +308,7 @@ class Module:
         self.source = source
         self.path = source.path
         self._spaced_words = b""
-        self._found: dict[re.Pattern[str], frozenset[str]] = {}
+        self._found: dict[str, frozenset[str]] = {}
 
     def __repr__(self) -> str:
         return f"<{self.path}>"
@@ -324,12 +324,14 @@ class Module:
 
     def finds(self, pattern: re.Pattern[str]) -> frozenset[str]:
         """The words in all that a pattern finds, as a cheap test of whether to index the file."""
-        if pattern not in self._found:
-            text = " ".join(pattern.findall(self.source.text))
-            self._found[pattern] = frozenset(_WORD.findall(text))
-        return self._found[pattern]
+        # A compiled pattern works out its hash anew each time.
+        found = self._found.get(pattern.pattern)
+        if found is None:
+            text = " ".join(set(pattern.findall(self.source.text)))
+            found = self._found[pattern.pattern] = frozenset(_WORD.findall(text))
+        return found
 
-    @property
+    @cached_property
     def has_star_import(self) -> bool:
         return bool(self.finds(_STAR_IMPORT))
 
@@ -345,6 +347,16 @@ class Module:
     @property
     def scope(self) -> Scope:
         return self.index.scopes[0]
+
+    @cached_property
+    def aliases_by_word(self) -> dict[str, list[ast.alias]]:
+        """Under the name that each imports, and the last word of its module: "" in `from . `."""
+        found = defaultdict(list)
+        for alias in self.index.aliases:
+            source = getattr(parent(alias), "module", alias.name) or ""
+            for word in {alias.name, source.rpartition(".")[2]}:
+                found[word].append(alias)
+        return dict(found)
 
     @cached_property
     def star_imports(self) -> list[ast.alias]:
