@@ -8,3 +8,11 @@
   require_serial: true
   # Or pre-commit hides what a passing run says: advice, and the files that were skipped.
   verbose: true
+- id: fixit-pickle-quick
+  name: fixit-pickle (quick)
+  description: For a large repository. Reads only the files that imports link to the staged ones.
+  entry: fixit-pickle check --quick
+  language: python
+  files: \.(py|ipynb)$
+  require_serial: true
+  verbose: true

@@ -13,6 +13,7 @@ from fixit_pickle.engine.rule import Finding, Rule, Severity
 from fixit_pickle.errors import counted
 
 _MAX_NOTES = 3
+_MORE_EFFORT = "`effort = 10` under [tool.fixit-pickle] in pyproject.toml follows more."
 _ADVICE = "`fixit-pickle verify -- python YOUR_SCRIPT.py` runs the code, and sees what this can't."
 
 
@@ -31,7 +32,8 @@ def check(project: Project) -> Iterator[Finding]:
         if rest and index == len(shown):
             message += f" Trails are lost in {counted(len(rest), 'more file')}."
             evidence += [Step(each, "and one from here") for each, _, _ in rest]
-        yield Finding(node, message, evidence, advice=_ADVICE)
+        advice = f"{_MORE_EFFORT} {_ADVICE}" if gap.reason is SPARED.reason else _ADVICE
+        yield Finding(node, message, evidence, advice=advice)
 
 
 def _lost(project: Project) -> Iterator[tuple[ast.AST | None, str, Gap]]:

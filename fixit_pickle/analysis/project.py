@@ -54,7 +54,7 @@ class Project(BehaviourLayer):
             tree,
             settings,
             modules,
-            Memo(_fuel_for(modules), is_edited),
+            Memo(_fuel_for(modules) * settings.effort, is_edited),
             WordIndex(searched),
             Library(settings),
         )
@@ -76,13 +76,14 @@ class Project(BehaviourLayer):
     @property
     def is_unsteady(self) -> bool:
         """Whether a new run may see more: an edit moves the point at which ample fuel ends."""
-        return self.memo.has_run_out and _lines_of(self.modules) < _ORDINARY_LINES
+        is_ample = self.settings.effort > 1 or _lines_of(self.modules) < _ORDINARY_LINES
+        return self.memo.has_run_out and is_ample
 
     def afresh(self) -> Project:
         """As a new run would find this snapshot, without any of its answers."""
         self.memo.entries.clear()
         searched = (module for module in self.modules.values() if not helper_in(module))
-        memo, words = Memo(_fuel_for(self.modules)), WordIndex(searched)
+        memo, words = Memo(_fuel_for(self.modules) * self.settings.effort), WordIndex(searched)
         project = Project(self.tree, self.settings, self.modules, memo, words, self.library)
         project.evidence = self.evidence
         return project

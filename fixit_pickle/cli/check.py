@@ -21,13 +21,20 @@ def check(
         Literal["advice", "error"] | None,
         typer.Option(help="The mildest finding that makes it exit 1.  [default: advice]"),
     ] = None,
+    quick: Annotated[
+        bool,
+        typer.Option(
+            "--quick",
+            help="In a large project, read only what is near the named files. Misses more.",
+        ),
+    ] = False,
     select: Select = None,
     ignore: Ignore = None,
     quiet: Quiet = False,
 ) -> None:
     """List what fails under spawn. Exits 1 if there is any, or a file cannot be analysed.
 
-    The whole project is analysed, whichever of its files are named.
+    The whole project is analysed, whichever of its files are named, unless --quick is given.
 
     \b
     Examples:
@@ -40,7 +47,7 @@ def check(
     from ..source.runs import warn_of_other_runs
 
     warn_of_other_runs(*paths or [Path()])
-    report = check_paths(paths or [Path()], rule_names(select), rule_names(ignore), fail_on)
+    report = check_paths(paths or [Path()], rule_names(select), rule_names(ignore), fail_on, quick)
     shown = formats.for_terminal(report)
     warn_skipped(shown.skipped)
     if form == "text":

@@ -19,7 +19,11 @@ _NOT_READ = "excluded by the settings, ignored by git, or not part of the projec
 
 
 def check_paths(
-    paths: Sequence[Path], select: Sequence[str], ignore: Sequence[str], fail_on: str | None = None
+    paths: Sequence[Path],
+    select: Sequence[str],
+    ignore: Sequence[str],
+    fail_on: str | None = None,
+    is_quick: bool = False,
 ) -> Report:
     """The report's root is the one folder that was named, or else that of the whole project."""
     if fail_on not in (None, *Severity):
@@ -27,6 +31,8 @@ def check_paths(
     targets = list(dict.fromkeys(map(_located, paths)))
     if not any(target.is_dir() or target.suffix in SUFFIXES for target in targets):
         raise Refusal(f"{paths[0]} is not a folder, a Python file or a notebook")
+    if is_quick and any(target.is_dir() for target in targets):
+        raise Refusal("--quick takes files, not a folder: it reads only what is near them")
     by_project: dict[Path, list[Path]] = {}
     for target in targets:
         by_project.setdefault(analysed_root(target), []).append(target)
@@ -35,6 +41,9 @@ def check_paths(
     reports = []
     for root, inside in by_project.items():
         settings = load_settings(root).with_flags(select, ignore)
+        if is_quick:
+            named = frozenset(each.relative_to(root).as_posix() for each in inside)
+            settings = replace(settings, only_near=named)
         reports.append(_check(root, inside, settings, fail_on).relative_to(base))
     findings = dict.fromkeys(finding for report in reports for finding in report.findings)
     skipped = {each.path: each for report in reports for each in report.skipped}

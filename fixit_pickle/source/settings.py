@@ -11,6 +11,7 @@ from typing import Any
 from ..errors import Refusal, suggestion
 from .settings_table import table_in
 
+_MAX_EFFORT = 100
 _DOTTED_NAME = re.compile(r"\w+(\(\))?(\.\w+(\(\))?)*\.\w+")
 
 
@@ -28,7 +29,11 @@ class Settings:
     handles: tuple[str, ...] = ()
     # The mildest severity that makes `check` fail.
     fail_on: str = "advice"
+    # Multiplies the steps that the analysis may take.
+    effort: int = 1
     trust_checkpoints: bool = False
+    # For `check --quick`: of a large project, only the files near these are read.
+    only_near: frozenset[str] = frozenset()
     # The file in which a rule's name was written, for the error if there is no such rule.
     named_in: Mapping[str, Path] = field(default_factory=dict, compare=False)
 
@@ -122,6 +127,12 @@ def _severity(value: object) -> str:
     return str(value)
 
 
+def _effort(value: object) -> int:
+    if type(value) is not int or not 1 <= value <= _MAX_EFFORT:
+        raise ValueError(f"must be a whole number from 1 to {_MAX_EFFORT}, not {value!r}")
+    return value
+
+
 def _dotted_names(value: object) -> tuple[str, ...]:
     names = _strings(value)
     for name in names:
@@ -163,6 +174,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "boundaries": _boundaries,
     "handles": _dotted_names,
     "fail-on": _severity,
+    "effort": _effort,
 }
 
 

@@ -12,6 +12,7 @@ from .causes import Unreadable
 from .file import Skipped, SourceFile
 from .left_out import LeftOut
 from .limits import max_bytes, read_bytes
+from .nearby import nearest
 from .notebook import read_file
 from .readers import Readers
 from .settings import Settings
@@ -40,8 +41,11 @@ def read_tree(root: Path, settings: Settings) -> SourceTree:
     listing = find_sources(root, settings)
     readers = Readers(root.resolve())
     files = []
-    for number, path in enumerate(listing.paths):
-        announce(f"Reading files: {100 * number // len(listing.paths)}%")
+    paths = (
+        nearest(root, listing.paths, settings.only_near) if settings.only_near else listing.paths
+    )
+    for number, path in enumerate(paths):
+        announce(f"Reading files: {100 * number // len(paths)}%")
         try:
             files.append(read_file(path, read_bytes(root / path, max_bytes(path))))
         except (Unreadable, MemoryError) as error:
