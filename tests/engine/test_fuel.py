@@ -1,11 +1,15 @@
 """A task that runs out of fuel says so, edits nothing on a guess, and leaves nothing for later."""
 
+import ast
+
 import pytest
 
 from fixit_pickle.analysis import project
+from fixit_pickle.analysis.flow.values import origin
+from fixit_pickle.analysis.syntax.scopes import Module
 from support.corpus import CASES
 from support.programs import output_of
-from support.trees import findings, rewrite
+from support.trees import findings, project_of, rewrite
 
 MIXED = [
     case
@@ -29,3 +33,26 @@ def test_less_fuel_shows_as_a_lost_trail(case, fuel, monkeypatch):
         output_of(rewrite(case.files), "fork", case.run, case.before, case.files).strip()
         == case.stdout.strip()
     )
+
+
+def test_more_effort_follows_a_trail_that_the_fuel_did_not_cover(monkeypatch):
+    monkeypatch.setattr(project, "_fuel_for", lambda _: 40)
+    files = MIXED[0].files
+    [note, *_] = [each for each in findings(files) if each.rule == "lost-trail"]
+    assert "`effort = 10`" in note.advice
+    assert "lost-trail" not in {each.rule for each in findings(files, effort=100)}
+
+
+def test_an_answer_that_is_cut_short_goes_when_a_file_that_it_shows_is_edited(monkeypatch):
+    monkeypatch.setattr(project, "_fuel_for", lambda _: 0)
+    data = "class Data:\n    def __init__(self, f):\n        self.f = f\n"
+    train = (
+        "from data import Data\nfrom torch.utils.data import DataLoader\n"
+        "DataLoader(Data(lambda x: x), num_workers=2)\n"
+    )
+    before = project_of({"data.py": data, "train.py": train})
+    assert any(isinstance(origin(each.value), ast.Lambda) for each in before.pickling.all)
+    old = before.modules["train.py"]
+    after = before.with_modules({old.path: Module(old.source.with_text(f"\n{train}"))})
+    made = [origin(each.value) for each in after.pickling.all]
+    assert [node.lineno for node in made if isinstance(node, ast.Lambda)] == [4]
