@@ -17,6 +17,7 @@ from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     brief,
+    call_of,
     constant_key,
     last_name,
     member_of,
@@ -41,6 +42,7 @@ _ONE_WRITER = (
     "Write from the main process only and leave it out in `__getstate__`, "
     "or give each worker a file of its own."
 )
+_QUERIES = ("tolist", "to_list", "to_numpy", "unique", "astype", "copy", "keys")
 
 
 def obstacle(group: list[Site]) -> str | None:
@@ -116,7 +118,18 @@ def _change_in_parent(site: Site) -> HandleUse | None:
     if site.handle.family is Family.FILE or "__call__" in harmless:
         harmless.add(PASSED)
     uses = (use for use in _in_parent(site) if not (use.action.startswith("get") and use.call))
+    uses = (use for use in uses if not (use.action in site.handle.tables and _takes_a_part(use)))
     return next((use for use in uses if use.action not in harmless), None)
+
+
+def _takes_a_part(use: HandleUse) -> bool:
+    """As `data.obs["label"].values` does: no store, and no method that may work in place."""
+    member = part = parent(use.node)
+    while isinstance(owner := parent(part), ast.Attribute | ast.Subscript) and owner.value is part:
+        part = owner
+    is_read = isinstance(getattr(part, "ctx", None), ast.Load)
+    is_query = not call_of(part) or last_name(part) in _QUERIES
+    return part is not member and is_read and is_query
 
 
 def _of_repeating(site: Site) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.reachable import is_called_by_libraries
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Made
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import TO_WORKERS
@@ -65,11 +66,20 @@ def uses_in_workers(
                 yield use
 
 
+def _is_only_in_workers(project: Project, node: ast.AST) -> bool:
+    return watched(lambda: project.worker_only.only_in_workers(node)).so_far
+
+
 def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     if any(site.handle is handles.INHERITED_ONLY or site.sources for site in group):
         return None
+    if all(site.handle.is_parents for site in group):
+        _require_workers(group)
+        every = watched(lambda: [use for site in group for use in site.uses.certain]).so_far
+        uses: Iterator[HandleUse] = (use for use in every if _is_only_in_workers(project, use.node))
+    else:
+        uses = uses_in_workers(project, group, by_name=False)
     # The stand-in is true, is not None, and can be closed.
-    uses = uses_in_workers(project, group, by_name=False)
     if any(use.action not in (INERT, TEST, "close") for use in uses):
         return None
     return [Sending(site.node, "left_behind") for site in group]

@@ -10,6 +10,7 @@ from fixit_pickle.engine.rule import Finding, Fix, Rule, Unsafe
 
 from .find import describe, unpicklable_definitions, unreachable_by_name
 from .made_classes import made_classes
+from .shadowed import shadowed_definitions
 
 _REMADE = "It is now pickled as the call that makes it, which each worker repeats."
 
@@ -44,6 +45,7 @@ def check(project: Project) -> Iterator[Finding]:
                 scope.node, describe(scope, sent), sent.steps(), partial(fix, scope)
             )
     yield from made_classes(project)
+    yield from shadowed_definitions(project)
     yield from unreachable_by_name(project)
 
 

@@ -5,6 +5,7 @@ import ast
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     import_statement,
+    is_docstring,
     parameters,
     top_statement,
 )
@@ -70,3 +71,20 @@ def set_name(statement: ast.Assign, name: str, editor: Editor) -> None:
     file = editor.file(statement)
     code = f"{name}.__qualname__ = {file.style.string(name)}  # the name that pickle looks up"
     file.insert_after(statement, code)
+
+
+def add_own_name(definition: ast.AST, editor: Editor) -> None:
+    assert isinstance(definition, DEFINITIONS)
+    file = editor.file(definition)
+    name = file.free_name(
+        f"_First{definition.name}" if definition.name[0].isupper() else f"_first_{definition.name}"
+    )
+    naming = f"__qualname__ = {file.style.string(name)}  # the name that pickle looks up"
+    alias = f"{name} = {definition.name}"
+    if isinstance(definition, ast.ClassDef):
+        # In its body, as a decorator may give back something else than the class.
+        first = definition.body[0]
+        (file.insert_after if is_docstring(first) else file.insert_before)(first, naming)
+        file.insert_after(definition, alias)
+    else:
+        file.insert_after(definition, f"{alias}\n{name}.{naming}")

@@ -5,7 +5,7 @@ import pytest
 from support.libraries import load
 from support.programs import assert_repaired, output_of
 from support.real_handles import tar
-from support.trees import rewrite
+from support.trees import assert_declined, rewrite
 
 # `multiprocess` has a default of its own, which the tests' hook does not reach.
 MULTIPROCESS = {
@@ -219,3 +219,83 @@ def test_both_backends_of_joblib_in_one_program():
     print(Parallel(2, backend="multiprocessing")(delayed(look_up)(i) for i in range(2)))
     """
     assert "__main__" in repaired(script, "joblib")
+
+
+@pytest.mark.parametrize("choice", ["parallel_backend", "parallel_config"])
+def test_a_backend_that_a_with_statement_chooses(choice):
+    script = f"""
+    import joblib
+
+    def main():
+        with joblib.{choice}("multiprocessing"):
+            print(joblib.Parallel(2)(joblib.delayed(lambda i: i + 1)(i) for i in range(2)))
+
+    if __name__ == "__main__":
+        main()
+    """
+    load("joblib")
+    after = rewrite({"train.py": script})
+    assert output_of(after, "spawn") == output_of(after, "fork") == "[1, 2]\n"
+
+
+def test_a_keras_dataset_that_loads_in_processes(monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "torch")
+    script = """
+    import keras
+    import numpy as np
+
+    class Rows(keras.utils.PyDataset):
+        def __init__(self, scale, **kwargs):
+            super().__init__(**kwargs)
+            self.step = lambda x: x * scale
+
+        def __len__(self):
+            return 3
+
+        def __getitem__(self, index):
+            return self.step(np.full((1, 1), index, "float32"))
+
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Identity()])
+    rows = Rows(2, workers=2, use_multiprocessing=True)
+    print(model.predict(rows, verbose=0).tolist())
+    """
+    load("keras")
+    run = ("PYTHONHASHSEED=0 train.py",)
+    assert "__main__" in assert_repaired({"train.py": script}, run=run)["train.py"]
+
+
+ANNDATA = """
+import anndata, numpy, scanpy, torch
+
+class Cells(torch.utils.data.Dataset):
+    def __init__(self):
+        self.data = scanpy.read("cells.h5ad", backed="r")
+        {line}
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        return self.data.X[index].sum(), int(self.data.obs["label"].iloc[index])
+
+if __name__ == "__main__":
+    anndata.AnnData(numpy.eye(2), {{"label": [3, 4]}}).write_h5ad("cells.h5ad")
+    print(list(torch.utils.data.DataLoader(Cells(), num_workers=1)))
+"""
+
+
+def test_backed_anndata_whose_tables_the_parent_reads():
+    repaired(ANNDATA.format(line='self.labels = self.data.obs["label"].values'), "scanpy")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'self.data.obs["label"] = 0',
+        'self.data.obs.loc["0", "label"] += 1',
+        'self.data.obs.sort_values("label", inplace=True)',
+        "relabel(self.data.obs)",
+    ],
+)
+def test_backed_anndata_whose_tables_the_parent_may_change(line):
+    assert_declined({"train.py": ANNDATA.format(line=line)}, "lazy-handle", "would lack")

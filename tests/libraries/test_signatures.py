@@ -24,7 +24,12 @@ UNLISTED_KEYWORDS = {
     # Its signature is rewritten, and hides the `**kwargs` that take these.
     "fastai.ImageDataLoaders.from_name_re": {"item_tfms", "batch_tfms"},
 }
-FORMER_SPELLINGS = ("cPickle", "sklearn.externals.joblib", "pytorch_lightning.lightning")
+FORMER_SPELLINGS = (
+    "anndata.read",
+    "cPickle",
+    "sklearn.externals.joblib",
+    "pytorch_lightning.lightning",
+)
 # Nobody passes more than this many arguments by position.
 SPELT_OUT = 6
 # Its parameters have changed places between releases.

@@ -13,7 +13,7 @@ from ..syntax.nodes import parent
 from ..syntax.scopes import Module, Scope, method_of_self
 
 _OF_WITH = ("__enter__", "__exit__")
-_CALLED_BY_LIBRARIES = frozenset({"forward", "run", "apply", "get", "len", "_transform"})
+_CALLED_BY_LIBRARIES = frozenset({"forward", "apply", "get", "len", "_transform"})
 
 
 def is_called_by_libraries(method: str) -> bool:
@@ -61,7 +61,11 @@ class Reachable:
                 if method.name in ("__init__", "__post_init__"):
                     if is_constructed:
                         self._add(method)
-                elif method.name in self.attribute_names or is_called_by_libraries(method.name):
+                elif (
+                    method.name in self.attribute_names
+                    or is_called_by_libraries(method.name)
+                    or (method.name == "run" and self._project.classes.library_bases(cls))
+                ):
                     self._add(method)
                 else:
                     self._waiting[method.name].append(method)

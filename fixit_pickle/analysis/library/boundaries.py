@@ -67,8 +67,10 @@ class Boundary(NamedTuple):
     workers: Slot | None = None
     # Nothing leaves the process unless one of these holds.
     only_if: tuple[Condition, ...] = ()
-    # ...or unless that other call is made, and holds.
-    only_with: str = ""
+    # ...or unless one of those other calls is made, and holds.
+    only_with: tuple[str, ...] = ()
+    # The object that the call makes sends itself.
+    sends_result: bool = False
     pickler: Pickler = Pickler.PICKLE
     # The argument that may name another one.
     pickle_module: Slot | None = None

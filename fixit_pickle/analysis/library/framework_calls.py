@@ -1,5 +1,7 @@
 """The calls of training frameworks, data libraries and other pools of processes."""
 
+from typing import NamedTuple
+
 from .boundaries import Boundary, Callback, Condition, Kind, Pickler, Slot
 from .calls import (
     DATASET,
@@ -32,7 +34,6 @@ INSTANTIATE = "hydra.utils.instantiate"
 
 _DATA, _FUNCTIONS = Slot(0, "dataset"), keywords("collate_fn worker_init_fn")
 _HAS_WORKERS = Condition(Slot(None, "num_workers"))
-UNLISTED_LOADER = loader(_DATA, *_FUNCTIONS)._replace(starts=True, only_if=(_HAS_WORKERS,))
 # A config file names the dataset and the count.
 _FROM_CONFIG = crossing(loader(None)._replace(starts=True))
 _RUNS_LOADERS = FORGETS._replace(runs_loaders=True)
@@ -179,16 +180,21 @@ _ENVIRONMENTS = crossing(
         Kind.PROCESS, (Slot(0, "env_fns", each=True),), starts=True, pickler=Pickler.CLOUDPICKLE
     )
 )
+_JOBLIB_BACKENDS = {"joblib.Parallel": 1, "joblib.parallel_backend": 0, "joblib.parallel_config": 0}
 _SCHEDULE = Callback(Slot(0, "function"), Slot(1, "args"), Slot(2, "kwargs"))
 _POOLS: Table = {
     **each("", "gymnasium.vector.AsyncVectorEnv gym.vector.AsyncVectorEnv", _ENVIRONMENTS),
     "stable_baselines3.common.vec_env.SubprocVecEnv": _ENVIRONMENTS,
     # Its default backend needs neither a main guard nor named functions.
-    "joblib.Parallel": crossing(
-        Boundary(Kind.PROCESS, starts=True), Condition(Slot(1, "backend"), ("multiprocessing",))
-    ),
+    **{
+        name: crossing(
+            Boundary(Kind.PROCESS, starts=True),
+            Condition(Slot(position, "backend"), ("multiprocessing",)),
+        )
+        for name, position in _JOBLIB_BACKENDS.items()
+    },
     "joblib.delayed": crossing(
-        runs(Callback(Slot(0, "function"), leading=16))._replace(only_with="joblib.Parallel")
+        runs(Callback(Slot(0, "function"), leading=16))._replace(only_with=tuple(_JOBLIB_BACKENDS))
     ),
     "joblib.dump": pickles(0, "value"),
     "tqdm.contrib.concurrent.process_map": zipping("fn"),
@@ -203,6 +209,41 @@ _POOLS: Table = {
 }
 
 CALLS = _HUGGING_FACE | _TRAINING | _LOADING | _POOLS
+
+
+class Spelling(NamedTuple):
+    """A boundary that is known by a keyword of its call, whichever library that is of."""
+
+    keyword: str
+    # For the call's last word.
+    pattern: str
+    boundary: Boundary
+    # Whether an object that was lost track of may have it as a method.
+    on_any_object: bool = False
+
+
+_IN_PROCESSES = Condition(Slot(None, "use_multiprocessing"))
+_KERAS = Boundary(Kind.PROCESS, starts=True, only_if=(_IN_PROCESSES,))
+_KERAS_DATA = (Slot(0, "x"), *keywords("generator validation_data"))
+KERAS_SEQUENCES = ("Sequence", "PyDataset")
+# The first that matches counts.
+SPELLINGS = (
+    Spelling(
+        "use_multiprocessing",
+        "(fit|evaluate|predict)(_generator)?",
+        _KERAS._replace(sends=_KERAS_DATA),
+        on_any_object=True,
+    ),
+    Spelling("use_multiprocessing", r"[A-Z]\w*", _KERAS._replace(sends_result=True)),
+    Spelling(
+        "num_workers",
+        r"(?i)\w*(loader|trainer)",
+        loader(_DATA, *_FUNCTIONS)._replace(starts=True, only_if=(_HAS_WORKERS,)),
+    ),
+    Spelling(
+        "num_workers", r"\w+", Boundary(Kind.PROCESS, (Slot(0, None),), only_if=(_HAS_WORKERS,))
+    ),
+)
 
 _CLASS = r"([\w.]+\.)?[A-Z]\w*"
 FAMILIES: Table = {

@@ -41,6 +41,8 @@ class Handle(NamedTuple):
     mode: Slot | None = None
     # Members that neither change the handle nor depend on its earlier use.
     reads: frozenset[str] = frozenset()
+    # Members that are tables: taking a part of one changes nothing.
+    tables: frozenset[str] = frozenset()
     # Methods that set the position, and those whose result depends on it.
     seeks: frozenset[str] = frozenset()
     advances: frozenset[str] = frozenset()
@@ -50,6 +52,8 @@ class Handle(NamedTuple):
     derives: Mapping[str, "Handle"] = MappingProxyType({})
     # Whether a member that is not listed, and is no getter, may change it.
     has_other_state: bool = False
+    # A forked worker could not use the parent's either.
+    is_parents: bool = False
 
     @property
     def members(self) -> frozenset[str]:
@@ -201,7 +205,7 @@ MEMORY_MAP = _tool("a memory map", "__getitem__ __len__ find rfind size")._repla
 )
 CACHE = _tool("a cache around a function", "__call__ cache_info cache_clear")
 STANDARD_STREAMS = ("sys.stdout", "sys.stderr", "sys.__stdout__", "sys.__stderr__")
-PROCESS_HANDLE = Handle("a started process", advice=_KEEP_IN_PARENT)
+PROCESS_HANDLE = Handle("a started process", advice=_KEEP_IN_PARENT, is_parents=True)
 _OPENCV = _tool(
     "an OpenCV algorithm",
     "apply detect compute detectAndCompute detectMultiScale calc knnMatch match empty",
@@ -234,7 +238,7 @@ _BY_NAMES = {
         "a backed AnnData",
         "X obs_names var_names shape n_obs n_vars __getitem__ __len__",
         "filename",
-    )._replace(mode=Slot(1, "backed")),
+    )._replace(mode=Slot(1, "backed"), tables=_names("obs var obsm varm uns")),
     # Its class can't be pickled either, which the added module allows for.
     "safetensors.safe_open": _reader(
         "an open safetensors file", "keys metadata", "filename"
@@ -288,7 +292,7 @@ _BY_NAMES = {
     "multiprocessing.Pool multiprocessing.pool.ThreadPool multiprocessing.dummy.Pool "
     "concurrent.futures.ProcessPoolExecutor": Handle("a pool of workers", advice=_KEEP_IN_PARENT),
     "multiprocessing.Manager": Handle("a manager", advice=_KEEP_IN_PARENT),
-    "threading.Thread threading.Timer": Handle("a thread", advice=_KEEP_IN_PARENT),
+    "threading.Thread threading.Timer": Handle("a thread", advice=_KEEP_IN_PARENT, is_parents=True),
     "subprocess.Popen": Handle("a child process", advice=_KEEP_IN_PARENT),
     "threading.Condition threading.Event threading.Semaphore threading.BoundedSemaphore "
     "threading.Barrier queue.Queue queue.LifoQueue queue.PriorityQueue queue.SimpleQueue": Handle(
@@ -317,7 +321,9 @@ HANDLE_FAMILIES = {
     r"cv2\.(\w+\.)?(\w+_create|[A-Z]\w+\.create)": _OPENCV,
 }
 # With that argument, the call counts as the other.
-VARIANTS = {"anndata.read_h5ad": (Slot(1, "backed"), "anndata.BackedAnnData")}
+VARIANTS = dict.fromkeys(
+    ("anndata.read_h5ad", "scanpy.read"), (Slot(1, "backed"), "anndata.BackedAnnData")
+)
 # Members of a handle, or of what is derived from it, that refer back to it.
 TIED_MEMBERS = {
     "lmdb.open": _names("begin get cursor"),

@@ -72,6 +72,7 @@ ALIASES = {
     "pathos.pools.ProcessingPool": "pathos.pools.ProcessPool",
     "pathos.pools.Pool": "multiprocess.Pool",
     "sklearn.externals.joblib": "joblib",
+    "anndata.read": "anndata.read_h5ad",
     "scanpy.read_h5ad": "anndata.read_h5ad",
     "safetensors.torch.safe_open": "safetensors.safe_open",
     "lmdb.Environment": "lmdb.open",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from ..flow.gaps import Gap, watched
 from ..flow.memo import query
 from ..flow.values import (
+    Class,
     External,
     Flow,
     Invocation,
@@ -22,7 +24,7 @@ from ..flow.values import (
 )
 from ..library.boundaries import Boundary, Condition, Kind, Pickler, Slot
 from ..library.calls import UNKNOWN_CALL
-from ..library.framework_calls import UNLISTED_LOADER
+from ..library.framework_calls import KERAS_SEQUENCES, SPELLINGS, Spelling
 from ..syntax.nodes import last_name
 from .part import ProcessPart
 
@@ -79,26 +81,41 @@ class Crossings(ProcessPart):
             if call.boundary
             for invocation in self.project.callers.of_library(name)
         ]
-        return [*known, *self._unlisted_loaders()]
+        return [*known, *self._by_spelling()]
 
-    def _unlisted_loaders(self) -> Iterator[Crossing]:
-        """A library that is not known, and is given `num_workers`, is presumed to wrap a loader."""
+    def _by_spelling(self) -> Iterator[Crossing]:
+        words = dict.fromkeys(each.keyword for each in SPELLINGS)
+        for module in {m: None for word in words for m in self.project.mentioning(word)}:
+            calls = (c for scope in module.index.scopes for c in scope.calls if c.keywords)
+            for call in self.memo.each(calls):
+                given, word = {each.arg for each in call.keywords}, last_name(call.func)
+                for each in SPELLINGS:
+                    is_given = each.keyword in given or (None in given and each.boundary.starts)
+                    if is_given and re.fullmatch(each.pattern, word):
+                        if name := self._library_behind(call, each):
+                            yield Crossing(name, each.boundary, invocation_of(call))
+                            break
+
+    def _library_behind(self, call: ast.Call, spelling: Spelling) -> str | None:
+        """The name of what is called, unless that is the repository's own or in the table."""
         project = self.project
-        for module in project.mentioning("num_workers"):
-            for call in self.memo.each(c for scope in module.index.scopes for c in scope.calls):
-                if last_name(call.func).lower().endswith(("loader", "trainer")):
-                    for value in project.flow.quick_values(call.func).so_far:
-                        if isinstance(value, External) and not is_unknown(value):
-                            if project.library.call(value.name) is UNKNOWN_CALL:
-                                yield Crossing(value.name, UNLISTED_LOADER, invocation_of(call))
+        for value in project.flow.quick_values(call.func).so_far:
+            if spelling.boundary.sends_result:
+                bases = project.classes.library_bases(value.scope) if type(value) is Class else ()
+                if base := next((each for each in bases if each.endswith(KERAS_SEQUENCES)), None):
+                    return base
+            elif isinstance(value, External) and project.library.call(value.name) is UNKNOWN_CALL:
+                if spelling.on_any_object or not is_unknown(value):
+                    return value.name
+        return None
 
     @property
     @query([], is_table=True)
     def active(self) -> list[Crossing]:
         """Without those that stay in one process, such as a loader that has no workers."""
         found = [each for each in self.all if self._is_active(each)]
-        names = {"", *(each.name for each in found)}
-        return [each for each in found if each.boundary.only_with in names]
+        names = {each.name for each in found}
+        return [e for e in found if not e.boundary.only_with or names & {*e.boundary.only_with}]
 
     @property
     def loaders(self) -> list[Crossing]:
@@ -144,7 +161,9 @@ class Crossings(ProcessPart):
     def sent_by(self, crossing: Crossing) -> list[Shipment]:
         calls, attributes = self.project.calls, self.project.attributes
         kind, boundary = crossing.kind, crossing.boundary
-        if boundary.sends_all:
+        if boundary.sends_result:
+            flows = [self.project.flow.values(crossing.node)]
+        elif boundary.sends_all:
             flows = [flow for _, flow in calls.all_arguments(crossing.invocation)]
         else:
             slots = self.memo.each(boundary.sends)

@@ -12,6 +12,7 @@ from ..flow.values import Class, Flow, Instance, Made, constants, is_unknown
 from ..library.boundaries import PROCESS, Kind
 from ..library.calls import UNKNOWN_CALL, Keeps, Makes
 from ..library.framework_calls import (
+    DATA_MODULE,
     INSTANTIATE,
     MODEL,
     SELF_SENDING_LOADER,
@@ -45,9 +46,9 @@ class Presumed(ProcessPart):
             yield _objects_of(cls, Kind.PROCESS, note)._replace(is_assumed=False)
         for cls in classes.derived_from(SELF_SENDING_LOADER):
             yield _objects_of(cls, Kind.LOADER, "this kind of loader sends itself to its workers")
-        for cls in classes.derived_from(MODEL) if self._may_spawn_trainer() else ():
-            note = "a Trainer whose strategy spawns processes pickles its model"
-            yield _objects_of(cls, Kind.PROCESS, note)
+        note = "a Trainer whose strategy spawns processes pickles its model and its data module"
+        for base in (MODEL, DATA_MODULE) if self._may_spawn_trainer() else ():
+            yield from (_objects_of(cls, Kind.PROCESS, note) for cls in classes.derived_from(base))
         for shipment in (*self.all_datasets(self._has_untraced_dataset), *self._transforms()):
             stays_home = watched(partial(self._stays_home, inner_scope(shipment.node)))
             if stays_home.gap or not stays_home.so_far:

@@ -35,6 +35,9 @@ def bindings_of(name: ast.Name) -> list[ast.AST]:
     bindings = owner.bindings[name.id]
     if len(bindings) == 1:
         return bindings
+    if getattr(parent(name), "reference", None) is name:
+        # What a decorator is given: see `reference_to`.
+        return [parent(name)]
     if owner.function is not scope_of(name).function:
         if _import_is_rebound(name, owner):
             return [binding for binding in bindings if not isinstance(binding, ast.alias)]

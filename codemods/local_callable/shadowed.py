@@ -1,0 +1,62 @@
+"""A class or function whose name, by the end of its file, means something else."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.flow.values import Class, Function
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, last_name, parent, statement_of
+from fixit_pickle.analysis.syntax.reaching import surviving
+from fixit_pickle.analysis.syntax.scopes import Scope, scope_of, where
+from fixit_pickle.engine.decision import decided
+from fixit_pickle.engine.rule import Finding, Fix, Unsafe
+
+from .find import DESTINATIONS
+
+
+def shadowed_definitions(project: Project) -> Iterator[Finding]:
+    seen: set[Scope] = set()
+    for pickled in project.pickling.to_workers:
+        value = pickled.value
+        if isinstance(value, Function | Class) and value.scope not in seen:
+            scope = value.scope
+            # A dataset that only counts as sent is dead code, unless a decorator registers it.
+            if pickled.shipment.node is scope.node and not scope.decorators:
+                continue
+            seen.add(scope)
+            if later := _taking_its_name(scope):
+                message = (
+                    f"`{scope.name}` {DESTINATIONS[pickled.shipment.kind]}, but pickle looks it "
+                    f"up by a name that {where(later)} gives to something else."
+                )
+                yield decided(scope.node, message, pickled.steps(), partial(_fix, scope))
+
+
+def _taking_its_name(definition: Scope) -> ast.AST | None:
+    module, node = definition.module, definition.node
+    if not isinstance(parent(node), ast.Module) or module.source.is_notebook:
+        return None
+    bindings = [b for b in module.scope.bindings[definition.name] if scope_of(b) is module.scope]
+    last = surviving(bindings, module.scope)
+    if node in last or _is_renamed(definition):
+        return None
+    # `collate = wrap(collate)` decorates it by hand, and may well give it back.
+    return next((b for b in last if isinstance(b, (*DEFINITIONS, ast.alias))), None)
+
+
+def _is_renamed(definition: Scope) -> bool:
+    body = definition.module.source.tree.body
+    match body[body.index(statement_of(definition.node)) + 1 :]:
+        case [_, ast.Assign([target]), *_] if last_name(target) == "__qualname__":
+            return True
+    return "__qualname__" in definition.bindings
+
+
+def _fix(definition: Scope) -> Fix:
+    from .remaking import add_own_name
+
+    if definition.decorators and not definition.is_class:
+        raise Unsafe("Give one of the two another name.")
+    description = "It gets a second name, by which pickle finds it. Its `__name__` stays."
+    return Fix(description, partial(add_own_name, definition.definition))
