@@ -13,6 +13,7 @@ from .library import Library
 from .processes.crossings import Crossings
 from .processes.holdings import Holdings
 from .processes.inheritance import Inheritance
+from .processes.namesakes import Namesakes
 from .processes.pickling import Pickling
 from .processes.presumed import Presumed
 from .processes.sightings import Evidence, Sightings
@@ -65,6 +66,7 @@ class Project(BehaviourLayer):
         super()._add_parts()
         self.crossings = Crossings(self)
         self.presumed = Presumed(self)
+        self.namesakes = Namesakes(self)
         self.worker_only = WorkerOnly(self)
         self.holdings = Holdings(self)
         self.pickling = Pickling(self)

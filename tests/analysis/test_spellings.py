@@ -48,3 +48,38 @@ def test_a_data_module_goes_with_a_trainer_that_spawns(strategy, is_sent):
         lightning.Trainer(strategy="{strategy}").fit(model, Data([]))
     """
     assert len(findings(script, "local-callable")) == is_sent
+
+
+LOST_OBJECT = """
+from torch.utils.data import DataLoader
+
+class Task:
+    def __init__(self):
+        self.collate = lambda batch: 5
+        self.other = lambda batch: 6
+
+    def make_collate(self):
+        return lambda batch: 9
+
+class Plain:
+    collate = len
+
+def main(task, rows, count):
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "lines"),
+    [
+        ("DataLoader(rows, num_workers=count, collate_fn=task.collate)", [5]),
+        ("f = task.make_collate(); DataLoader(rows, num_workers=count, collate_fn=f)", [9]),
+        ("rows.dataset.transform = lambda x: x; DataLoader(rows, num_workers=count)", [15]),
+        ("DataLoader(rows, num_workers=count, collate_fn=Plain().collate)", []),
+        ("DataLoader(rows, collate_fn=task.collate)", []),
+        ("task.transform = lambda x: x; DataLoader(rows, num_workers=count)", []),
+    ],
+)
+def test_a_member_of_an_object_that_was_lost_track_of_goes_by_its_name(code, lines):
+    found = findings(LOST_OBJECT.format(code).lstrip(), "local-callable")
+    assert [each.place.line for each in found] == lines

@@ -26,6 +26,7 @@ UNLISTED_KEYWORDS = {
 }
 FORMER_SPELLINGS = (
     "anndata.read",
+    "mmcv.track_parallel_progress",
     "cPickle",
     "sklearn.externals.joblib",
     "pytorch_lightning.lightning",

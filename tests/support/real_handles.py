@@ -166,6 +166,12 @@ def _mapped(mmap):
         return mmap(file.fileno(), 0)
 
 
+def _fasttext():
+    model = load("fasttext.train_unsupervised")(text(), minCount=1, dim=2, bucket=8, thread=1)
+    model.save_model("words.bin")
+    return "words.bin"
+
+
 def _library():
     return load("ctypes.util.find_library")("m") or "ucrtbase"
 
@@ -177,6 +183,13 @@ RECIPES = {
     "multiprocessing.Process": lambda make: _started(make(target=time.sleep, args=(0,))),
     "multiprocessing.Pool": lambda make: make(1),
     "mmap.mmap": _mapped,
+    "fasttext.load_model": lambda make: make(_fasttext()),
+    # With keys of its own it looks for none, and it connects only on first use.
+    **dict.fromkeys(
+        ("boto3.client", "boto3.resource"),
+        lambda make: make("s3", "x", aws_access_key_id="x", aws_secret_access_key="x"),
+    ),
+    "builtins.memoryview": lambda make: make(b"x"),
     "functools.lru_cache()": lambda make: make(4)(Path().joinpath),
     "functools.cache": lambda make: make(Path().joinpath),
     "lxml.etree.XPath": lambda make: make("//a"),

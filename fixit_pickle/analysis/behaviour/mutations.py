@@ -259,8 +259,9 @@ class Mutations(Part):
         values = project.flow.values(method)
         if any(isinstance(value, Class) for value in values):
             return
-        own = [target[0] for target in map(project.calls.target_of, values) if target]
-        inner = [change for each in own for change in self.of_self(each)]
+        own = [target for target in map(project.calls.target_of, values) if target]
+        # `Base.__init__(self)` changes its argument, and not the class.
+        inner = [change for each, is_bound in own if is_bound for change in self.of_self(each)]
         in_place = name.endswith("_") and not name.endswith("__")
         is_command = isinstance(parent(call), ast.Expr) and name.partition("_")[0] in MUTATING_VERBS
         draws = any(each.partition("()")[0] in SEEDABLE for each in project.flow.names(method))

@@ -269,7 +269,9 @@ class Uses(Part):
         else:
             yield Use(node, inside)
             if call and (method in RETURNS_RECEIVER or method in self._methods_returning_self()):
-                yield state.at(call)
+                # That of an autograd Function gives a tensor.
+                is_static = method == "apply" and _are_classes(self.project.flow.quick_values(node))
+                yield from () if is_static else [state.at(call)]
             if call and method == "apply" and call.args and not inside:
                 # A torch module gives itself and each of its layers to the function.
                 for function, bound in self._targets(self.project.flow.values(call.args[0])):
@@ -373,6 +375,10 @@ class Uses(Part):
                 t for f in functions for t in self.project.calls.targets(f)
             )
         return steps, is_remote
+
+
+def _are_classes(values: Answer[Flow]) -> bool:
+    return bool(values.so_far) and all(isinstance(each, Class) for each in values.so_far)
 
 
 def _bounded(step: _State | Use) -> _Steps:

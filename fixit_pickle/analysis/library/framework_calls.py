@@ -16,6 +16,7 @@ from .calls import (
     each,
     keywords,
     loader,
+    mapping,
     pickles,
     plain_loader,
     runs,
@@ -198,6 +199,7 @@ _POOLS: Table = {
     ),
     "joblib.dump": pickles(0, "value"),
     "tqdm.contrib.concurrent.process_map": zipping("fn"),
+    "mmengine.track_parallel_progress": crossing(runs(mapping("func", "tasks"), starts=True)),
     **processes("multiprocess", Pickler.DILL),
     "pathos.pools.ProcessPool": crossing(Boundary(Kind.PROCESS, starts=True, pickler=Pickler.DILL)),
     **each("pathos.pools.ProcessPool().", "map imap uimap amap", zipping("f", Pickler.DILL)),
@@ -238,7 +240,9 @@ SPELLINGS = (
     Spelling(
         "num_workers",
         r"(?i)\w*(loader|trainer)",
-        loader(_DATA, *_FUNCTIONS)._replace(starts=True, only_if=(_HAS_WORKERS,)),
+        loader(_DATA, *_FUNCTIONS, Slot(None, "batchify_fn"))._replace(
+            starts=True, only_if=(_HAS_WORKERS,)
+        ),
     ),
     Spelling(
         "num_workers", r"\w+", Boundary(Kind.PROCESS, (Slot(0, None),), only_if=(_HAS_WORKERS,))

@@ -72,6 +72,10 @@ ALIASES = {
     "pathos.pools.ProcessingPool": "pathos.pools.ProcessPool",
     "pathos.pools.Pool": "multiprocess.Pool",
     "sklearn.externals.joblib": "joblib",
+    **dict.fromkeys(
+        ("mmcv.track_parallel_progress", "mmengine.utils.track_parallel_progress"),
+        "mmengine.track_parallel_progress",
+    ),
     "anndata.read": "anndata.read_h5ad",
     "scanpy.read_h5ad": "anndata.read_h5ad",
     "safetensors.torch.safe_open": "safetensors.safe_open",

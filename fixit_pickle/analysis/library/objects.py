@@ -49,6 +49,7 @@ DATASET_WORDS = (
     "InMemoryDataset CacheDataset webdataset IterDataPipe"
 ).split()
 TRANSFORM_WORDS = ("transforms", "albumentations", "imgaug", "kornia", "torchio", "DatasetMapper")
+TRANSFORM_ATTRIBUTES = ("transform", "transforms", "target_transform")
 TRANSFORM_REGISTRIES = ("TRANSFORMS", "PIPELINES")
 # A library that is not known is presumed to keep a function, but not as the argument of these...
 USED_UP_BY = frozenset(

@@ -104,8 +104,9 @@ class Crossings(ProcessPart):
                 bases = project.classes.library_bases(value.scope) if type(value) is Class else ()
                 if base := next((each for each in bases if each.endswith(KERAS_SEQUENCES)), None):
                     return base
-            elif isinstance(value, External) and project.library.call(value.name) is UNKNOWN_CALL:
-                if spelling.on_any_object or not is_unknown(value):
+            elif isinstance(value, External):
+                is_unlisted = project.library.call(value.name) is UNKNOWN_CALL
+                if spelling.on_any_object or (is_unlisted and not is_unknown(value)):
                     return value.name
         return None
 
@@ -154,7 +155,7 @@ class Crossings(ProcessPart):
         for crossing in self.active:
             sent = watched(partial(self.sent_by, crossing))
             traced += [shipment._replace(gap=sent.gap) for shipment in sent.so_far]
-        others = (project.inheritance, project.presumed, project.sightings)
+        others = (project.inheritance, project.presumed, project.namesakes, project.sightings)
         return [*traced, *(each for part in others for each in part.shipments())]
 
     @query([], is_table=True)
