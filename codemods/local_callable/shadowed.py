@@ -21,11 +21,8 @@ def shadowed_definitions(project: Project) -> Iterator[Finding]:
         value = pickled.value
         if isinstance(value, Function | Class) and value.scope not in seen:
             scope = value.scope
-            # A dataset that only counts as sent is dead code, unless a decorator registers it.
-            if pickled.shipment.node is scope.node and not scope.decorators:
-                continue
             seen.add(scope)
-            if later := _taking_its_name(scope):
+            if (later := _taking_its_name(scope)) and _is_kept_in_time(project, scope):
                 message = (
                     f"`{scope.name}` {DESTINATIONS[pickled.shipment.kind]}, but pickle looks it "
                     f"up by a name that {where(later)} gives to something else."
@@ -43,6 +40,12 @@ def _taking_its_name(definition: Scope) -> ast.AST | None:
         return None
     # `collate = wrap(collate)` decorates it by hand, and may well give it back.
     return next((b for b in last if isinstance(b, (*DEFINITIONS, ast.alias))), None)
+
+
+def _is_kept_in_time(project: Project, definition: Scope) -> bool:
+    """Functions mostly run once the file has been read, and see only the later one."""
+    reads = project.references.reads(definition.node)
+    return bool(definition.decorators) or any(not scope_of(read).function for read in reads)
 
 
 def _is_renamed(definition: Scope) -> bool:

@@ -21,6 +21,7 @@ OWN = "def fit(rows, use_multiprocessing=False, num_workers=0):\n    return rows
         ("model.fit_generator(rows, use_multiprocessing=True)", True),
         ("keras.Model().fit(x=rows, use_multiprocessing=flag)", True),
         ("model.fit([], validation_data=rows, use_multiprocessing=True)", True),
+        ("model.fit_generator(rows, pickle_safe=True)", True),
         ("Rows(rows, use_multiprocessing=True)", True),
         ("library.make(rows, num_workers=count)", True),
         ("model.fit(rows, workers=4)", False),
@@ -83,3 +84,17 @@ def main(task, rows, count):
 def test_a_member_of_an_object_that_was_lost_track_of_goes_by_its_name(code, lines):
     found = findings(LOST_OBJECT.format(code).lstrip(), "local-callable")
     assert [each.place.line for each in found] == lines
+
+
+def test_a_loader_whose_other_base_has_an_initializer_too():
+    script = """
+    from torch.utils.data import DataLoader
+
+    class Described:
+        def __init__(self): ...
+
+    class Loader(DataLoader[int], Described):
+        def __init__(self, rows, count):
+            super().__init__(rows, collate_fn=lambda batch: batch[0], num_workers=count)
+    """
+    assert len(findings(script, "local-callable")) == 1

@@ -26,6 +26,7 @@ from .memo import Part, query
 from .values import (
     Argument,
     Class,
+    External,
     Function,
     Instance,
     Invocation,
@@ -262,7 +263,9 @@ class Callers(Part):
                 found += self.constructions(cls)
             for call in _initializer_calls(cls):
                 callees = self.project.flow.names(call.func)
-                if f"{name}().__init__" in callees:
+                # A base of the repository's that comes later does not hide the library's.
+                is_first = self.project.classes.bases(cls)[:1] == [External(name)]
+                if f"{name}().__init__" in callees or (is_first and _is_on_super(call)):
                     found.append(invocation_of(call))
                 elif f"{name}.__init__" in callees:
                     found.append(Invocation(call, invocation_of(call).arguments[1:]))
@@ -310,13 +313,18 @@ def _initializer_calls(cls: Scope) -> list[ast.Call]:
     return [call for call in calls if last_name(call.func) == "__init__"]
 
 
+def _is_on_super(call: ast.Call) -> bool:
+    receiver = getattr(call.func, "value", None)
+    return isinstance(receiver, ast.Call) and dotted(receiver.func) == "super"
+
+
 def _delegating_method(site: CallSite) -> Scope | None:
     """If the call is `self.m()`, `super().m()` or `Base.m(self)`: the method that makes it."""
     call = site.node
     if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
         return None
     receiver = call.func.value
-    if isinstance(receiver, ast.Call) and dotted(receiver.func) == "super":
+    if _is_on_super(call):
         return scope_of(call).function
     if not site.is_bound and call.args:
         return method_of_self(call.args[0])

@@ -224,17 +224,21 @@ class Spelling(NamedTuple):
     on_any_object: bool = False
 
 
-_IN_PROCESSES = Condition(Slot(None, "use_multiprocessing"))
-_KERAS = Boundary(Kind.PROCESS, starts=True, only_if=(_IN_PROCESSES,))
+# Keras 1 and 2.0 have the second.
+_KERAS_FLAGS = keywords("use_multiprocessing pickle_safe")
+_KERAS = Boundary(Kind.PROCESS, starts=True, only_if=tuple(map(Condition, _KERAS_FLAGS)))
 _KERAS_DATA = (Slot(0, "x"), *keywords("generator validation_data"))
 KERAS_SEQUENCES = ("Sequence", "PyDataset")
 # The first that matches counts.
 SPELLINGS = (
-    Spelling(
-        "use_multiprocessing",
-        "(fit|evaluate|predict)(_generator)?",
-        _KERAS._replace(sends=_KERAS_DATA),
-        on_any_object=True,
+    *(
+        Spelling(
+            str(flag.keyword),
+            "(fit|evaluate|predict)(_generator)?",
+            _KERAS._replace(sends=_KERAS_DATA),
+            on_any_object=True,
+        )
+        for flag in _KERAS_FLAGS
     ),
     Spelling("use_multiprocessing", r"[A-Z]\w*", _KERAS._replace(sends_result=True)),
     Spelling(

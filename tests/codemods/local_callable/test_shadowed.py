@@ -43,6 +43,7 @@ def test_a_decorated_function_is_left_to_its_author():
     "code",
     [
         step(1, "") + step(2, ""),
+        step(1, "") + step(2, "") + "def run():\n    in_worker(Step())\n",
         step(1, "") + "Step = register(Step)\n",
         step(1, "") + "if KNOWN:\n    from other import Step\n",
     ],
