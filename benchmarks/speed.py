@@ -34,6 +34,11 @@ import ast, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
     ast.parse(path.read_bytes())
 """
+HOLD_ALL = """
+import ast, gc, pathlib, sys
+gc.disable()
+trees = [ast.parse(path.read_bytes()) for path in pathlib.Path(sys.argv[1]).rglob("*.py")]
+"""
 FAULTY = """from torch.utils.data import DataLoader
 
 
@@ -151,11 +156,23 @@ def large_trees(tools: Path, both: Path, work: Path, runs: int) -> Iterator[Row]
     )
 
 
-def tangled_tree(tools: Path, tree: Path) -> Iterator[Row]:
-    parse = run(tools / "python", "-c", PARSE_ALL, tree).seconds
-    for command, limit in (("check", 5), ("diff", 8)):
-        ours = run(tools / "fixit-pickle", command, tree).seconds
-        yield at_most(f"`{command}` on {tree.name} / `ast.parse`", ours, parse, limit)
+def tangled_tree(tools: Path, tree: Path, runs: int) -> Iterator[Row]:
+    parse, check, diff = side_by_side(
+        min(runs, 3),
+        lambda: run(tools / "python", "-c", HOLD_ALL, tree),
+        lambda: run(tools / "fixit-pickle", "check", tree),
+        lambda: run(tools / "fixit-pickle", "diff", tree),
+    )
+    for command, ours, limit in (("check", check, 5), ("diff", diff, 8)):
+        row = at_most(
+            f"`{command}` on {tree.name} / every tree", ours.seconds, parse.seconds, limit
+        )
+        memory = ours.megabytes / parse.megabytes
+        yield row._replace(
+            result=f"{row.result}, memory {memory:.1f}x",
+            target=f"{row.target}, memory 2x",
+            is_met=row.is_met and memory <= 2,
+        )
 
 
 def connected(tools: Path, work: Path, runs: int) -> Row:
@@ -244,7 +261,7 @@ def main() -> int:
         if not args.without_torchfix:
             torchfix = install(args.cache / "torchfix", "torchfix==0.7.0")
             rows.insert(1, against_torchfix(tools, torchfix, work / "one", args.runs))
-        rows += [row for tree in args.trees for row in tangled_tree(tools, tree)]
+        rows += [row for tree in args.trees for row in tangled_tree(tools, tree, args.runs)]
         rows += [
             connected(tools, work, args.runs),
             *start_up(tools, work, args.runs),

@@ -1,12 +1,20 @@
 """A function that is bound to one object by hand. Pickle would look its name up on that object."""
 
 import ast
+from collections.abc import Iterator
 from functools import partial
 
 from fixit_pickle.analysis.flow.values import Function, Made
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import brief, call_taking, is_none, last_name, member_of
+from fixit_pickle.analysis.syntax.nodes import (
+    brief,
+    call_of,
+    call_taking,
+    is_none,
+    last_name,
+    member_of,
+)
 from fixit_pickle.analysis.syntax.scopes import where
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
@@ -33,10 +41,22 @@ def binding_finding(project: Project, pickled: Pickled) -> Finding | None:
 
 
 def _fix(project: Project, call: ast.Call, function: ast.expr, receiver: ast.expr) -> Fix:
-    for use in project.uses.of_itself(call).in_repository():
+    uses = project.uses.of_itself(call).in_repository()
+    # After `setattr`, for one, code finds it by a computed name.
+    if any(map(call_taking, uses)) and (test := next(_tests_for_methods(project), None)):
+        raise Unsafe(f"{where(test)} may need it as a real method. Define it in a subclass.")
+    for use in uses:
         member, taker = member_of(use), call_taking(use)
         is_inspected = taker and last_name(taker.func) in ("ismethod", "isinstance")
         if is_inspected or (member and member.attr != "__call__"):
             raise Unsafe(f"{where(use)} needs a real method. Define it in a subclass.")
     edit = partial(bind_with_partial, call, function, receiver)
     return Fix("functools.partial now binds the object, and can be pickled.", edit)
+
+
+def _tests_for_methods(project: Project) -> Iterator[ast.expr]:
+    references = project.references
+    yield from (node for node in references.of_library("types.MethodType") if not call_of(node))
+    yield from references.of_library("inspect.ismethod")
+    for name in ("__self__", "__func__"):
+        yield from references.attribute_loads(name)

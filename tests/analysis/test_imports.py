@@ -1,5 +1,6 @@
 import pytest
 
+from fixit_pickle.analysis.flow.values import RepoModule
 from support.trees import project_of
 
 
@@ -50,3 +51,11 @@ def test_a_module_shadowed_by_what_it_builds_is_not_what_functions_pass_on():
     )
     read = min(project.modules["train.py"].index.names["net"], key=lambda name: name.lineno)
     assert [value.cls.scope.name for value in project.flow.values(read)] == ["Net"]
+
+
+@pytest.mark.parametrize(("package", "is_own"), [("kit", True), ("outer/kit", False)])
+def test_a_package_that_imports_its_own_name(package, is_own):
+    files = {f"{package}/__init__.py": "from kit import steps\n", f"{package}/steps.py": ""}
+    project = project_of(files | {"outer/__init__.py": ""})
+    values = project.flow.exported(project.modules[f"{package}/__init__.py"], "steps")
+    assert [isinstance(each, RepoModule) for each in values] == [is_own]

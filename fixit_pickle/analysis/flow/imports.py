@@ -135,7 +135,11 @@ class Imports(Part):
         ]
         # As in Python, a folder without __init__.py loses to a module later on the path.
         for candidate in found:
-            if candidate.module and (candidate.module is not importer or "." in name):
+            # A file that seems to import itself means a library, but a top package means itself.
+            is_top = self._is_package(candidate.stem) and not self._is_package(
+                posixpath.dirname(candidate.stem)
+            )
+            if candidate.module and (candidate.module is not importer or "." in name or is_top):
                 return candidate
         top, _, rest = relative.partition("/")
         if top == self.project.tree.root.name and self._is_package("") and rest in self._by_stem:

@@ -31,6 +31,9 @@ from .references import name_bound_by
 from .values import Class, External, Flow, Frame, Value, invocation_of, origin
 
 _MAX_STATES, _FEW_STATES = 3_000, 40
+_MAX_HOPS = 10 * _MAX_STATES
+# Where a value fans out, this many hops take as long as one question.
+_HOPS_PER_QUESTION = 12
 _MAX_NESTING = 3
 _MAX_CALLERS = 3
 _SEARCH_STEPS = 3_000
@@ -103,19 +106,22 @@ class Uses(Part):
         pending = [_State(start, (), callers)]
         seen = set(pending)
         uses: dict[Use, None] = {}
+        taken = 0
         for state in pending:
-            for step in self._next(state):
-                if isinstance(step, Use):
+            steps = self._next(state)
+            taken += len(steps)
+            self.memo.count += len(steps) // _HOPS_PER_QUESTION
+            for step in steps:
+                if type(step) is Use:
                     uses[step] = None
-                elif step in seen:
-                    continue
-                elif len(seen) > _FEW_STATES and self.memo.spares(start):
-                    return list(uses)
-                elif len(seen) > _MAX_STATES:
-                    lose(start, f"it goes to more than {_MAX_STATES} places")
-                else:
+                elif type(step) is _State and step not in seen:
                     seen.add(step)
                     pending.append(step)
+            if len(seen) > _FEW_STATES and self.memo.spares(start):
+                break
+            if len(seen) > _MAX_STATES or taken > _MAX_HOPS:
+                lose(start, f"it goes to more than {_MAX_STATES} places")
+                break
         return list(uses)
 
     @shared_step

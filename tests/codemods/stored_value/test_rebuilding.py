@@ -157,3 +157,27 @@ def test_a_dict_whose_keys_are_its_attributes():
 def test_leaves_alone_what_pickle_rebuilds(cls):
     assert_untouched(sending(cls, "It()"), RULE)
     assert output_of(sending(cls, "It()"), "spawn")
+
+
+@pytest.mark.parametrize(
+    "test", ["isinstance(found, types.MethodType)", "inspect.ismethod(found)", "found.__self__"]
+)
+def test_a_method_that_is_set_by_a_computed_name_may_be_inspected_anywhere(test):
+    script = f"""
+    import inspect, types
+    from torch.utils.data import DataLoader
+
+    def get(self, index):
+        return index
+
+    class Rows:
+        def __init__(self, column):
+            setattr(self, "get_" + column, types.MethodType(get, self))
+
+    def main(count, name):
+        rows = Rows("x")
+        found = getattr(rows, name)
+        print({test})
+        return DataLoader(rows, num_workers=count)
+    """
+    assert_declined(script, "stored-value", "as a real method")
