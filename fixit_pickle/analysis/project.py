@@ -23,17 +23,11 @@ from .processes.worker_only import WorkerOnly
 from .syntax.scopes import Module
 from .syntax.word_index import WordIndex
 
-# Up to here a repository gets more fuel than is in step with parsing it.
-_ORDINARY_LINES = 150_000
-
-
-def _lines_of(modules: Mapping[str, Module]) -> int:
-    return sum(module.source.text.count("\n") for module in modules.values())
-
 
 def _fuel_for(modules: Mapping[str, Module]) -> int:
-    lines = _lines_of(modules)
-    return max(2 * (_ORDINARY_LINES - lines), lines // 40)
+    """Ample for a repository of ordinary size, and in step with parsing for a large one."""
+    lines = sum(module.source.text.count("\n") for module in modules.values())
+    return max(300_000 - 2 * lines, lines // 40)
 
 
 class Project(BehaviourLayer):
@@ -75,17 +69,10 @@ class Project(BehaviourLayer):
         self.startup = Startup(self)
         self.worker_code = WorkerCode(self)
 
-    @property
-    def is_unsteady(self) -> bool:
-        """Whether a new run may see more: an edit moves the point at which ample fuel ends."""
-        is_ample = self.settings.effort > 1 or _lines_of(self.modules) < _ORDINARY_LINES
-        return self.memo.has_run_out and is_ample
-
     def afresh(self) -> Project:
         """As a new run would find this snapshot, without any of its answers."""
         self.memo.entries.clear()
-        searched = (module for module in self.modules.values() if not helper_in(module))
-        memo, words = Memo(_fuel_for(self.modules) * self.settings.effort), WordIndex(searched)
+        memo, words = Memo(_fuel_for(self.modules) * self.settings.effort), self._words
         project = Project(self.tree, self.settings, self.modules, memo, words, self.library)
         project.evidence = self.evidence
         return project

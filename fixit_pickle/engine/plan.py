@@ -26,7 +26,7 @@ from .rule import Rule
 
 # A fix can uncover another, as a lambda inside a lambda does, but not without end.
 _MAX_ROUNDS = 12
-_MAX_PASSES = 4
+_MAX_PASSES = 6
 _UNFINISHED = "Fixes kept uncovering others, and this run stopped. Run it again to go on."
 _ENDLESS = "the fixes in this file did not cure their findings, which is a fault in the rule"
 _RECURSION_LIMIT = 6000
@@ -88,12 +88,6 @@ def make_plan(
         }
         planner = _Planner(project, approve, outside)
         left = planner.run(rules)
-        # A second `apply` must find nothing to do.
-        for _ in range(_MAX_PASSES):
-            if planner.project is project or not planner.project.is_unsteady:
-                break
-            project = planner.project = planner.project.afresh()
-            left = planner.run(rules)
         left = [each for each in left if _within(each.place.path, only)]
         return Plan(root, tuple(planner.commits), _in_order(left), tuple(project.tree.skipped))
 
@@ -136,7 +130,11 @@ class _Planner:
     def run(self, rules: list[Rule]) -> list[Diagnostic]:
         """Go round until no rule has anything to do, so that a second run changes nothing."""
         settled: dict[str, tuple[Project, list[Diagnostic]]] = {}
+        fresh = self.project
         for _ in range(_MAX_PASSES):
+            # Where fuel ran out, a new run may see other things than the kept answers show.
+            if self.project is not fresh and self.project.memo.has_run_out:
+                fresh = self.project = self.project.afresh()
             for rule in rules:
                 if rule.name not in settled or settled[rule.name][0] is not self.project:
                     left = self._exhaust(rule)
