@@ -25,6 +25,7 @@ OWN = "def fit(rows, use_multiprocessing=False, num_workers=0):\n    return rows
         ("Rows(rows, use_multiprocessing=True)", True),
         ("library.make(rows, num_workers=count)", True),
         ("model.fit(rows, workers=4)", False),
+        ("num_workers = 2; model.fit(rows, **flag)", False),
         ("model.fit(rows, use_multiprocessing=False)", False),
         ("fit(rows, use_multiprocessing=True, num_workers=count)", False),
         ("library.make(rows, num_workers=0)", False),

@@ -40,8 +40,8 @@ class Memo:
 
     def __init__(self, fuel: int, outlives_edits: bool = True) -> None:
         self.outlives_edits = outlives_edits
-        # The steps that each task may take in a whole run, and those that it has left. After that
-        # it still answers, but only from what is near.
+        # The steps that each task may take, and those that it has left. After that it still
+        # answers, but only from what is near.
         self.fuel, self.fuel_left, self.fuel_end = fuel, dict[str, int](), fuel
         self.has_run_out, self.thrifty_steps = False, _THRIFTY_STEPS
         self.entries: dict[object, _Entry] = {}

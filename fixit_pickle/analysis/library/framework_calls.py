@@ -228,7 +228,7 @@ class Spelling(NamedTuple):
 _KERAS_FLAGS = keywords("use_multiprocessing pickle_safe")
 _KERAS = Boundary(Kind.PROCESS, starts=True, only_if=tuple(map(Condition, _KERAS_FLAGS)))
 _KERAS_DATA = (Slot(0, "x"), *keywords("generator validation_data"))
-KERAS_SEQUENCES = ("Sequence", "PyDataset")
+KERAS_SEQUENCE = r".*keras.*\.(Sequence|PyDataset)"
 # The first that matches counts.
 SPELLINGS = (
     *(

@@ -24,7 +24,7 @@ from ..flow.values import (
 )
 from ..library.boundaries import Boundary, Condition, Kind, Pickler, Slot
 from ..library.calls import UNKNOWN_CALL
-from ..library.framework_calls import KERAS_SEQUENCES, SPELLINGS, Spelling
+from ..library.framework_calls import KERAS_SEQUENCE, SPELLINGS, Spelling
 from ..syntax.nodes import last_name
 from .part import ProcessPart
 
@@ -87,9 +87,10 @@ class Crossings(ProcessPart):
         words = dict.fromkeys(each.keyword for each in SPELLINGS)
         for module in {m: None for word in words for m in self.project.mentioning(word)}:
             calls = (c for scope in module.index.scopes for c in scope.calls if c.keywords)
+            spellings = [each for each in SPELLINGS if module.mentions(each.keyword)]
             for call in self.memo.each(calls):
                 given, word = {each.arg for each in call.keywords}, last_name(call.func)
-                for each in SPELLINGS:
+                for each in spellings:
                     is_given = each.keyword in given or (None in given and each.boundary.starts)
                     if is_given and re.fullmatch(each.pattern, word):
                         if name := self._library_behind(call, each):
@@ -102,7 +103,7 @@ class Crossings(ProcessPart):
         for value in project.flow.quick_values(call.func).so_far:
             if spelling.boundary.sends_result:
                 bases = project.classes.library_bases(value.scope) if type(value) is Class else ()
-                if base := next((each for each in bases if each.endswith(KERAS_SEQUENCES)), None):
+                if base := next(filter(partial(re.fullmatch, KERAS_SEQUENCE), bases), None):
                     return base
             elif isinstance(value, External):
                 is_unlisted = project.library.call(value.name) is UNKNOWN_CALL

@@ -542,3 +542,38 @@ def test_objects_that_each_task_makes_again_do_not_pile_up():
     assert ForkingPickler.dumps(live) == task
     with pytest.raises(TypeError, match="cannot pickle"):
         ForkingPickler.dumps(Sealed())
+
+
+def test_processes_are_left_behind_although_a_namesake_in_the_worker_could_use_them():
+    script = """
+    import multiprocessing as mp
+
+    class Runner:
+        def work(self, number, log):
+            log.stop()
+            print(number, flush=True)
+
+        def start(self):
+            self.started = []
+            for number in range(2):
+                process = mp.Process(target=self.work, args=(number, make_log()))
+                process.start()
+                process.join()
+                self.started.append(process)
+
+        def stop(self):
+            print([each.exitcode for each in self.started])
+
+    class Log:
+        def stop(self):
+            pass
+
+    def make_log():
+        return globals()["gol"[::-1].title()]()
+
+    if __name__ == "__main__":
+        runner = Runner()
+        runner.start()
+        runner.stop()
+    """
+    assert_repaired({"train.py": script})

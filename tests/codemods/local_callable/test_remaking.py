@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from support.programs import assert_repaired
-from support.trees import assert_declined, rewrite
+from support.trees import as_files, assert_declined, rewrite
 from support.workers import with_worker
 
 RULE = "local-callable"
@@ -164,3 +164,10 @@ DECLINED = {
 @pytest.mark.parametrize(("body", "reason"), DECLINED.values(), ids=DECLINED)
 def test_declines(body, reason):
     assert_declined(program(body, BASES), RULE, reason)
+
+
+def test_a_namedtuple_that_is_named_by_keyword_is_found_by_pickle():
+    top = "Row = collections.namedtuple(typename='Row', field_names='a b')"
+    files = program("in_worker(repr, Row(1, 2))", top)
+    assert rewrite(files, RULE) == as_files(files)
+    assert_repaired(program("in_worker(repr, Row(1, 2))", top.replace("='Row'", "='R'")), RULE)
