@@ -64,7 +64,7 @@ def test_a_file_with_nothing_of_ours(tmp_path, text):
     [
         (TABLE + "selct = []", "unknown setting 'selct'; did you mean 'select'?"),
         (TABLE + "import_roots = []", "did you mean 'import-roots'?"),
-        (TABLE + "colour = 1", "choose from boundaries, exclude,"),
+        (TABLE + "colour = 1", "choose from boundaries, effort, exclude,"),
         (TABLE + 'fail-on = "warning"', '`fail-on` must be "advice" or "error"'),
         (TABLE + 'select = "main-guard"', "`select` must be a list of strings"),
         (TABLE + "select = []", "`select` is empty"),
@@ -85,6 +85,7 @@ def test_a_file_with_nothing_of_ours(tmp_path, text):
         ("[[tool.fixit-pickle]]", "as one table"),
         ("not TOML [", "is not valid TOML"),
         (b"[project]\n" + SIMPLE.encode("utf-16-le"), "part of it is UTF-16"),
+        *((f"[tool.fixit-pickle]\neffort = {n}", "from 1 to 100") for n in (0, 101, 1.5, "true")),
         pytest.param("#" * 1_000_001, "limit of 1 MB", id="long"),
         pytest.param("a." * 20_000 + "a = 1", "10,000 dots", id="dotted"),
         *(
