@@ -50,7 +50,7 @@ def _attribute_findings(project: Project) -> Iterator[Finding]:
 
 def _stream_findings(project: Project) -> Iterator[Finding]:
     found: dict[ast.expr, Pickled] = {}
-    for pickled in project.pickling.to_workers:
+    for pickled in project.pickling.to_workers():
         if pickled.place and getattr(pickled.value, "name", "") in STANDARD_STREAMS:
             if isinstance(given := assigned_expression(pickled.place) or pickled.place, ast.expr):
                 found.setdefault(given, pickled)

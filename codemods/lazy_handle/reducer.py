@@ -32,7 +32,7 @@ def has_reducer(project: Project, library_type: str, at: ast.AST) -> bool:
 
 def library_findings(project: Project) -> Iterator[Finding]:
     found: dict[ast.AST, tuple[Pickled, str]] = {}
-    for pickled in project.pickling.to_workers:
+    for pickled in project.pickling.to_workers():
         node, name = origin(pickled.value), _library_class(project, pickled)
         if node and name and not has_reducer(project, "lmdb.open", node):
             found.setdefault(node, (pickled, name))

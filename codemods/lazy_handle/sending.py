@@ -88,7 +88,7 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
 def _require_whole_copy(site: Site) -> None:
     """A scripted module is saved and loaded, apart from whatever else is sent."""
     project = site.project
-    sent = (each.value for each in project.pickling.to_workers)
+    sent = (each.value for each in project.pickling.to_workers())
     has_optimizer = any(isinstance(v, Made) and v.name.startswith("torch.optim.") for v in sent)
     for use in site.uses.certain:
         if project.worker_only.only_in_workers(use.node):

@@ -17,7 +17,7 @@ from .find import DESTINATIONS
 
 def shadowed_definitions(project: Project) -> Iterator[Finding]:
     seen: set[Scope] = set()
-    for pickled in project.pickling.to_workers:
+    for pickled in project.pickling.to_workers():
         value = pickled.value
         if isinstance(value, Function | Class) and value.scope not in seen:
             scope = value.scope

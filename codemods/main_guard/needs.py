@@ -47,7 +47,7 @@ def worker_needs(script: Script) -> Iterator[Need]:
     for need in _read_by(code, module, "Workers read", True):
         yield need._replace(reads=surely_read.get((need.home, need.name), ()))
     yield from _taken_from_main(script, code)
-    for sent in project.pickling.to_workers:
+    for sent in project.pickling.to_workers():
         if isinstance(sent.value, Function | Class) and sent.value.scope.outer is module.scope:
             if sent.value.scope.name in module.scope.bindings:
                 yield Need(module, sent.value.scope.name, {None}, "Workers read", True)

@@ -19,7 +19,7 @@ _IS_LITERAL = re.compile(r"""self\.\w+ is (?:not )?['"]""")
 
 def memory_maps(project: Project) -> Iterator[Finding]:
     seen: set[ast.AST] = set()
-    for pickled in project.pickling.to_workers:
+    for pickled in project.pickling.to_workers():
         value = pickled.value
         if isinstance(value, Made) and value.node not in seen and _is_memory_map(project, value):
             seen.add(value.node)

@@ -22,7 +22,7 @@ _DESCRIPTION = "Workers now draw from their own global generator, as forked ones
 def copied_generators(project: Project) -> Iterator[Finding]:
     """One for each file, which one call repairs."""
     found: dict[Module, tuple[ast.AST, str, Pickled]] = {}
-    for pickled in project.pickling.to_workers:
+    for pickled in project.pickling.to_workers():
         name = pickled.value.name if isinstance(pickled.value, External) else ""
         if name.rpartition(".")[0] in ("random", "numpy.random") and pickled.place:
             is_captured = any(each.held is Held.CAPTURE for each in pickled.lineage())

@@ -152,7 +152,7 @@ class StaleSearch:
     @cached_property
     def _sent_definitions(self) -> set[ast.AST]:
         """`local-callable` moves these."""
-        sent = (each.value for each in self.project.pickling.to_workers)
+        sent = (each.value for each in self.project.pickling.to_workers())
         return {value.scope.node for value in sent if isinstance(value, Function | Class)}
 
     @cached_property

@@ -26,7 +26,7 @@ _WRITTEN = (
 
 def unimportable_code(project: Project) -> Iterator[Finding]:
     sent: dict[Scope, Pickled] = {}
-    for pickled in project.pickling.to_workers:
+    for pickled in project.pickling.to_workers():
         if isinstance(pickled.value, Function | Class) and not pickled.value.scope.owner_class:
             sent.setdefault(pickled.value.scope, pickled)
     in_cells: dict[Module, list[Finding]] = {}
@@ -57,7 +57,7 @@ def unimportable_code(project: Project) -> Iterator[Finding]:
 def _made_classes_in_cells(project: Project) -> dict[ast.Name, Pickled]:
     """The `Row` of a cell's `Row = namedtuple("Row", ...)`."""
     found: dict[ast.Name, Pickled] = {}
-    for pickled in project.pickling.to_workers:
+    for pickled in project.pickling.to_workers():
         value = pickled.value
         if isinstance(value, Made) and value.name in CLASS_FACTORIES:
             match parent(value.node):

@@ -102,8 +102,11 @@ class Pickling(ProcessPart):
         """Where a trail was lost, with the boundary that it came from, if it had one."""
         return self._walk[1]
 
-    @cached_property
     def to_workers(self) -> list[Pickled]:
+        return self._to_workers
+
+    @cached_property
+    def _to_workers(self) -> list[Pickled]:
         return [each for each in self.all if each.shipment.kind in TO_WORKERS]
 
     def of(self, made: ast.AST) -> list[Pickled]:
