@@ -26,7 +26,7 @@ from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
 from .find import DESTINATIONS
 
-_NAME_KEYWORDS = ("typename", "cls_name", "name", "value")
+_NAME_KEYWORDS = ("typename", "cls_name")
 _BY_HAND = "Assign the class at module level, to a variable with the class's own name."
 
 

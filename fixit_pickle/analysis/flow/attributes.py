@@ -137,13 +137,13 @@ class Attributes(Part):
         return list({store.node: store for store in stores}.values())
 
     def _self_stores(self, instance: Instance, name: str | None) -> list[Store]:
-        calls, by_method = self.project.calls, {}
-        stores = []
-        for each, node, method in self._class_stores(instance.cls.scope, name):
-            if method not in by_method:
-                by_method[method] = calls.method_frame(method, instance)
-            stores.append(Store(each, node, calls.nested_frame(scope_of(node), by_method[method])))
-        return stores
+        calls = self.project.calls
+        return [
+            Store(
+                each, node, calls.nested_frame(scope_of(node), calls.method_frame(method, instance))
+            )
+            for each, node, method in self._class_stores(instance.cls.scope, name)
+        ]
 
     @shared_step
     def _class_stores(

@@ -63,7 +63,7 @@ class Shipment(NamedTuple):
 
 
 _STEPS_FOR_WHAT_IS_SENT = 500
-_NOTES = {
+NOTES = {
     Kind.LOADER: "sent to workers here",
     Kind.PROCESS: "sent to another process here",
     Kind.PICKLE: "pickled here",
@@ -175,7 +175,7 @@ class Crossings(ProcessPart):
             stores = attributes.all_stores(Made(crossing.name, crossing.invocation))
             keywords = [slot.keyword for slot in boundary.sends]
             flows += (attributes.stored(store) for store in stores if store.name in keywords)
-        each = Shipment(kind, crossing.node, _NOTES[kind], {}, pickler=self._pickler(crossing))
+        each = Shipment(kind, crossing.node, NOTES[kind], {}, pickler=self._pickler(crossing))
         self.memo.rest_only_on(lambda: files_shown(crossing, *(tuple(f.items()) for f in flows)))
         return [
             each._replace(flow=flow, is_dataset=kind is Kind.LOADER and index == 0)

@@ -13,7 +13,7 @@ from ..library.objects import TRANSFORM_ATTRIBUTES
 from ..syntax.nodes import assigned_expression, dotted
 from ..syntax.reaching import bindings_of
 from ..syntax.scopes import module_of
-from .crossings import Crossing, Shipment
+from .crossings import NOTES, Crossing, Shipment
 from .part import ProcessPart
 
 
@@ -35,8 +35,7 @@ class Namesakes(ProcessPart):
                     flow = self._stored_as(name) if member is node else self._returned_by(name)
                     code = {v: s for v, s in flow.items() if type(v) is Function or is_partial(v)}
                     flow = via(code, member, f"may be the `.{name}` that is meant here")
-                    note = "sent to workers here"
-                    yield Shipment(Kind.LOADER, loader.node, note, flow, is_assumed=True)
+                    yield _presumed_sent(flow, loader)
 
     def _is_lost(self, holder: ast.expr) -> bool:
         return any(map(is_unknown, self.project.flow.quick_values(holder).so_far))
@@ -58,8 +57,7 @@ class Namesakes(ProcessPart):
             for store in self.memo.each(project.references.attribute_stores(name, True)):
                 if self._is_lost(store.value) and (loader := self._loader_of(store.value)):
                     flow = via(project.flow.bound(store), store, f"stored as `.{name}`")
-                    note = "sent to workers here"
-                    yield Shipment(Kind.LOADER, loader.node, note, flow, is_assumed=True)
+                    yield _presumed_sent(flow, loader)
 
     def _loader_of(self, dataset: ast.expr) -> Crossing | None:
         """One in the same file that is given that variable, or what it is a part of."""
@@ -70,6 +68,10 @@ class Namesakes(ProcessPart):
                 if (name := dotted(given.node)) and path.startswith(f"{name}."):
                     return loader
         return None
+
+
+def _presumed_sent(flow: Flow, loader: Crossing) -> Shipment:
+    return Shipment(Kind.LOADER, loader.node, NOTES[Kind.LOADER], flow, is_assumed=True)
 
 
 def _spelt_as(node: ast.expr) -> Iterator[ast.expr]:
