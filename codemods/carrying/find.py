@@ -109,7 +109,7 @@ def _seeds(
         if home is script.module:
             found = ((s.call, s.generator, script.statement_at(s.entry)) for s in seeds)
             yield from (each for each in found if each[2] in before)
-        elif imports.importers(home) and imports.is_loaded_by(home, script.module):
+        elif imports.is_imported(home) and imports.is_loaded_by(home, script.module):
             yield from ((s.call, s.generator, None) for s in seeds if not s.is_guarded)
 
 

@@ -7,6 +7,7 @@ from fixit_pickle.analysis.flow.strings import patterns_of
 from fixit_pickle.analysis.flow.values import Built, Made
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import last_name, method_call_on, parent
+from fixit_pickle.analysis.syntax.scopes import module_of
 
 from .literals import may_be_text
 from .uses import OTHER, HandleUses, uses_of
@@ -64,7 +65,8 @@ def collected_members(project: Project, node: ast.AST | None) -> ast.expr | None
                 return None
         case _:
             return None
-    for value in project.flow.values(view):
+    is_spelt = last_name(getattr(view, "func", view)) in ("values", "items")
+    for value in project.flow.values(view) if is_spelt or module_of(view).mentions("h5py") else ():
         if isinstance(value, Made) and value.name.startswith("h5py.File()."):
             group = getattr(getattr(value.node, "func", None), "value", None)
             if isinstance(group, ast.expr) and (method := method_call_on(group)):

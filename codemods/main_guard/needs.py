@@ -103,7 +103,7 @@ def importer_needs(script: Script) -> Iterator[Need]:
     project, module = script.project, script.module
     project.unread.check_import(module, script.statements[0])
     taken = {m.attr: m for each in imports_at_run_time(project, module) for m in each.members}
-    for name in module.scope.bindings if taken or project.imports.importers(module) else ():
+    for name in module.scope.bindings if taken or project.imports.is_imported(module) else ():
         reader = taken.get(name) or next(_importers_of(project, module, name), None)
         if reader:
             who = f"{module_of(reader).path} imports"

@@ -64,5 +64,5 @@ def _may_take_guard(script: Script, function: Scope) -> bool:
         function.module is script.module
         and not isinstance(function.node, ast.Lambda)
         and function not in project.worker_code.reachable.in_read_code().functions
-        and not project.imports.importers(script.module)
+        and not project.imports.is_imported(script.module)
     )

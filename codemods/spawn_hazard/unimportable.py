@@ -95,7 +95,7 @@ def _moved_out(project: Project, notebook: Module, findings: list[Finding]) -> I
 
 
 def _loaded_by_path(project: Project, module: Module) -> ast.expr | None:
-    if project.imports.importers(module) or module.path.endswith("__init__.py"):
+    if project.imports.is_imported(module) or module.path.endswith("__init__.py"):
         return None
     for name, slot in PATH_LOADERS.items():
         for invocation in project.callers.of_library(name):

@@ -118,7 +118,7 @@ def _modules_of_program(project: Project, savers: set[Module]) -> list[Module]:
     folders = tuple(posixpath.join(posixpath.dirname(each.path), "") for each in found)
     for module in project.modules.values():
         if module.path.startswith(folders) and module.mentions("forward"):
-            if not module.mentions("__main__") and not imports.importers(module):
+            if not module.mentions("__main__") and not imports.is_imported(module):
                 found += [module] * (module not in found and not module.source.is_notebook)
     for module in found:
         imported = (m for alias in module.index.aliases for m in imports.imported_by(alias))

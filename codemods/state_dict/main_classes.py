@@ -34,7 +34,7 @@ def classes_of_main(project: Project, pairing: Pairing) -> Iterator[Finding]:
     seen = set()
     for save, flow, load in (*_checkpoints(pairing), *_pickles(project)):
         reader = module_of(load)
-        if reader is module_of(save) or project.imports.importers(reader):
+        if reader is module_of(save) or project.imports.is_imported(reader):
             continue
         held = project.pickling.held_by([Shipment(Kind.PICKLE, save, "", flow)])
         for cls in (each.value.cls.scope for each in held if isinstance(each.value, Instance)):
@@ -43,7 +43,7 @@ def classes_of_main(project: Project, pairing: Pairing) -> Iterator[Finding]:
                 continue
             if project.flow.exported(reader, cls.name):
                 continue
-            is_run = home is module_of(save) or not project.imports.importers(home)
+            is_run = home is module_of(save) or not project.imports.is_imported(home)
             if is_run and "__main__" in import_names(project, home):
                 seen.add((cls, reader))
                 yield decided(

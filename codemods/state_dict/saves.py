@@ -282,6 +282,8 @@ def _is_tested_for_state(node: ast.expr) -> bool:
     inner: ast.AST = node
     for owner in ancestors(node):
         match getattr(owner, "test", None):
+            case None:
+                pass
             case ast.Call(ast.Name("hasattr" | "isinstance"), [subject, kind]):
                 otherwise = getattr(owner, "orelse", [])
                 is_else = inner is otherwise or (isinstance(otherwise, list) and inner in otherwise)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 from fixit_pickle.analysis.behaviour.reachable import Reachable
-from fixit_pickle.analysis.flow.gaps import Gap, inherit
+from fixit_pickle.analysis.flow.gaps import Gap, inherit, watched
 from fixit_pickle.analysis.flow.values import (
     UNKNOWN,
     Flow,
@@ -59,7 +59,11 @@ class LimitFinder:
         A 0 is often deliberate, so there every doubt counts.
         """
         project = self.project
-        sent = self._sent_by(loader)
+        traced = watched(lambda: self._sent_by(loader))
+        sent = traced.everywhere()
+        if traced.gap and project.memo.is_thrifty:
+            # The gap holds the edit back, and more work could only add a second reason.
+            return Limit.NONE
         held = [each.value.cls.scope for each in sent if isinstance(each.value, Instance)]
         datasets = _datasets(project, sent)
         self._require_known(loader, datasets, is_zero)

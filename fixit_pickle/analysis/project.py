@@ -70,10 +70,11 @@ class Project(BehaviourLayer):
         self.worker_code = WorkerCode(self)
 
     def afresh(self) -> Project:
-        """As a new run would find this snapshot, without any of its answers."""
+        """As a new run would find this snapshot. That seldom leads to another edit."""
         self.memo.entries.clear()
-        memo, words = Memo(_fuel_for(self.modules) * self.settings.effort), self._words
-        project = Project(self.tree, self.settings, self.modules, memo, words, self.library)
+        self.calls.frames.clear()
+        memo = Memo(_fuel_for(self.modules) * self.settings.effort, outlives_edits=False)
+        project = Project(self.tree, self.settings, self.modules, memo, self._words, self.library)
         project.evidence = self.evidence
         return project
 
@@ -86,4 +87,5 @@ class Project(BehaviourLayer):
         modules = {**self.modules, **changed}
         project = Project(self.tree, self.settings, modules, memo, self._words, self.library)
         project.calls.frames, project.evidence = self.calls.frames, self.evidence
+        project.pickling.follow(self.pickling)
         return project

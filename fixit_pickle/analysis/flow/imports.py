@@ -8,7 +8,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from ..library.checkpoints import STATE_MODULE
 from ..library.handles import OBJECTS_MODULE
@@ -30,7 +30,12 @@ _HELPERS = {
 
 def stem_of(module: Module) -> str:
     """The path by which a module is imported: no suffix, and a package's folder."""
-    stem = posixpath.splitext(module.path)[0]
+    return _stem(module.path)
+
+
+@cache
+def _stem(path: str) -> str:
+    stem = posixpath.splitext(path)[0]
     return posixpath.dirname(stem) if posixpath.basename(stem) == "__init__" else stem
 
 
@@ -43,6 +48,11 @@ def _lineage(folder: str) -> Iterator[str]:
 
 def _shared_depth(first: str, second: str) -> int:
     return len(posixpath.commonprefix([first.split("/"), second.split("/")]))
+
+
+def _aliases_naming(importer: Module, word: str) -> list[ast.alias]:
+    named = importer.aliases_by_word
+    return sorted({*named.get(word, ()), *named.get("", ())}, key=start)
 
 
 def helper_in(module: Module) -> str | None:
@@ -228,8 +238,21 @@ class Imports(Part):
         found = (*self._imports(module, IMPORTED_NAME), *self._imports(module, IMPORTED_FROM))
         return list(dict.fromkeys(found))
 
-    @query([], is_table=True)
+    @query(True, is_table=True)
+    def is_imported(self, module: Module) -> bool:
+        """Whether it has `importers`. That opens one of their files, and not all."""
+        word = self._word_for(module)
+        return any(
+            module in self.imported_by(alias)
+            for pattern in (IMPORTED_FROM, IMPORTED_NAME)
+            for importer in self.memo.each(self.project.spelling(word, pattern))
+            if importer is not module
+            for alias in _aliases_naming(importer, word)
+        )
+
     def star_importers(self, module: Module) -> list[ast.alias]:
+        if not self.project.spelling(self._word_for(module), STAR_IMPORTED):
+            return []
         return [alias for alias in self._imports(module, STAR_IMPORTED) if alias.name == "*"]
 
     @query([], is_table=True)
@@ -243,15 +266,16 @@ class Imports(Part):
         ]
 
     def _imports(self, module: Module, pattern: re.Pattern[str]) -> list[ast.alias]:
-        word = posixpath.basename(stem_of(module)) or self.project.tree.root.name
-        return self._imports_naming(word, pattern).get(module, [])
+        return self._imports_naming(self._word_for(module), pattern).get(module, [])
+
+    def _word_for(self, module: Module) -> str:
+        return stem_of(module).rpartition("/")[2] or self.project.tree.root.name
 
     @query({}, is_table=True)
     def _imports_naming(self, word: str, pattern: re.Pattern[str]) -> dict[Module, list[ast.alias]]:
         found = defaultdict(list)
         for importer in self.memo.each(self.project.spelling(word, pattern)):
-            named = importer.aliases_by_word
-            for alias in sorted({*named.get(word, ()), *named.get("", ())}, key=start):
+            for alias in _aliases_naming(importer, word):
                 for module in self.imported_by(alias):
                     if module is not importer:
                         found[module].append(alias)

@@ -121,7 +121,7 @@ class Memo:
 
     def after_edit(self, is_changed: Callable[[Any], bool]) -> Memo:
         """The answers that still hold move to the new memo, and this one starts again."""
-        memo = Memo(self.fuel, self.outlives_edits)
+        memo = Memo(self.fuel)
         entries, self.entries = self.entries, {}
         if self.outlives_edits:
             stale = sum(bit for source, bit in self.bits.items() if is_changed(source))
@@ -256,7 +256,10 @@ def query(
                 memo.provisional.append((key, entry))
                 memo.leans_on = min(outer, memo.leans_on)
             else:
-                memo.keep(entry)
+                if gap or entry[1]:
+                    memo.keep(entry)
+                else:
+                    entry[3] = _SETTLED
                 memo.leans_on = outer
                 if len(memo.provisional) > first:
                     memo.settle(first)

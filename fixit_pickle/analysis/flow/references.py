@@ -19,7 +19,7 @@ from ..syntax.nodes import (
     parent,
     root_name,
 )
-from ..syntax.reaching import bindings_of, reaching
+from ..syntax.reaching import bindings_of, reaching, reads_by_binding
 from ..syntax.scopes import Module, Scope, method_of_self, module_of, owner_of, scope_of
 from ..syntax.spellings import (
     COMPUTED_WRITES,
@@ -75,19 +75,12 @@ class References(Part):
         """The expressions that may read what a binding binds, in any file."""
         name, module = name_bound_by(binding), module_of(binding)
         owner = scope_of(binding).owner_of(name)
-        found: list[ast.expr] = [*self._local_reads(module, name).get(binding, ())]
+        found: list[ast.expr] = [*reads_by_binding(module, name).get(binding, ())]
         if owner and owner.is_class:
             found += self.member_reads(owner, name)
         elif owner is module.scope and binding in exported_bindings(module, name):
-            found += self.imported_reads(module, name)
-        return found
-
-    @query({}, is_table=True)
-    def _local_reads(self, module: Module, name: str) -> dict[ast.AST, list[ast.Name]]:
-        found = defaultdict(list)
-        for node in module.index.names.get(name, ()):
-            for binding in bindings_of(node):
-                found[binding].append(node)
+            if self.project.mentioning(name)[1:] or name in module.index.attributes:
+                found += self.imported_reads(module, name)
         return found
 
     @query([])
@@ -108,17 +101,25 @@ class References(Part):
 
     def imported_as(self, module: Module, name: str) -> list[ast.AST]:
         """Each `module.name`, `from module import name` and `from module import *`."""
+        passed_on = self._reads_once_passed_on(module) if self._is_read_from_object(name) else {}
         return [
             *self._imports_of(name).get(module, ()),
-            *self._reads_once_passed_on(module).get(name, ()),
+            *passed_on.get(name, ()),
             *self.project.imports.star_importers(module),
         ]
+
+    @query(True, is_table=True)
+    def _is_read_from_object(self, name: str) -> bool:
+        """Whether there is an `x.name` in which `x` is no import."""
+        modules = self.project.spelling(name, READ_FROM_OUTSIDE)
+        loads = (node for module in modules for node in module.index.attributes.get(name, ()))
+        return not all(_is_on_import(node) or method_of_self(node.value) for node in loads)
 
     @query(True, is_table=True)
     def is_passed_on(self, package: RepoModule) -> bool:
         """Whether code may hold the module itself under another name. It goes by spelling."""
         module, word = package.module, package.stem.rpartition("/")[2]
-        if not module or module.source.is_notebook or not self.project.imports.importers(module):
+        if not module or module.source.is_notebook or not self.project.imports.is_imported(module):
             return bool(module)
         for alias in self.project.imports.binders(module):
             for node in module_of(alias).index.names.get(bound_name(alias), ()):
@@ -161,7 +162,7 @@ class References(Part):
                     if source.module:
                         found[source.module].append(alias)
         for node in self.memo.each(self._outside_loads(name)):
-            if dotted(node.value) and may_name_module(node.value):
+            if _is_on_import(node):
                 for value in self.project.flow.values(node.value):
                     for holder in imports.meanings(value):
                         if holder.module:
@@ -340,8 +341,11 @@ class References(Part):
     def of_library(self, name: str) -> list[ast.expr]:
         """The expressions that spell a library name, such as `lmdb.open`, under any alias."""
         found: list[ast.expr] = []
+        # Few programs keep a module in a variable, and many objects have a `.copy` or a `.save`.
+        only_imported = self.memo.is_thrifty and not self.project.library.is_of_result(name)
         for word in sorted(self.project.library.spellings(name)):
-            found += self.attribute_loads(word)
+            loads = self.attribute_loads(word)
+            found += (node for node in loads if not only_imported or may_name_module(node.value))
             for module in self.project.mentioning(word):
                 found += module.index.names.get(word, ())
                 for alias in self._aliases_named(module, word):
@@ -399,6 +403,10 @@ def _is_looked_into(module: ast.expr) -> bool:
 
 def _is_load(node: ast.Attribute) -> bool:
     return isinstance(node.ctx, ast.Load) or isinstance(parent(node), ast.AugAssign)
+
+
+def _is_on_import(node: ast.Attribute) -> bool:
+    return bool(dotted(node.value)) and may_name_module(node.value)
 
 
 def may_name_module(node: ast.expr) -> bool:

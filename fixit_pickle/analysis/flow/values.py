@@ -34,6 +34,13 @@ class Argument(NamedTuple):
         return self.keyword is not None or self.passing is Passing.DOUBLE_STAR
 
 
+class _Spelt(tuple[Argument, ...]):
+    """A call's arguments as written. They are made once, and hashed with nearly every value."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+
 class Invocation(NamedTuple):
     """A call with its arguments, which a library may have rearranged, as Process does."""
 
@@ -293,7 +300,7 @@ def arguments_of(call: ast.Call) -> tuple[Argument, ...]:
         Argument(k.value, k.arg, Passing.PLAIN if k.arg else Passing.DOUBLE_STAR)
         for k in call.keywords
     ]
-    return (*positional, *named)
+    return _Spelt((*positional, *named))
 
 
 def invocation_of(call: ast.Call, frame: Frame | None = None) -> Invocation:

@@ -62,6 +62,11 @@ class Library:
         """What the methods of a call's result are named after."""
         return f"{self.call(name).returns or name}()"
 
+    @staticmethod
+    def is_of_result(name: str) -> bool:
+        """Whether it may be a member of what a call returns, as `get_context().Pool` is."""
+        return "(" in name or f"{name.rpartition('.')[0]}.get_context()" in ALIASES
+
     def spellings(self, name: str) -> set[str]:
         """The last words by which code may refer to a canonical name."""
         names = [name, *(alias for alias, target in ALIASES.items() if target == name)]

@@ -56,7 +56,7 @@ from ..syntax.scopes import Scope, method_of_self, scope_of
 from .getstate import pickled_state
 from .part import ProcessPart
 
-_SCALAR_TYPES = frozenset({"int", "float", "bool", "str"})
+_SCALAR_TYPES = frozenset("int float bool str Path Optional Union Tuple tuple Literal".split())
 
 
 class Held(Enum):
@@ -329,14 +329,15 @@ def recipe_of(cls: Scope) -> ast.Call | None:
 
 
 def _is_declared_scalar(node: ast.expr | None) -> bool:
-    """A parameter whose annotation or default says that it is a number or a text."""
+    """A parameter whose annotation or default says that it holds only numbers and texts."""
     bindings = bindings_of(node) if isinstance(node, ast.Name) else []
     if len(bindings) != 1 or not isinstance(parameter := bindings[0], ast.arg):
         return False
     default = defaults(scope_of(parameter).definition).get(parameter)
-    return last_name(parameter.annotation or parameter) in _SCALAR_TYPES or (
-        isinstance(default, ast.Constant) and isinstance(default.value, int | float)
-    )
+    if isinstance(default, ast.Constant) and isinstance(default.value, int | float):
+        return True
+    words = set(map(last_name, ast.walk(parameter.annotation or parameter))) - {""}
+    return words <= _SCALAR_TYPES and not words.isdisjoint(("int", "float", "bool", "str"))
 
 
 def _resets(store: ast.Attribute) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
 from ..flow.gaps import Answer, Gap, watched
+from ..flow.memo import SPARED
 from ..flow.values import (
     External,
     Instance,
@@ -20,9 +21,9 @@ from ..flow.values import (
     without_context,
 )
 from ..library.boundaries import TO_WORKERS, Kind, Pickler
-from ..syntax.nodes import (
-    last_name,
-)
+from ..syntax.nodes import DEFINITIONS, assigned_expression, last_name
+from ..syntax.reaching import bindings_of
+from ..syntax.scopes import Module, Scope, module_of
 from .crossings import Shipment
 from .holdings import Held as Held
 from .holdings import Holding, is_replaced
@@ -75,15 +76,68 @@ class Pickled(NamedTuple):
         return [*steps, Step(self.shipment.node, self.shipment.note, kind=kind)]
 
 
+# Much quicker than the class's own constructor, which is written in Python.
+_pickled = partial(tuple.__new__, Pickled)
+
+
 class _Opened:
     """What has been looked into for one kind of boundary."""
 
     def __init__(self) -> None:
         self.values: set[Value] = set()
         self.makers: dict[object, int] = defaultdict(int)
+        self.classes: set[Scope] = set()
+
+    def has_alike(self, value: Value) -> bool:
+        """Whether an object of its class came before, and this one is visibly given no code."""
+        if type(value) is not Instance:
+            return False
+        is_first = value.cls.scope not in self.classes
+        self.classes.add(value.cls.scope)
+        given = value.invocation.arguments if value.invocation else ()
+        return not is_first and not any(_may_spell_code(each.node) for each in given)
+
+
+def _may_spell_code(node: ast.expr | None) -> bool:
+    if isinstance(node, ast.Name):
+        return any(
+            isinstance(each, DEFINITIONS) or isinstance(assigned_expression(each), ast.Lambda)
+            for each in bindings_of(node)
+        )
+    if isinstance(node, ast.Call):
+        return any(map(_may_spell_code, [*node.args, *(each.value for each in node.keywords)]))
+    if isinstance(node, ast.List | ast.Tuple):
+        return any(map(_may_spell_code, node.elts))
+    return isinstance(node, ast.Lambda | ast.GeneratorExp)
+
+
+class _Reached(NamedTuple):
+    """What the walk came to in an earlier snapshot."""
+
+    makers: set[ast.AST | None]
+    modules: Mapping[str, Module]
+
+    def lacks(self, value: Value) -> bool:
+        maker = _maker(value)
+        if not maker or maker in self.makers:
+            return False
+        return self.modules.get(module_of(maker).path) is module_of(maker)
+
+
+def _maker(value: Value) -> ast.AST | None:
+    return origin(value) or (value.cls.scope.node if type(value) is Instance else None)
 
 
 class Pickling(ProcessPart):
+    _earlier: _Reached | None = None
+
+    def follow(self, earlier: Pickling) -> None:
+        """Without fuel, go no further than before an edit: only kept answers would lead there."""
+        self._earlier = earlier._earlier
+        if "_walk" in vars(earlier) and self.memo.has_run_out:
+            makers = {_maker(each.value) for each in earlier._walk[0]}
+            self._earlier = _Reached(makers, earlier.project.modules)
+
     @property
     def all(self) -> list[Pickled]:
         """Breadth first, so each comes with its shortest chain, once for each kind of boundary.
@@ -133,11 +187,14 @@ class Pickling(ProcessPart):
             shipments = watched(self.project.crossings.shipments)
         gaps: list[tuple[Shipment, Gap]] = []
         with self.memo.task("what that holds"):
-            found = list(self.held_by(shipments.so_far, gaps))
+            found = list(self.held_by(shipments.so_far, gaps, self._earlier))
         return found, [*gaps, *([(None, shipments.gap)] if shipments.gap else [])]
 
     def held_by(
-        self, shipments: list[Shipment], gaps: list[tuple[Shipment, Gap]] | None = None
+        self,
+        shipments: list[Shipment],
+        gaps: list[tuple[Shipment, Gap]] | None = None,
+        earlier: _Reached | None = None,
     ) -> Iterator[Pickled]:
         """Walks only as far as it is read, and adds to `gaps` where a trail is lost."""
         gaps = [] if gaps is None else gaps
@@ -153,16 +210,21 @@ class Pickling(ProcessPart):
                 if not is_replaced(value)
             ]
             for pickled, seen, depth in pending:
+                shipment, value = pickled.shipment, pickled.value
+                if earlier and self.memo.is_thrifty and earlier.lacks(value):
+                    gaps.append((shipment, SPARED._replace(node=pickled.place)))
+                    continue
                 yield pickled
-                shipment, _, value, *_ = pickled
                 if type(value) is not External and value not in seen.values:
                     depth += type(value) is Instance
                     held = watched(partial(self._held_in, pickled, seen, depth))
-                    pending += [(Pickled(shipment, pickled, *h), seen, depth) for h in held.so_far]
+                    fields = [(shipment, pickled, *each) for each in held.so_far]
+                    pending += [(each, seen, depth) for each in map(_pickled, fields)]
                     gaps += [(shipment, held.gap)] if held.gap else []
 
     def _held_in(self, pickled: Pickled, seen: _Opened, depth: int) -> list[Holding]:
-        if depth >= len(_STEPS_BY_DEPTH) and self.memo.spares(pickled.place):
+        is_remote = depth >= len(_STEPS_BY_DEPTH) or (depth > 1 and seen.has_alike(pickled.value))
+        if is_remote and self.memo.spares(pickled.place):
             return []
         if not (made := self._first(pickled.value, seen)):
             return []

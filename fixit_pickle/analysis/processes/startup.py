@@ -63,7 +63,7 @@ class Startup(ProcessPart):
     def _makers(self, origin: ast.AST | None) -> _Makers:
         nodes = list(self.project.call_graph.entries(origin)) if origin else []
         homes = frozenset(map(module_of, nodes))
-        return _Makers(nodes, homes, not homes or any(map(self.project.imports.importers, homes)))
+        return _Makers(nodes, homes, not homes or any(map(self.project.imports.is_imported, homes)))
 
     @cached_property
     def _found_starts(self) -> Answer[list[tuple[Step, ast.AST | None]]]:
@@ -163,7 +163,7 @@ class Startup(ProcessPart):
         """The trail is lost, but a script without any guard builds a loader in order to use it."""
         for entry in self.project.call_graph.entries(loader):
             module = module_of(entry)
-            if not module.mentions("__main__") and not self.project.imports.importers(module):
+            if not module.mentions("__main__") and not self.project.imports.is_imported(module):
                 if isinstance(entry, ast.expr):
                     yield entry
 

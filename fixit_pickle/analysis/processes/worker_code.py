@@ -39,7 +39,7 @@ class WorkerCode(ProcessPart):
         if len(others) < len(sent):
             # A script's own globals go along with its functions.
             for home, name in code.globals.keys() - self.run_by(others).globals.keys():
-                if not self.project.imports.importers(home):
+                if not self.project.imports.is_imported(home):
                     del code.globals[home, name]
         return code
 

@@ -15,7 +15,7 @@ from .nodes import (
     statement_of,
     top_statement,
 )
-from .scopes import Scope, owner_of, scope_of
+from .scopes import Module, Scope, owner_of, scope_of
 
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _TRIES = (ast.Try, ast.TryStar)
@@ -49,6 +49,17 @@ def bindings_of(name: ast.Name) -> list[ast.AST]:
     return found.stores + [
         b for b in bindings if b not in own and (found.from_entry or not isinstance(b, ast.arg))
     ]
+
+
+def reads_by_binding(module: Module, name: str) -> dict[ast.AST, list[ast.Name]]:
+    """The file's own reads of variables with this name."""
+    known = module.index.reads_by_binding
+    if name not in known:
+        known[name] = {}
+        for node in module.index.names.get(name, ()):
+            for binding in bindings_of(node):
+                known[name].setdefault(binding, []).append(node)
+    return known[name]
 
 
 def _import_is_rebound(read: ast.Name, owner: Scope) -> bool:

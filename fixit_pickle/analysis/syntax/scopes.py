@@ -146,6 +146,8 @@ class Index:
         self.names: dict[str, list[ast.Name]] = defaultdict(list)
         self.attributes: dict[str, list[ast.Attribute]] = defaultdict(list)
         self.aliases: list[ast.alias] = []
+        # Filled by `reaching`, name by name.
+        self.reads_by_binding: dict[str, dict[ast.AST, list[ast.Name]]] = {}
         tree = module.source.tree
         self.scopes = [Scope(tree, None, module)]
         tree.scope = tree.inner = self.scopes[0]  # type: ignore[attr-defined]
