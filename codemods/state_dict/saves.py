@@ -44,6 +44,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of
+from fixit_pickle.analysis.syntax.spellings import DEFINED_FUNCTION
 
 from .contexts import Given, argument_for, contexts
 from .objects import Core, cores, is_state_dict
@@ -271,7 +272,7 @@ def _gives_plain_data(project: Project, node: ast.expr | None, depth: int = 2) -
 
 
 def _methods_named(project: Project, name: str) -> list[Scope]:
-    modules = (m for m in project.mentioning(name) if f"def {name}(" in m.source.text)
+    modules = project.spelling(name, DEFINED_FUNCTION)
     return [
         s for module in modules for s in module.index.scopes if s.name == name and s.owner_class
     ]

@@ -346,13 +346,20 @@ class References(Part):
         for word in sorted(self.project.library.spellings(name)):
             loads = self.attribute_loads(word)
             found += (node for node in loads if not only_imported or may_name_module(node.value))
-            for module in self.project.mentioning(word):
+            for module in self._may_have_variable(word, name.startswith("builtins.")):
                 found += module.index.names.get(word, ())
                 for alias in self._aliases_named(module, word):
                     found += self.reads(alias) if alias.asname else ()
         # A library is reached through an import, which takes few steps however tangled the rest.
         quick, nodes = self.project.flow.quick_values, self.memo.each(dict.fromkeys(found))
         return [node for node in nodes if External(name) in quick(node).so_far]
+
+    def _may_have_variable(self, word: str, is_builtin: bool) -> Iterator[Module]:
+        """The files in which a library's member may be a variable of its own name."""
+        for module in self.project.mentioning(word):
+            is_taken = module.mentions(f".{word}") or word in module.finds(IMPORTED_NAME)
+            if is_builtin or is_taken or module.has_star_import:
+                yield module
 
     def of_definition(self, scope: Scope) -> list[ast.expr]:
         """Every expression that may evaluate straight to a function or class."""

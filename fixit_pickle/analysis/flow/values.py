@@ -240,16 +240,17 @@ def files_shown(*shown: object) -> set[Module]:
     """The files of all the nodes in some values, calling contexts and steps."""
     found, seen, pending = set(), set(), list(shown)
     for part in pending:
-        if isinstance(part, ast.AST):
+        if not part or id(part) in seen:
+            continue
+        seen.add(id(part))
+        if isinstance(part, tuple):
+            # A call's arguments as written lie in its own file.
+            pending += () if type(part) is _Spelt else part
+        elif isinstance(part, ast.AST):
             found.add(module_of(part))
-        elif isinstance(part, Scope):
+        elif type(part) is Scope:
             found.add(part.module)
-        elif type(part) is Invocation:
-            pending += (part.node, part.frame, *(each.node for each in part.arguments))
-        elif isinstance(part, tuple):
-            pending += part
-        elif type(part) is Frame and part not in seen:
-            seen.add(part)
+        elif type(part) is Frame:
             pending += (part.scope, part.invocation, part.receiver, part.closure)
         elif type(part) is Module:
             found.add(part)

@@ -256,7 +256,7 @@ def _is_plainly_imported(node: ast.expr) -> bool:
 
 
 def _adopt(owner: ast.AST, children: list[Any]) -> list[Any]:
-    children = [child for child in children if child is not None]
+    children = [*filter(None, children)]
     for child in children:
         child.parent = owner
     return children
@@ -267,10 +267,13 @@ def _split_function(node: Any, inner: Scope) -> tuple[list[Any], list[Any]]:
     signature.parent, signature.scope = node, inner
     outside = _adopt(node, [*getattr(node, "decorator_list", []), getattr(node, "returns", None)])
     outside += _adopt(signature, [*signature.defaults, *signature.kw_defaults])
-    for parameter in _adopt(signature, parameters(node)):
-        parameter.scope = inner
+    given: list[Any] = parameters(node)
+    for parameter in given:
+        parameter.parent, parameter.scope = signature, inner
         inner.bindings[parameter.arg] = [parameter]
-        outside += _adopt(parameter, [parameter.annotation])
+        if parameter.annotation:
+            parameter.annotation.parent = parameter
+            outside.append(parameter.annotation)
     return outside, _adopt(node, node.body if isinstance(node.body, list) else [node.body])
 
 

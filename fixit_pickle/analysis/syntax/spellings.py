@@ -13,9 +13,10 @@ IMPORTED_FROM = re.compile(r"from\s*([\w.]+)[\s\\]+import\b")
 STORED_ATTRIBUTE = re.compile(r"\.(\w+)\b" + _ASSIGNED)
 STORED_FROM_OUTSIDE = re.compile(r"\.(?<!\bself\.)(\w+)\b" + _ASSIGNED)
 READ_FROM_OUTSIDE = re.compile(r"\.(?<!\bself\.)\s*(\w+)")
+DEFINED_FUNCTION = re.compile(r"def\s+(\w+)")
 STAR_IMPORTED = re.compile(r"from\s*([\w.]+)\s+import\s*\*")
 RUN_TIME_LOOKUP = re.compile(r"getattr\(\s*(?!self\b)[\w.]+(?:\(.*\))?,\s*[^'\"\s]|globals\(\)\[")
-BUILTIN_EVAL = re.compile(r"(?<![\w.])(?<!def )eval\(")
+BUILTIN_EVAL = re.compile(r"eval\((?<![\w.]eval\()(?<!def eval\()")
 RETURN_SELF = re.compile(r"return self\b(?![.\[(])")
 # Each word by which code may set an attribute of any name. A fixed start makes a pattern quick.
 COMPUTED_WRITES = {
