@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -21,9 +21,8 @@ from ..flow.values import (
     without_context,
 )
 from ..library.boundaries import TO_WORKERS, Kind, Pickler
-from ..syntax.nodes import DEFINITIONS, assigned_expression, last_name
-from ..syntax.reaching import bindings_of
-from ..syntax.scopes import Module, Scope, module_of
+from ..syntax.nodes import last_name
+from ..syntax.scopes import Module, module_of
 from .crossings import Shipment
 from .holdings import Held as Held
 from .holdings import Holding, is_replaced
@@ -86,29 +85,6 @@ class _Opened:
     def __init__(self) -> None:
         self.values: set[Value] = set()
         self.makers: dict[object, int] = defaultdict(int)
-        self.classes: set[Scope] = set()
-
-    def has_alike(self, value: Value) -> bool:
-        """Whether an object of its class came before, and this one is visibly given no code."""
-        if type(value) is not Instance:
-            return False
-        is_first = value.cls.scope not in self.classes
-        self.classes.add(value.cls.scope)
-        given = value.invocation.arguments if value.invocation else ()
-        return not is_first and not any(_may_spell_code(each.node) for each in given)
-
-
-def _may_spell_code(node: ast.expr | None) -> bool:
-    if isinstance(node, ast.Name):
-        return any(
-            isinstance(each, DEFINITIONS) or isinstance(assigned_expression(each), ast.Lambda)
-            for each in bindings_of(node)
-        )
-    if isinstance(node, ast.Call):
-        return any(map(_may_spell_code, [*node.args, *(each.value for each in node.keywords)]))
-    if isinstance(node, ast.List | ast.Tuple):
-        return any(map(_may_spell_code, node.elts))
-    return isinstance(node, ast.Lambda | ast.GeneratorExp)
 
 
 class _Reached(NamedTuple):
@@ -130,6 +106,7 @@ def _maker(value: Value) -> ast.AST | None:
 
 class Pickling(ProcessPart):
     _earlier: _Reached | None = None
+    _presumed: Collection[ast.AST] = ()
 
     def follow(self, earlier: Pickling) -> None:
         """Without fuel, go no further than before an edit: only kept answers would lead there."""
@@ -186,6 +163,7 @@ class Pickling(ProcessPart):
         with self.memo.task("what is sent"):
             shipments = watched(self.project.crossings.shipments)
         gaps: list[tuple[Shipment, Gap]] = []
+        self._presumed = {each.node for each in shipments.so_far if each.is_assumed}
         with self.memo.task("what that holds"):
             found = list(self.held_by(shipments.so_far, gaps, self._earlier))
         return found, [*gaps, *([(None, shipments.gap)] if shipments.gap else [])]
@@ -223,7 +201,7 @@ class Pickling(ProcessPart):
                     gaps += [(shipment, held.gap)] if held.gap else []
 
     def _held_in(self, pickled: Pickled, seen: _Opened, depth: int) -> list[Holding]:
-        is_remote = depth >= len(_STEPS_BY_DEPTH) or (depth > 1 and seen.has_alike(pickled.value))
+        is_remote = depth >= len(_STEPS_BY_DEPTH) or (depth > 1 and self._is_covered(pickled.value))
         if is_remote and self.memo.spares(pickled.place):
             return []
         if not (made := self._first(pickled.value, seen)):
@@ -233,6 +211,13 @@ class Pickling(ProcessPart):
         held = self.memo.without_fuel(steps, partial(self.project.holdings.of, made, as_dataset))
         self.memo.charge(len(held))
         return held
+
+    def _is_covered(self, value: Value) -> bool:
+        """Whether any object of its class counts as sent, and this one is given no lambda."""
+        if type(value) is not Instance or value.cls.scope.node not in self._presumed:
+            return False
+        given = value.invocation.arguments if value.invocation else ()
+        return not any(isinstance(each.node, ast.Lambda) for each in given)
 
     def _first(self, value: Value, seen: _Opened) -> Value | None:
         """The value to look into, unless one that stands for it has been."""
