@@ -87,6 +87,8 @@ class Save:
     keys: set[Key] = field(default_factory=set)
     # What else it holds, apart from state_dicts and the containers themselves.
     others: Flow = field(default_factory=dict)
+    # For each item that was looked into, the fewest containers that were around it.
+    depths: dict[object, int] = field(default_factory=dict)
 
     @cached_property
     def flow(self) -> Flow:
@@ -163,7 +165,10 @@ def _add_copies(project: Project, saves: list[Save]) -> None:
 def _look_into(
     save: Save, node: ast.expr, frame: Frame | None, keys: Keys, seen: tuple[Value, ...] = ()
 ) -> None:
-    project = save.project
+    project, visit = save.project, (node, frame, keys)
+    if save.depths.get(visit, _MAX_NESTING + 1) <= len(seen):
+        return
+    save.depths[visit] = len(seen)
     save.keys.update(keys[:1])
     if isinstance(node, ast.IfExp):
         for branch in (node.body, node.orelse):
