@@ -22,6 +22,7 @@ from ..library.effects import (
 from ..syntax.by_name import accesses_by_name, writes
 from ..syntax.nodes import (
     Key,
+    assigned_expression,
     call_of,
     call_taking,
     constant_key,
@@ -133,7 +134,7 @@ class Mutations(Part):
             found.append(Mutation(binding, is_binding=True))
             if isinstance(binding, ast.alias):
                 found += self._of_imported(binding, binding.name, keys)
-            elif not isinstance(binding, ast.FunctionDef):
+            elif not isinstance(binding, ast.FunctionDef) and not _is_plain_enum(binding):
                 found += self._of_value(binding, keys)
         if any(isinstance(change.node, ast.Name) and change.is_binding for change in found):
             found += self._wholesale(module)
@@ -183,6 +184,8 @@ class Mutations(Part):
             return []
         if self.is_mutable(source) is False:
             return list(self.at(source, keys)) if isinstance(source, ast.expr) else []
+        if keys and _is_table_of_constants(source) and not self._of_value(source, frozenset()):
+            return []
         uses = self.project.uses.of(source).in_repository()
         found = [c for use in uses if not use.inside for c in self.at(use.node, keys)]
         return list(dict.fromkeys(found))
@@ -296,6 +299,26 @@ class Mutations(Part):
             values = watched(lambda: flow.bound(node)).so_far
         kinds = {_mutability(value) for value in values}
         return True if True in kinds else False if kinds == {False} else None
+
+
+def _is_plain_enum(binding: ast.AST) -> bool:
+    """Its members are constants, and Python refuses to replace them."""
+    return (
+        isinstance(binding, ast.ClassDef)
+        and not {"Enum", "IntEnum", "StrEnum"}.isdisjoint(map(last_name, binding.bases))
+        and all(isinstance(getattr(each, "value", None), _IMMUTABLE) for each in binding.body)
+    )
+
+
+def _is_table_of_constants(binding: ast.AST) -> bool:
+    """Unless it is changed itself, it has no part that could be."""
+    table = (
+        assigned_expression(binding)
+        if isinstance(getattr(binding, "ctx", None), ast.Store)
+        else None
+    )
+    items = table.values if isinstance(table, ast.Dict) else getattr(table, "elts", None)
+    return bool(items) and all(isinstance(each, _IMMUTABLE) for each in items or ())
 
 
 def _mutability(value: Value) -> bool | None:
