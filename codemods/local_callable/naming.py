@@ -53,7 +53,7 @@ def names_for_definition(scope: Scope) -> list[str]:
     name, home = scope.name.lstrip("_"), _word(_enclosing(scope))
     if scope.is_class:
         return [f"_{home.title().replace('_', '')}{name}"]
-    return [f"_{name}", f"_{home}_{name}" if home else f"_{name}"]
+    return [f"_{name}", f"_inner_{name}" if home in ("", name) else f"_{home}_{name}"]
 
 
 def names_for_factory(scope: Scope) -> list[str]:

@@ -43,8 +43,10 @@ def binding_finding(project: Project, pickled: Pickled) -> Finding | None:
 def _fix(project: Project, call: ast.Call, function: ast.expr, receiver: ast.expr) -> Fix:
     uses = project.uses.of_itself(call).in_repository()
     # After `setattr`, for one, code finds it by a computed name.
-    if any(map(call_taking, uses)) and (test := next(_tests_for_methods(project), None)):
-        raise Unsafe(f"{where(test)} may need it as a real method. Define it in a subclass.")
+    if any(map(call_taking, uses)):
+        if test := next(_tests_for_methods(project), None):
+            raise Unsafe(f"{where(test)} may need it as a real method. Define it in a subclass.")
+        project.unread.check_words(("MethodType", "ismethod", "__self__", "__func__"), call)
     for use in uses:
         member, taker = member_of(use), call_taking(use)
         is_inspected = taker and last_name(taker.func) in ("ismethod", "isinstance")

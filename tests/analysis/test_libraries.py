@@ -55,6 +55,15 @@ SENT = {
         "from joblib import Parallel, delayed",
         "Parallel(2, backend='multiprocessing')(delayed(lambda x: x)(i) for i in cfg)",
     ),
+    "collate function among the options of an unknown call": (
+        "import acme",
+        "cfg['collate_fn'] = lambda x: x",
+        "acme.fit(**cfg)",
+    ),
+    "subclass of an unknown class": (
+        "import acme\nclass Rows(acme.Rows):\n    pass",
+        "DataLoader(Rows([lambda x: x for _ in cfg]), num_workers=n)",
+    ),
     "pipe": ("import multiprocessing as mp", "a, b = mp.Pipe()", "a.send(lambda: 0)"),
     "run_in_executor": (
         "import asyncio, concurrent.futures as cf",
@@ -89,6 +98,14 @@ STAYS = {
     "a loader's own map": (
         "import webdataset as wds",
         "wds.WebLoader(cfg, num_workers=n).map(lambda x: x)",
+    ),
+    "collate function of a loader without workers": (
+        "",
+        "DataLoader(cfg, **{'collate_fn': lambda x: x})",
+    ),
+    "result of an inherited method": (
+        "import acme\nclass Job(acme.Job):\n    def __init__(self):\n        self.f = lambda: 0",
+        "DataLoader(Job().rows(), num_workers=n)",
     ),
     "cloudpickle": ("import gymnasium", "gymnasium.vector.AsyncVectorEnv([lambda: cfg])"),
     "joblib": ("import joblib", "joblib.Parallel(2)(joblib.delayed(lambda x: x)(i) for i in cfg)"),
@@ -235,3 +252,37 @@ def test_a_queue_for_threads_is_not_sent_where_processes_get_their_own():
                 self.queue.put(1)
     """
     assert_untouched(script, "lazy-handle")
+
+
+@pytest.mark.parametrize(
+    "definition", ['Row = collections.namedtuple("Row", "x")', "class Row:\n        pass"]
+)
+def test_a_class_that_a_script_defines_only_to_load_a_file(definition):
+    head = f"import collections, pickle\n{LOADER}if __name__ == '__main__':\n    {definition}\n"
+    write = "row = Row(*[1] * hasattr(Row, 'x'))\n    pickle.dump([row], open('rows', 'wb'))"
+    read = (
+        "rows = pickle.load(open('rows', 'rb'))\n"
+        "    print(list(DataLoader(rows, num_workers=1, collate_fn=len)))"
+    )
+    files = {"train.py": f"{head}    {read}\n", "make.py": f"{head}    {write}\n"}
+    assert_repaired(files, "local-callable", setup=["make.py"])
+
+
+def test_the_run_of_a_mixin_is_worker_code_whichever_class_is_met_first():
+    script = """
+        import multiprocessing
+        class Runs:
+            def run(self):
+                print(size, flush=True)
+        class Plain(Runs):
+            pass
+        class Job(Runs, multiprocessing.Process):
+            pass
+        if __name__ == "__main__":
+            multiprocessing.Process(target=id, args=(Plain(),))
+            size = 3
+            job = Job()
+            job.start()
+            job.join()
+    """
+    assert_repaired(script)

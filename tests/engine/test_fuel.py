@@ -6,6 +6,7 @@ import pytest
 
 from fixit_pickle.analysis import project
 from fixit_pickle.analysis.flow.values import origin
+from fixit_pickle.analysis.processes import pickling
 from fixit_pickle.analysis.syntax.scopes import Module
 from support.corpus import CASES
 from support.programs import output_of
@@ -56,3 +57,22 @@ def test_an_answer_that_is_cut_short_goes_when_a_file_that_it_shows_is_edited(mo
     after = before.with_modules({old.path: Module(old.source.with_text(f"\n{train}"))})
     made = [origin(each.value) for each in after.pickling.all]
     assert [node.lineno for node in made if isinstance(node, ast.Lambda)] == [4]
+
+
+def test_without_fuel_an_edit_does_not_lead_further_than_check_got(monkeypatch):
+    monkeypatch.setattr(project, "_fuel_for", lambda _: 0)
+    hops = "".join(f"def hop{n}(f):\n    return hop{n - 1}(f)\n" for n in range(1, 41))
+    deep = f"def hop0(f):\n    return f\n{hops}class Data:\n    def __init__(self):\n"
+    deep += "        self.f = hop40(lambda: 0)\n"
+    train = "from deep import *\nfrom torch.utils.data import DataLoader\n"
+    before = project_of({"deep.py": deep, "train.py": f"{train}DataLoader(Data(), num_workers=2)"})
+
+    def lambdas(snapshot):
+        return [each for each in snapshot.pickling.all if type(origin(each.value)) is ast.Lambda]
+
+    assert not lambdas(before)
+    after = before.with_modules({})
+    after.memo.entries.clear()
+    monkeypatch.setattr(pickling, "_STEPS_BY_DEPTH", (5000,) * 5)
+    assert not lambdas(after)
+    assert lambdas(after.afresh())

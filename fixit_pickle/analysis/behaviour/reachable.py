@@ -35,6 +35,7 @@ class Reachable:
         # Each global that is read, as `name` or `module.name`, with the places that read it.
         self.globals: dict[tuple[Module, str], list[ast.expr]] = defaultdict(list)
         self._waiting: dict[str, list[Scope]] = defaultdict(list)
+        self._added: set[tuple[Scope, bool]] = set()
         self._pending: list[Scope] = []
         for cls in objects:
             self._add_class(cls, is_constructed=False)
@@ -51,9 +52,14 @@ class Reachable:
             self._pending.append(scope)
 
     def _add_class(self, cls: Scope, is_constructed: bool) -> None:
-        if self.classes.get(cls) in (True, is_constructed):
+        if (cls, is_constructed) in self._added:
             return
-        for base in self._project.classes.mro(cls):
+        self._added.add((cls, is_constructed))
+        classes = self._project.classes
+        # A library calls it, as Process does.
+        if (run := classes.method(cls, "run")) and classes.library_bases(cls):
+            self._add(run)
+        for base in classes.mro(cls):
             if self.classes.get(base) in (True, is_constructed):
                 continue
             self.classes[base] = is_constructed
@@ -61,11 +67,7 @@ class Reachable:
                 if method.name in ("__init__", "__post_init__"):
                     if is_constructed:
                         self._add(method)
-                elif (
-                    method.name in self.attribute_names
-                    or is_called_by_libraries(method.name)
-                    or (method.name == "run" and self._project.classes.library_bases(cls))
-                ):
+                elif method.name in self.attribute_names or is_called_by_libraries(method.name):
                     self._add(method)
                 else:
                     self._waiting[method.name].append(method)

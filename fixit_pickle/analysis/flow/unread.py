@@ -28,6 +28,11 @@ class UnreadCode(Part):
         """Whether it may use a module's global."""
         return self._lose(self._importers(module), rf"\b{name}\b", f"use `{name}`", at)
 
+    def check_words(self, words: tuple[str, ...], at: ast.AST) -> bool:
+        """Whether it may do something that needs one of these words to an object made at `at`."""
+        related = self._related(module_of(at)) if self.project.tree.unread else []
+        return any(self._lose(related, rf"\b{word}\b", f"use `{word}`", at) for word in words)
+
     def check_import(self, module: Module, at: ast.AST) -> bool:
         return self._lose(self._importers(module), "", f"import {module.path}", at)
 

@@ -50,6 +50,7 @@ DATASET_WORDS = (
 ).split()
 TRANSFORM_WORDS = ("transforms", "albumentations", "imgaug", "kornia", "torchio", "DatasetMapper")
 TRANSFORM_ATTRIBUTES = ("transform", "transforms", "target_transform")
+LOADER_FUNCTIONS = ("collate_fn", "data_collator", "worker_init_fn")
 TRANSFORM_REGISTRIES = ("TRANSFORMS", "PIPELINES")
 # A library that is not known is presumed to keep a function, but not as the argument of these...
 USED_UP_BY = frozenset(

@@ -14,6 +14,7 @@ from ..flow.containers import is_container, is_mapping, is_row
 from ..flow.memo import query
 from ..flow.values import (
     NOTHING,
+    UNKNOWN,
     Built,
     Class,
     Flow,
@@ -33,7 +34,7 @@ from ..flow.values import (
     via,
 )
 from ..library.boundaries import Slot
-from ..library.calls import Keeps
+from ..library.calls import UNKNOWN_CALL, Keeps
 from ..library.framework_calls import DATA_MODULE, MODEL
 from ..library.handles import LEFT_BEHIND, OBJECTS_MODULE, SENT_AS_COPY
 from ..library.inheritance import REBUILT_BY
@@ -56,6 +57,7 @@ from ..syntax.scopes import Scope, method_of_self, scope_of
 from .getstate import pickled_state
 from .part import ProcessPart
 
+_LISTS = (ast.List, ast.Tuple, ast.ListComp)
 _SCALAR_TYPES = frozenset("int float bool str Path Optional Union Tuple tuple Literal".split())
 
 
@@ -126,7 +128,11 @@ class Holdings(ProcessPart):
         if isinstance(receiver, ast.Attribute | ast.Subscript):
             if known.keeps_receiver or (is_presumed and "()." in made.name):
                 links = project.flow.values(receiver.value, frame).items()
-                kept = {v: s for v, s in links if isinstance(v, Instance) or self._may_hold_code(v)}
+                kept = {
+                    v: s
+                    for v, s in links
+                    if self._may_hold_code(v) or (known.keeps_receiver and type(v) is Instance)
+                }
                 yield _Part(Held.ARGUMENT, receiver.value, kept)
         if made.name in CONSUME_ARGUMENT:
             given = project.calls.argument(made.invocation, Slot(0, "datasets", True))
@@ -149,7 +155,7 @@ class Holdings(ProcessPart):
             known = self.project.library.call(value.name)
             holds = known.keeps is not Keeps.NOTHING or known.keeps_receiver
             return holds and not known.handle and not value.name.startswith("builtins.")
-        return isinstance(value, Function) or isinstance(origin(value), ast.List | ast.Tuple)
+        return isinstance(value, Function) or isinstance(origin(value), _LISTS)
 
     def _has_lost_its_factory(self, made: Made) -> bool:
         """`counts.default_factory = None` is how a defaultdict is made picklable by hand."""
@@ -230,6 +236,9 @@ class Holdings(ProcessPart):
         if is_collection or any(each.keeps is Keeps.ARGUMENTS for each in known):
             for invocation in self._library_initializations(instance):
                 yield from self._kept(invocation, sum((each.drops for each in known), ()))
+        elif any(b != UNKNOWN.name and project.library.call(b) is UNKNOWN_CALL for b in bases):
+            for invocation in self._library_initializations(instance):
+                yield from self._kept_functions(invocation)
         if DATA_MODULE in bases:
             yield from self._of_trainer(cls)
         if is_collection and instance.invocation:

@@ -21,10 +21,21 @@ from ..library.framework_calls import (
     STRATEGIES,
     TRAINER,
 )
-from ..library.objects import TRANSFORM_REGISTRIES, TRANSFORM_WORDS
-from ..syntax.nodes import call_of, call_taking, dotted, last_name, method_call_on, parent
+from ..library.objects import LOADER_FUNCTIONS, TRANSFORM_REGISTRIES, TRANSFORM_WORDS
+from ..syntax.nodes import (
+    Key,
+    assigned_expression,
+    call_of,
+    call_taking,
+    constant_key,
+    dotted,
+    last_name,
+    method_call_on,
+    parent,
+    under_main_guard,
+)
 from ..syntax.scopes import Scope, inner_scope, scope_of
-from ..syntax.spellings import BUILTIN_EVAL
+from ..syntax.spellings import BUILTIN_EVAL, CLASS_AFTER_GUARD
 from .crossings import Shipment
 from .part import ProcessPart
 
@@ -56,6 +67,20 @@ class Presumed(ProcessPart):
         if self._has_untraced_dataset:
             yield from self._library_datasets()
         yield from watched(lambda: list(self._holders_of_local_code())).so_far
+        yield from self._classes_of_stored_data() if self.project.crossings.loaders else ()
+
+    def _classes_of_stored_data(self) -> Iterator[Shipment]:
+        """A script defines a class that it never uses so that a pickled file can be loaded."""
+        project = self.project
+        scripts = project.spelling("__main__", CLASS_AFTER_GUARD)
+        for module in scripts if scripts and project.mentioning(".load") else ():
+            for name, (binding, *_) in module.scope.bindings.items():
+                made = getattr(assigned_expression(binding), "func", binding)
+                is_class = isinstance(made, ast.ClassDef) or last_name(made) == "namedtuple"
+                if is_class and name not in module.index.names and under_main_guard(binding):
+                    note = f"the class of data that is loaded from a file, {_PICKLED}"
+                    flow = project.flow.bound(binding)
+                    yield Shipment(Kind.LOADER, binding, note, flow, is_assumed=True)
 
     def _may_spawn_trainer(self) -> bool:
         project = self.project
@@ -126,11 +151,16 @@ class Presumed(ProcessPart):
         """A library's datasets and transforms that take a lambda or the like out of sight."""
         project = self.project
         words = (*TRANSFORM_WORDS, *SETS_TRANSFORM, "datasets", "webdataset", "datapipes")
-        for module in {m: None for word in words for m in project.mentioning(word)}:
+        for module in {
+            m: None for word in words + LOADER_FUNCTIONS for m in project.mentioning(word)
+        }:
             for scope in (each for each in module.index.scopes if each.is_function):
                 if not isinstance(scope.node, ast.Lambda) and not scope.is_local:
                     continue
                 for node in project.references.of_definition(scope):
+                    if (name := _given_as(node)) in LOADER_FUNCTIONS and self._leaves_sight(node):
+                        note, flow = f"given as `{name}`, {_PICKLED}", project.flow.values(node)
+                        yield Shipment(Kind.LOADER, node, note, flow, is_assumed=True)
                     call = call_taking(_outermost_display(node))
                     if not call or project.worker_only.only_in_workers(call):
                         continue
@@ -154,7 +184,7 @@ class Presumed(ProcessPart):
             if not call:
                 continue
             for name in sorted(project.flow.names(call.func)):
-                known = project.library.call(name)
+                known = project.library.call(name.removesuffix("().__init__"))
                 if known.keeps_receiver if chained else known.keeps is Keeps.ARGUMENTS:
                     if name == INSTANTIATE or (not known.boundary and self._leaves_sight(call)):
                         return True
@@ -203,6 +233,18 @@ class Presumed(ProcessPart):
                     if dotted(call.func) not in _READ_IN_PLACE:
                         return False
         return not reach.gap
+
+
+def _given_as(node: ast.expr) -> Key:
+    """The keyword, key or attribute that takes it."""
+    match parent(node):
+        case ast.keyword(name) | ast.Assign([ast.Attribute(attr=name)]):
+            return name
+        case ast.Assign([ast.Subscript(slice=key)]):
+            return constant_key(key)
+        case ast.Dict(keys, values) if node in values:
+            return constant_key(keys[values.index(node)])
+    return None
 
 
 def _outermost_display(node: ast.expr) -> ast.expr:
