@@ -23,6 +23,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     member_of,
     parent,
     start,
+    under_main_guard,
 )
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of, where
 
@@ -48,6 +49,23 @@ _QUERIES = ("tolist", "to_list", "to_numpy", "unique", "astype", "copy", "keys")
 def obstacle(group: list[Site]) -> str | None:
     """The first reason, with what a person can do about it."""
     return next((reason for site in group for reason in _obstacles(site)), None)
+
+
+def is_shared_for_writing(group: list[Site]) -> bool:
+    """With its locks on, lmdb lets each process open a database once and write to it."""
+    site, call = group[0], group[0].node
+    if group[1:] or site.handle is not handles.LMDB or not isinstance(call, ast.Call):
+        return False
+    # A pool's tasks would each open it again, and a loader's workers keep their reader slots.
+    senders = {last_name(getattr(each.shipment.node, "func", call)) for each in site.pickled}
+    return (
+        senders == {"Process"}
+        and bool(scope_of(call).function or under_main_guard(call))
+        and _is_plain_call(site, call)
+        and option(site.project, call, handles.LMDB_LOCK, True) == {True}
+        and option(site.project, call, handles.LMDB_READONLY, False) == {False}
+        and not any(_of_path(site, call))
+    )
 
 
 def sets_option(site: Site, use: HandleUse) -> bool:

@@ -65,6 +65,8 @@ class Hoist:
     is_exported: bool = False
     # Captures that only some branches assign, with the statement above which each starts as None.
     presets: dict[str, ast.stmt] = field(default_factory=dict)
+    # Where code asserts that it is a plain function, which a partial is not.
+    assertions: list[ast.Call] = field(default_factory=list)
     # Globals that it goes on reading, and that workers are handed.
     handover: Handover = field(default_factory=Handover)
 
@@ -166,7 +168,7 @@ class Hoister:
         if hoist.needs_partial and scope.is_class:
             check_class_captures(self.project, scope, hoist.captures)
         elif hoist.needs_partial:
-            check_partial(self.project, scope, hoist.captures, hoist.pinned)
+            hoist.assertions = check_partial(self.project, scope, hoist.captures, hoist.pinned)
         if partners and (hoist.pinned or hoist.bound_after):
             raise Unsafe("It and its neighbours call each other. Move them together, by hand.")
         hoist.reads = self.project.references.reads(scope.node) if scope.name.isidentifier() else []

@@ -48,6 +48,9 @@ def rewrite(hoist: Hoist, editor: Editor) -> None:
     _Move(file, sorted(group, key=lambda each: start(each.scope.node))).run()
     for member in group:
         hand_over(member.handover, editor)
+        for test in member.assertions:
+            if (other := editor.file(test)).first_time(test):
+                other.replace(test, f"callable({other.text(test.args[0])})")
         for name, statement in member.presets.items():
             if file.first_time((name, statement)):
                 file.insert_before(statement, f"{name} = None")

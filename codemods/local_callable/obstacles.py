@@ -35,6 +35,7 @@ _FUNCTION_ATTRIBUTES = {
     "__get__",
     "__defaults__",
 }
+_FUNCTION_TYPES = ("FunctionType", "LambdaType")
 _INSPECTING = {"wraps", "update_wrapper", "MethodType", "signature", "getsource", "isfunction"}
 
 
@@ -164,12 +165,16 @@ def check_partial(
     captures: list[str],
     pinned: dict[ast.arg, ast.expr],
     keeps_attributes: bool = False,
-) -> None:
+) -> list[ast.Call]:
+    """Returns the assertions that it is a function, which must ask for any callable instead."""
+    assertions = []
     for use in project.uses.of(function.node).in_repository():
         member, call = parent(use.node), call_taking(use.node)
         inspected = isinstance(member, ast.Attribute) and member.attr in _FUNCTION_ATTRIBUTES
         inspected &= not keeps_attributes
-        if not use.inside and (inspected or (call and _needs_function(call))):
+        if call and not use.inside and _asserts_function(call) and not keeps_attributes:
+            assertions.append(call)
+        elif not use.inside and (inspected or (call and _needs_function(call))):
             raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {BY_HAND}")
     if _becomes_method(project, function):
         raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {BY_HAND}")
@@ -185,11 +190,20 @@ def check_partial(
                 )
     _check_pinned(project, function, pinned)
     _check_copies(project, function, captures)
+    return assertions
+
+
+def _asserts_function(call: ast.Call) -> bool:
+    """`assert isinstance(f, types.LambdaType)`, as in old copies of torchvision's Lambda."""
+    match parent(call):
+        case ast.Assert(ast.Call(ast.Name("isinstance"), [_, kind])):
+            return last_name(kind) in _FUNCTION_TYPES and not scope_of(call).owner_of("callable")
+    return False
 
 
 def _needs_function(call: ast.Call) -> bool:
     if last_name(call.func) == "isinstance":
-        return any(last_name(node) in ("FunctionType", "LambdaType") for node in ast.walk(call))
+        return any(last_name(node) in _FUNCTION_TYPES for node in ast.walk(call))
     return last_name(call.func) in _INSPECTING
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.introspection import imports_at_run_time
 from fixit_pickle.analysis.behaviour.reachable import Reachable
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Class, Function
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, key_read
@@ -45,12 +46,25 @@ def worker_needs(script: Script) -> Iterator[Need]:
     code = project.worker_code.at_most(module)
     surely_read = project.worker_code.reachable.so_far.globals
     for need in _read_by(code, module, "Workers read", True):
-        yield need._replace(reads=surely_read.get((need.home, need.name), ()))
+        need = need._replace(reads=surely_read.get((need.home, need.name), ()))
+        if need.home is module or _may_be_set_for_workers(script, need):
+            yield need
     yield from _taken_from_main(script, code)
     for sent in project.pickling.to_workers():
         if isinstance(sent.value, Function | Class) and sent.value.scope.outer is module.scope:
             if sent.value.scope.name in module.scope.bindings:
                 yield Need(module, sent.value.scope.name, {None}, "Workers read", True)
+
+
+def _may_be_set_for_workers(script: Script, need: Need) -> bool:
+    """Another file's global counts if its use by workers, or its change by the script, is seen."""
+    is_imported = script.project.imports.is_loaded_by(need.home, script.module, False)
+    if need.reads and is_imported:
+        return True
+    writers = watched(lambda: script.writers(need.name, need.keys, need.home, only_certain=True))
+    # Another script's variables only seem to be changed, by code that both of them call.
+    files = {module_of(change.node) for change in writers.so_far.values()}
+    return bool(files if is_imported else files & {need.home, script.module})
 
 
 def _taken_from_main(script: Script, code: Reachable) -> Iterator[Need]:

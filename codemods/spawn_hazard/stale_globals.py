@@ -1,6 +1,7 @@
 """Globals that the parent sets after import. A spawned worker has only what the import leaves."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import takewhile
@@ -27,7 +28,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     start,
     under_main_guard,
 )
-from fixit_pickle.analysis.syntax.scopes import Module, method_of_self, module_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .edit import move_above_guard
@@ -88,7 +89,7 @@ class StaleSearch:
         if len(changes) < len(every.so_far) and self._is_model(reads[0]):
             changes = every.so_far
         # A worker that sets it for itself, in an initializer or as a cache, needs no more.
-        in_workers = [c for c in changes if scope_of(c.node) in self.code.functions]
+        in_workers = [c for c in changes if self._is_for_workers(scope_of(c.node))]
         own = [c for c in in_workers if c.is_certain and not _builds_on_old_value(c.node)]
         bindings = [c.node for c in changes if c.is_binding]
         is_missing = all(is_parent_only(b) or scope_of(b).function for b in bindings)
@@ -123,6 +124,10 @@ class StaleSearch:
         outcome = "does not exist there" if is_missing else "silently keeps its import-time value"
         message = f"Workers read `{name}`, but only the parent runs this, so it {outcome}."
         return lost_variable(self.project, variable, reads, change, message, [step])
+
+    def _is_for_workers(self, code: Scope) -> bool:
+        """What starts them is the parent's, though they may call a method of the same name."""
+        return code in self.code.functions and code not in self._starts_by_function
 
     def _is_model(self, read: ast.expr) -> bool:
         values = self.project.flow.quick_values(read).so_far
@@ -223,6 +228,17 @@ class StaleSearch:
                         yield self._loss(variable, [read], change.node, False, step)
                         break
 
+    @cached_property
+    def _starts_by_function(self) -> dict[Scope | None, list[tuple[ast.AST, Step]]]:
+        """Each start of workers, and each call of a function that has one."""
+        found = defaultdict(list)
+        for step in self.project.startup.steps:
+            function = scope_of(step.node).function
+            sites = self.project.callers.of(function) if function else []
+            for node in (step.node, *(site.node for site in sites if not site.is_remote)):
+                found[scope_of(node).function].append((node, step))
+        return found
+
     def _starts_after(self, change: ast.AST, read: ast.AST) -> Step | None:
         """A start of workers that follows a change which their import does not repeat."""
         project, function = self.project, scope_of(change).function
@@ -230,10 +246,9 @@ class StaleSearch:
             return None
         calls = [site.node for site in project.callers.of(function)] if function else []
         for point in (each for each in (change, *calls) if scope_of(each).function):
-            for step in project.startup.steps:
-                if scope_of(step.node).function is scope_of(point).function:
-                    if runs_after(step.node, point):
-                        return step
+            for node, step in self._starts_by_function.get(scope_of(point).function, ()):
+                if runs_after(node, point):
+                    return step
         for entry in filter(is_parent_only, project.call_graph.entries(change)):
             script = self.scripts.get(module_of(entry))
             if script and (statement := script.statement_at(entry)):

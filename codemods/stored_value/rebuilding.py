@@ -1,6 +1,7 @@
 """Classes whose objects pickle, but that a worker fails to put together again."""
 
 import ast
+from collections.abc import Callable
 from functools import partial
 
 from fixit_pickle.analysis.flow.classes import definition_of
@@ -9,14 +10,15 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     assigned_expression,
     defaults,
-    dotted,
+    is_docstring,
     last_name,
     positional_parameters,
 )
-from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self
+from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, method_of_self
+from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .edit import Content, add_reduce, define_getattr
+from .edit import Content, add_reduce, define_getattr, refuse_pickle_names
 
 _HOOKS = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__")
 _STATE_HOOKS = ("__getstate__", "__setstate__", "__slots__")
@@ -30,18 +32,12 @@ def rebuild_finding(project: Project, cls: Scope, pickled: Pickled) -> Finding |
     classes = project.classes
     if any(classes.lookup(cls, name) for name in _HOOKS):
         return None
-    for binding in classes.lookup(cls, "__getattr__"):
-        value = assigned_expression(binding)
-        if value and dotted(value) in ("dict.__getitem__", "dict.get"):
-            if not any(classes.lookup(cls, name) for name in _STATE_HOOKS):
-                message = (
-                    "Before Python 3.11, pickle takes this `__getattr__`'s answer for a method."
-                )
-                fix = Fix(
-                    "It now refuses the names that pickle looks for.",
-                    partial(define_getattr, value),
-                )
-                return Finding(binding, message, pickled.steps(), fix, kind="getattr")
+    for binding in (b for base in classes.mro(cls) for b in base.bindings.get("__getattr__", ())):
+        edit = _guarding_of(project, cls, binding)
+        if edit and not any(classes.lookup(cls, name) for name in _STATE_HOOKS):
+            message = "Before Python 3.11, pickle takes this `__getattr__`'s answer for a method."
+            fix = Fix("It now refuses the names that pickle looks for.", edit)
+            return Finding(binding, message, pickled.steps(), fix, kind="getattr")
     bases = classes.library_bases(cls) or ["builtins.object"]
     package, _, base = bases[0].rpartition(".")
     if bases[1:] or package not in ("builtins", "collections"):
@@ -58,9 +54,26 @@ def rebuild_finding(project: Project, cls: Scope, pickled: Pickled) -> Finding |
     ):
         advice = "Give the class a `__reduce__` that returns the constructor's arguments."
         return Finding(method.node, message, pickled.steps(), advice=advice)
-    edit = partial(add_reduce, definition_of(method.owner_class), bases[0], content)
-    fix = Fix("A `__reduce__` rebuilds it from its content, without the class's own methods.", edit)
+    description = "A `__reduce__` rebuilds it from its content, without the class's own methods."
+    fix = Fix(
+        description, partial(add_reduce, definition_of(method.owner_class), bases[0], content)
+    )
     return Finding(method.node, message, pickled.steps(), fix)
+
+
+def _guarding_of(project: Project, cls: Scope, hook: ast.AST) -> Callable[[Editor], None] | None:
+    """The edit for a dict's `__getattr__` that answers every name with an item."""
+    if "builtins.dict" not in project.classes.library_bases(cls):
+        return None
+    match assigned_expression(hook) or hook:
+        case ast.Attribute(_, "__getitem__" | "get") as lookup:
+            return partial(define_getattr, lookup)
+        case ast.FunctionDef(body=[*before, ast.Return(item)]) if all(map(is_docstring, before)):
+            match item:
+                case ast.Subscript(table) | ast.Call(ast.Attribute(table, "get")):
+                    if method_of_self(table) and not project.classes.lookup(cls, "__getitem__"):
+                        return partial(refuse_pickle_names, inner_scope(hook))
+    return None
 
 
 def _fault(project: Project, cls: Scope, base: str) -> tuple[Scope, str] | None:

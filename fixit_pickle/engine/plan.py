@@ -22,7 +22,7 @@ from .focus import Focus
 from .registry import selected_rules
 from .report import Report
 from .rounds import Frozen, Round, run_round
-from .rule import Rule
+from .rule import Rule, Severity
 
 # A fix can uncover another, as a lambda inside a lambda does, but not without end.
 _MAX_ROUNDS = 12
@@ -132,8 +132,10 @@ class _Planner:
         settled: dict[str, tuple[Project, list[Diagnostic]]] = {}
         fresh = self.project
         for _ in range(_MAX_PASSES):
-            # Where fuel ran out, a new run may see other things than the kept answers show.
-            if self.project is not fresh and self.project.memo.has_run_out:
+            # Without the kept answers, a new run may get further or settle a doubt otherwise.
+            left = [each for _, found in settled.values() for each in found]
+            has_fault = any(each.severity is Severity.ERROR for each in left)
+            if self.project is not fresh and (self.project.memo.has_run_out or has_fault):
                 fresh = self.project = self.project.afresh()
             for rule in rules:
                 if rule.name not in settled or settled[rule.name][0] is not self.project:

@@ -64,6 +64,16 @@ SENT = {
         "import acme\nclass Rows(acme.Rows):\n    pass",
         "DataLoader(Rows([lambda x: x for _ in cfg]), num_workers=n)",
     ),
+    "pool on an ExitStack": (
+        "import contextlib, multiprocessing",
+        "with contextlib.ExitStack() as stack:",
+        "    stack.enter_context(multiprocessing.Pool()).map(lambda x: x, cfg)",
+    ),
+    "class that an assertion names": (
+        "class Rows:\n    def __init__(self):\n        self.f = lambda: 0",
+        "assert isinstance(cfg, Rows)",
+        "DataLoader(cfg, num_workers=n)",
+    ),
     "pipe": ("import multiprocessing as mp", "a, b = mp.Pipe()", "a.send(lambda: 0)"),
     "run_in_executor": (
         "import asyncio, concurrent.futures as cf",
@@ -133,6 +143,11 @@ def test_the_lambda_is_fine(parts):
         "import lightning as L\nL.Trainer(strategy='ddp_spawn').fit(None)",
         "from mmengine.runner import Runner\nRunner.from_cfg({}).train()",
         "import acme\nacme.Trainer([], num_workers=2).train()",
+        "from ultralytics import YOLO\nmodel = YOLO('a')\nmodel.train(data='b')",
+        "from gensim.models.ldamulticore import LdaMulticore\nLdaMulticore([])",
+        "import gymnasium\ngymnasium.make_vec('a', 2, 'async')",
+        "from stable_baselines3.common import env_util, vec_env\n"
+        "env_util.make_vec_env('a', vec_env_cls=vec_env.SubprocVecEnv)",
     ],
 )
 def test_a_script_needs_a_guard(code):
@@ -144,6 +159,7 @@ def test_a_script_needs_a_guard(code):
     [
         "import datasets\ndatasets.load_dataset('a').map(str)",
         "import joblib\njoblib.Parallel(2)([])",
+        "import gymnasium\ngymnasium.make_vec('a', 2)",
         "import transformers as t\nt.Trainer(None, t.TrainingArguments('out')).train()",
     ],
 )
@@ -286,3 +302,106 @@ def test_the_run_of_a_mixin_is_worker_code_whichever_class_is_met_first():
             job.join()
     """
     assert_repaired(script)
+
+
+def test_a_loader_that_comes_through_two_star_imports():
+    files = {
+        "common.py": "from torch.utils.data import *\n",
+        "train.py": "from common import *\nprint(list(DataLoader(range(2), num_workers=1)))\n",
+    }
+    assert_repaired(files, "main-guard")
+
+
+@pytest.mark.parametrize(("path", "count"), [("augment.py", 1), ("transformer.py", 0)])
+def test_a_transform_that_only_other_projects_use(path, count):
+    code = "class Flip:\n    def __init__(self, pick=lambda x: x):\n        self.pick = pick\n"
+    code += "    def __call__(self, x):\n        return self.pick(x)\n"
+    assert len(findings({path: code}, "local-callable")) == count
+
+
+def test_a_transform_that_asserts_a_plain_function():
+    transforms = """
+        import types
+        class Lambda:
+            def __init__(self, lambd):
+                assert isinstance(lambd, types.LambdaType)
+                self.lambd = lambd
+            def __call__(self, x):
+                return self.lambd(x)
+    """
+    script = """
+        from transforms import Lambda
+        from worker import in_worker
+        def main(mean):
+            in_worker(Lambda(lambda x: x - mean), 5)
+            in_worker(Lambda(lambda x: x * mean), 5)
+        if __name__ == "__main__":
+            main(2)
+    """
+    after = assert_repaired(with_worker(script, transforms=transforms))
+    assert "assert callable(lambd)" in after["transforms.py"]
+
+
+def test_a_global_that_a_method_sets_before_it_calls_the_one_with_the_pool():
+    script = """
+        from concurrent.futures import ProcessPoolExecutor
+        class Scaler:
+            def fit(self):
+                return 2
+        class Search:
+            def fit(self, size):
+                global _size
+                _size = size
+                return self.in_parallel()
+            def score(self, _):
+                return _size * Scaler().fit()
+            def in_parallel(self):
+                with ProcessPoolExecutor(1) as pool:
+                    return list(pool.map(self.score, [0]))
+        if __name__ == "__main__":
+            print(Search().fit(3))
+    """
+    assert_repaired(script)
+
+
+def test_a_queue_and_an_event_that_only_the_worker_uses():
+    script = """
+        import multiprocessing, queue, threading
+        class Job(multiprocessing.Process):
+            def __init__(self):
+                super().__init__()
+                self.items, self.done = queue.Queue(), threading.Event()
+            def run(self):
+                self.items.put(1)
+                self.done.set()
+                print(self.items.get(), self.done.is_set(), flush=True)
+        if __name__ == "__main__":
+            job = Job()
+            job.start()
+            job.join()
+    """
+    assert_repaired(script)
+    filled = script.replace("job.start()", "job.items.put(0); job.done.set(); job.start()")
+    assert_declined(filled, "lazy-handle", "would lack")
+
+
+def test_a_database_that_several_processes_write_to():
+    script = """
+        import lmdb
+        from multiprocessing import Process
+        def write(env, key):
+            with env.begin(write=True) as txn:
+                txn.put(key, key)
+        def main():
+            env = lmdb.open("db", map_size=2**20)
+            jobs = [Process(target=write, args=(env, key)) for key in (b"a", b"b")]
+            for job in jobs:
+                job.start()
+            for job in jobs:
+                job.join()
+            print(list(env.begin().cursor()))
+        if __name__ == "__main__":
+            main()
+    """
+    assert_repaired(script)
+    assert_declined(script.replace("map_size=2**20", "lock=False"), "lazy-handle", "written to")

@@ -61,9 +61,9 @@ def test_an_answer_that_is_cut_short_goes_when_a_file_that_it_shows_is_edited(mo
 
 def test_without_fuel_an_edit_does_not_lead_further_than_check_got(monkeypatch):
     monkeypatch.setattr(project, "_fuel_for", lambda _: 0)
-    hops = "".join(f"def hop{n}(f):\n    return hop{n - 1}(f)\n" for n in range(1, 41))
-    deep = f"def hop0(f):\n    return f\n{hops}class Data:\n    def __init__(self):\n"
-    deep += "        self.f = hop40(lambda: 0)\n"
+    calls = " or ".join(["nothing()"] * 80)
+    deep = "def nothing():\n    return None\nclass Data:\n    def __init__(self):\n"
+    deep += f"        self.f = {calls} or (lambda: 0)\n"
     train = "from deep import *\nfrom torch.utils.data import DataLoader\n"
     before = project_of({"deep.py": deep, "train.py": f"{train}DataLoader(Data(), num_workers=2)"})
 

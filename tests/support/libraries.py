@@ -2,12 +2,15 @@
 
 import importlib
 import inspect
+import os
 
 import pytest
 
 from fixit_pickle.analysis.library import Library, built_in_table
 from fixit_pickle.source.settings import Settings
 
+# Or importing ultralytics looks for the internet.
+os.environ["YOLO_OFFLINE"] = "true"
 CALLS, FAMILIES = built_in_table()
 LIBRARY = Library(Settings())
 # The table's name is a short form, which the library itself does not offer.

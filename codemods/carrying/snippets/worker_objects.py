@@ -16,7 +16,7 @@ from multiprocessing.reduction import ForkingPickler
 _rebuilds = {}  # by id, for the objects that take no attribute
 _kept = []
 # Pickle would look for these classes among the builtins; for Struct, on old Pythons.
-_MISPLACED = [("safetensors", "safe_open"), ("struct", "Struct")]
+_MISPLACED = [("lmdb", "open"), ("safetensors", "safe_open"), ("struct", "Struct")]
 
 
 def made_again(make, *args, **kwargs):

@@ -274,7 +274,13 @@ class Mutations(Part):
         elif in_place or name in MUTATING_METHODS or is_command or draws:
             yield Mutation(call)
         elif Effect.UNKNOWN in project.effects.of_library_call(call):
-            yield Mutation(call, is_certain=False)
+            if not all(map(self._only_reads, project.flow.names(method) or {""})):
+                yield Mutation(call, is_certain=False)
+
+    def _only_reads(self, method: str) -> bool:
+        maker, _, name = method.rpartition("().")
+        handle = self.project.library.call(maker).handle
+        return bool(handle and name in handle.reads)
 
     @query([])
     def of_self(self, method: Scope) -> list[Mutation]:

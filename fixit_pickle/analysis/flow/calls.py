@@ -260,7 +260,9 @@ class Calls(Part):
             flows.append(LOST)
             needs_default = True
         if not flows or any(UNKNOWN in each for each in flows):
-            flows.append(self._annotated(parameter.annotation) or LOST)
+            flows.append(
+                self._annotated(parameter.annotation or _asserted_class(parameter)) or LOST
+            )
             needs_default |= len(flows) == 1
         default = defaults(scope.definition).get(parameter)
         if not default and needs_default and scope.decorators and not any(flows):
@@ -368,6 +370,16 @@ def direct_argument(invocation: Invocation, slot: Slot) -> Argument | None:
             break
         if index == slot.position:
             return argument
+    return None
+
+
+def _asserted_class(parameter: ast.arg) -> ast.expr | None:
+    """The `Trainer` of `assert isinstance(parameter, Trainer)`."""
+    function = scope_of(parameter).node
+    for statement in function.body if isinstance(function, ast.FunctionDef) else ():
+        match statement:
+            case ast.Assert(ast.Call(ast.Name("isinstance"), [ast.Name(parameter.arg), cls])):
+                return cls
     return None
 
 

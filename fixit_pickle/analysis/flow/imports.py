@@ -282,12 +282,15 @@ class Imports(Part):
         return found
 
     @query(True, is_table=True)
-    def is_loaded_by(self, module: Module, script: Module) -> bool:
+    def is_loaded_by(self, module: Module, script: Module, by_registry: bool = True) -> bool:
         """Whether a script may import a module. One that nothing names may be in a registry."""
         pending, seen = [module], {module}
         for each in pending:
             found = dict.fromkeys(map(module_of, self.importers(each)))
-            if each is script or not (found or each.mentions("__main__")):
+            is_unnamed = not (found or each.mentions("__main__"))
+            # A package runs whenever one of its modules is imported.
+            is_package = each.path.endswith("__init__.py")
+            if each is script or (is_unnamed if by_registry else is_package):
                 return True
             pending += [importer for importer in found if importer not in seen]
             seen.update(found)

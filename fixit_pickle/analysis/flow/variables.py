@@ -166,10 +166,15 @@ class ValueFlow(Part):
         return NOTHING
 
     def _from_library_star(self, module: Module, name: str) -> Flow:
-        sources = map(self.project.imports.source_of, module.star_imports)
-        return merge(
-            self.project.attributes.of(s, name) for s in sources if isinstance(s, External)
-        )
+        """Also through the files of the repository that it takes every name from."""
+        modules, flows = [module], []
+        for each in modules:
+            for source in map(self.project.imports.source_of, each.star_imports):
+                if isinstance(source, External):
+                    flows.append(self.project.attributes.of(source, name))
+                elif source.module and source.module not in modules:
+                    modules.append(source.module)
+        return merge(flows)
 
     def key(self, node: ast.expr, frame: Frame | None) -> list[int | str] | None:
         """The constants that an index or attribute name may be; None if it may be any."""

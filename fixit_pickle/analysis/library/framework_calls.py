@@ -128,6 +128,7 @@ _TRAINING: Table = {
         "train_loader test_loader",
         crossing(loader(_DATA, Slot(None, "collate_fn"))),
     ),
+    **each("ultralytics.", "YOLO().train YOLO().val RTDETR().train RTDETR().val", _FROM_CONFIG),
     "fastai.DataBlock": crossing(loader(None, *_BLOCK)._replace(started_by=("summary",))),
     "fastai.ImageDataLoaders.from_name_func": crossing(loader(None, _LABEL, *_TFMS)),
     "fastai.ImageDataLoaders.from_path_func": crossing(
@@ -181,17 +182,20 @@ _ENVIRONMENTS = crossing(
         Kind.PROCESS, (Slot(0, "env_fns", each=True),), starts=True, pickler=Pickler.CLOUDPICKLE
     )
 )
+_STARTS = Boundary(Kind.PROCESS, starts=True)
 _JOBLIB_BACKENDS = {"joblib.Parallel": 1, "joblib.parallel_backend": 0, "joblib.parallel_config": 0}
 _SCHEDULE = Callback(Slot(0, "function"), Slot(1, "args"), Slot(2, "kwargs"))
 _POOLS: Table = {
     **each("", "gymnasium.vector.AsyncVectorEnv gym.vector.AsyncVectorEnv", _ENVIRONMENTS),
     "stable_baselines3.common.vec_env.SubprocVecEnv": _ENVIRONMENTS,
+    "stable_baselines3.common.env_util.make_vec_env": crossing(
+        _STARTS, Condition(Slot(7, "vec_env_cls"), ("SubprocVecEnv",))
+    ),
+    "gymnasium.make_vec": crossing(_STARTS, Condition(Slot(2, "vectorization_mode"), ("async",))),
+    **each("gensim.models.", "LdaMulticore CoherenceModel().get_coherence", crossing(_STARTS)),
     # Its default backend needs neither a main guard nor named functions.
     **{
-        name: crossing(
-            Boundary(Kind.PROCESS, starts=True),
-            Condition(Slot(position, "backend"), ("multiprocessing",)),
-        )
+        name: crossing(_STARTS, Condition(Slot(position, "backend"), ("multiprocessing",)))
         for name, position in _JOBLIB_BACKENDS.items()
     },
     "joblib.delayed": crossing(

@@ -182,10 +182,6 @@ _KEEP_IN_PARENT = (
     "If only the main process uses it, leave it out in `__getstate__`; "
     "otherwise let each worker make its own."
 )
-_NOT_SHARED = (
-    "It never worked across processes: use its `multiprocessing` counterpart if workers "
-    "must share it, or make a new one in `__setstate__`."
-)
 
 
 def _reader(title: str, reads: str, path: str | None = None, mode: int | None = None) -> Handle:
@@ -305,8 +301,8 @@ _BY_NAMES = {
     "threading.Thread threading.Timer": Handle("a thread", advice=_KEEP_IN_PARENT, is_parents=True),
     "subprocess.Popen": Handle("a child process", advice=_KEEP_IN_PARENT),
     "threading.Condition threading.Event threading.Semaphore threading.BoundedSemaphore "
-    "threading.Barrier queue.Queue queue.LifoQueue queue.PriorityQueue queue.SimpleQueue": Handle(
-        "a threading primitive", advice=_NOT_SHARED
+    "threading.Barrier queue.Queue queue.LifoQueue queue.PriorityQueue queue.SimpleQueue": _tool(
+        "a threading primitive", "is_set empty full qsize __enter__"
     ),
 }
 

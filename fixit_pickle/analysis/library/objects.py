@@ -6,7 +6,7 @@ from .handles import LEFT_BEHIND, SENT_AS_COPY
 # The result is the first argument, or a copy of it.
 RETURNS_ARGUMENT = frozenset(
     {"copy.copy", "copy.deepcopy", "contextlib.closing", "builtins.staticmethod", FROM_STATE}
-    | {LEFT_BEHIND, SENT_AS_COPY}
+    | {"contextlib.ExitStack().enter_context", LEFT_BEHIND, SENT_AS_COPY}
 )
 # Methods of modules, tensors and containers that return the receiver, or a copy of it.
 RETURNS_RECEIVER = frozenset(

@@ -137,7 +137,7 @@ class Crossings(ProcessPart):
     def _holds(self, condition: Condition, call: Invocation) -> bool:
         given = self._given(call, condition.slot)
         if condition.among:
-            words = [*map(str, constants(given)), *(v.name for v in given if isinstance(v, Made))]
+            words = [*map(str, constants(given)), *(getattr(each, "name", "") for each in given)]
             return any(wanted in word for wanted in condition.among for word in words)
         if not condition.option:
             return may_be_true(given)

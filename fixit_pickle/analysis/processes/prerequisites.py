@@ -85,13 +85,14 @@ class Script:
         return found if isinstance(found, ast.stmt) else None
 
     def writers(
-        self, name: str, keys: set[Key], home: Module | None = None
+        self, name: str, keys: set[Key], home: Module | None = None, only_certain: bool = False
     ) -> dict[ast.stmt, Mutation]:
         """The statements that set a global or may change those parts of it, in order."""
         found: dict[ast.stmt, Mutation] = {}
         changes = self.project.mutations.of_global(home or self.module, name, keys)
         for change in changes.in_repository():
-            if not any(keys_match(change.key, key) for key in keys):
+            is_wanted = change.is_certain or not only_certain
+            if not is_wanted or not any(keys_match(change.key, key) for key in keys):
                 continue
             for entry in self.project.call_graph.entries(change.node):
                 if module_of(entry) is self.module and (statement := self.statement_at(entry)):

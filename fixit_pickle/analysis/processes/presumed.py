@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cached_property, partial
 
@@ -42,6 +43,7 @@ from .part import ProcessPart
 _BY_NAME = ("import_module", "__import__", "__subclasses__", "instantiate", "locate", "metaclass")
 _READ_IN_PLACE = "len print enumerate iter isinstance list zip tqdm tqdm.tqdm".split()
 _REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
+_OF_TRANSFORMS = re.compile("transform(?!er)|augment", re.IGNORECASE)
 _PICKLED = "which a loader pickles for its workers"
 
 
@@ -64,6 +66,7 @@ class Presumed(ProcessPart):
             stays_home = watched(partial(self._stays_home, inner_scope(shipment.node)))
             if stays_home.gap or not stays_home.so_far:
                 yield shipment
+        yield from self._transforms_by_name()
         if self._has_untraced_dataset:
             yield from self._library_datasets()
         yield from watched(lambda: list(self._holders_of_local_code())).so_far
@@ -129,6 +132,20 @@ class Presumed(ProcessPart):
                 found += [cls] * any(last_name(node) in TRANSFORM_REGISTRIES for node in nodes)
         for cls in dict.fromkeys(found):
             yield _objects_of(cls, Kind.LOADER, f"`{cls.name}` is a transform, {_PICKLED}")
+
+    def _transforms_by_name(self) -> Iterator[Shipment]:
+        """The callable classes that have a lambda, in a file such as `augment.py`."""
+        project = self.project
+        modules = project.mentioning("__call__")
+        for module in (
+            m for m in modules if _OF_TRANSFORMS.search(m.path) and m.mentions("lambda")
+        ):
+            for cls in (each for each in module.scope.children if "__call__" in each.bindings):
+                if any(isinstance(each.node, ast.Lambda) for each in cls.walk()):
+                    stays_home = watched(partial(self._stays_home, cls))
+                    if stays_home.gap or not (stays_home.so_far and project.crossings.loaders):
+                        note = f"`{cls.name}` is a transform, {_PICKLED}"
+                        yield _objects_of(cls, Kind.LOADER, note)
 
     def _library_datasets(self) -> Iterator[Shipment]:
         for module in self.project.mentioning("datasets"):

@@ -139,8 +139,16 @@ def test_a_worker_rebuilds_the_object(files):
     assert_repaired(files, RULE)
 
 
-def test_a_dict_whose_keys_are_its_attributes():
-    files = sending("class Dots(dict):\n    __getattr__ = dict.get", "Dots(a=1)")
+@pytest.mark.parametrize(
+    "cls",
+    [
+        "class Dots(dict):\n    __getattr__ = dict.get",
+        "class Base(dict):\n    pass\nclass Dots(Base):\n    __getattr__ = Base.__getitem__",
+        "class Dots(dict):\n    def __getattr__(self, name):\n        return self[name]",
+    ],
+)
+def test_a_dict_whose_keys_are_its_attributes(cls):
+    files = sending(cls, "Dots(a=1)")
     assert "raise AttributeError(name)" in assert_repaired(files, RULE)["train.py"]
 
 
