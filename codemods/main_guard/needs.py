@@ -58,8 +58,9 @@ def worker_needs(script: Script) -> Iterator[Need]:
 
 def _may_be_set_for_workers(script: Script, need: Need) -> bool:
     """Another file's global counts if its use by workers, or its change by the script, is seen."""
-    is_imported = script.project.imports.is_loaded_by(need.home, script.module, False)
-    if need.reads and is_imported:
+    project = script.project
+    is_imported = project.imports.is_loaded_by(need.home, script.module, False)
+    if need.reads and (is_imported or any(imports_at_run_time(project, need.home))):
         return True
     writers = watched(lambda: script.writers(need.name, need.keys, need.home, only_certain=True))
     # Another script's variables only seem to be changed, by code that both of them call.

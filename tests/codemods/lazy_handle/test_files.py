@@ -209,7 +209,7 @@ def test_a_read_by_another_constructor_may_be_in_the_worker():
         ("zipfile", "self.z = zipfile.ZipFile('a', 'w')", "self.z.writestr('a', '')", "writing"),
         ("tarfile", "self.tar = tarfile.open('a')", "return self.tar.next()", "first use"),
         ("gzip", "self.f = gzip.open('a')", "return self.f.read()", "position"),
-        ("threading", "self.done = threading.Event()", "return self.done.wait()", "counterpart"),
+        ("threading", "self.done = threading.Event()", "return self.done.wait()", "would lack"),
     ],
 )
 def test_declines(imports, init, item, because):

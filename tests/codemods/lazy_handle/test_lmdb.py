@@ -303,9 +303,17 @@ def test_follows_the_style_of_the_file():
 @pytest.mark.parametrize(
     ("init", "item", "because"),
     [
-        ("self.env = lmdb.open('db')", "self.env.begin(write=True).put(b'', b'')", "written to"),
-        ("self.env = lmdb.open('db')", "self.env.begin(write=i > 0)", "written to"),
-        ("self.env = lmdb.open('db')", "lmdb.Transaction(self.env, write=True)", "may write"),
+        (
+            "self.env = lmdb.open('db', lock=False)",
+            "self.env.begin(write=True).put(b'', b'')",
+            "written to",
+        ),
+        ("self.env = lmdb.open('db', lock=False)", "self.env.begin(write=i > 0)", "written to"),
+        (
+            "self.env = lmdb.open('db', lock=False)",
+            "lmdb.Transaction(self.env, write=True)",
+            "may write",
+        ),
         ("self.env = lmdb.open('db', readonly=True, max_readers=1)", READ, "reader slot"),
         ("self.env = OPEN", "return self.env.path()", "resolved path"),
         ("self.c = OPEN.begin().cursor()", "self.c.next()\nreturn self.c.value()", "position"),

@@ -318,7 +318,7 @@ DECLINED = {
         "assigned again",
     ),
     "tested for being a function": (
-        "import types\nn = 1\nf = lambda: n\nassert isinstance(f, types.LambdaType)\nin_worker(f)",
+        "import types\nn = 1\nf = lambda: n\nprint(isinstance(f, types.LambdaType))\nin_worker(f)",
         "real function",
     ),
     "kept by a function, then rebound": (

@@ -506,3 +506,31 @@ def test_a_seeded_script_whose_task_has_a_comprehension():
         print(multiprocessing.Pool(1).map(task, [2]))
     """
     assert_repaired(text, RULE)
+
+
+OTHER_FILE = """
+    import multiprocessing
+    table = {}
+    def read(key):
+        return table.get(key)
+    def run():
+        with multiprocessing.Pool(1) as pool:
+            print(pool.map(read, "a"))
+"""
+
+
+@pytest.mark.parametrize("loading", ["import jobs", "jobs = importlib.import_module('jobs')"])
+def test_a_global_of_another_file_that_a_third_one_fills(loading):
+    script = f"import importlib\nfrom tools import fill\n{loading}\nfill(jobs.table)\njobs.run()\n"
+    tools = "def fill(table):\n    print('filled')\n    table['a'] = 1\n"
+    assert_repaired({"train.py": script, "jobs.py": OTHER_FILE, "tools.py": tools})
+
+
+def test_the_variables_of_another_script_do_not_hold_the_guard_back():
+    head = "import multiprocessing, tools\ndata = [open(__file__)]\ntools.grow(data)\n"
+    other = f"{head}def read(n):\n    return len(data)\nmultiprocessing.Pool(1).map(read, [0])\n"
+    script = f"{head}print(multiprocessing.Pool(1).map(abs, [-1]))\n"
+    tools = "def grow(rows):\n    print('grown')\n    rows.append(1)\n"
+    after = rewrite({"train.py": script, "other.py": other, "tools.py": tools}, "main-guard")
+    assert output_of(after, "spawn") == "grown\n[1]\n"
+    assert "inherit" not in after["train.py"]
