@@ -405,3 +405,12 @@ def test_a_database_that_several_processes_write_to():
     """
     assert_repaired(script)
     assert_declined(script.replace("map_size=2**20", "lock=False"), "lazy-handle", "written to")
+
+
+@pytest.mark.parametrize(
+    ("path", "head", "count"), [("test_a.py", "pytest", 0), ("test.py", "os", 1)]
+)
+def test_a_dataset_that_a_unit_test_makes_for_itself(path, head, count):
+    code = f"import {head}, acme, torch\ndef test():\n    class Rows(torch.utils.data.Dataset):\n"
+    code += "        pass\n    acme.fit(Rows())\n"
+    assert len(findings({path: code}, "local-callable")) == count

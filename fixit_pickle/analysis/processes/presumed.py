@@ -35,7 +35,7 @@ from ..syntax.nodes import (
     parent,
     under_main_guard,
 )
-from ..syntax.scopes import Scope, inner_scope, scope_of
+from ..syntax.scopes import Scope, inner_scope, module_of, scope_of
 from ..syntax.spellings import BUILTIN_EVAL, CLASS_AFTER_GUARD
 from .crossings import Shipment
 from .part import ProcessPart
@@ -53,6 +53,10 @@ def _objects_of(cls: Scope, kind: Kind, note: str) -> Shipment:
 
 class Presumed(ProcessPart):
     def shipments(self) -> Iterator[Shipment]:
+        """No registry or config file names what a unit test makes for itself."""
+        return (each for each in self._shipments() if not (each.is_assumed and _in_test(each.node)))
+
+    def _shipments(self) -> Iterator[Shipment]:
         classes = self.project.classes
         for cls in classes.derived_from(PROCESS):
             note = "a Process is pickled whole when it starts"
@@ -250,6 +254,12 @@ class Presumed(ProcessPart):
                     if dotted(call.func) not in _READ_IN_PLACE:
                         return False
         return not reach.gap
+
+
+def _in_test(node: ast.AST) -> bool:
+    module = module_of(node)
+    has_runner = module.mentions("pytest") or module.mentions("unittest")
+    return bool(scope_of(node).function) and has_runner and "test" in module.path
 
 
 def _given_as(node: ast.expr) -> Key:
