@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import posixpath
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
 from ...source.file import Skipped
@@ -30,21 +29,21 @@ class UnreadCode(Part):
 
     def check_words(self, words: tuple[str, ...], at: ast.AST) -> bool:
         """Whether it may do something that needs one of these words to an object made at `at`."""
-        related = self._related(module_of(at)) if self.project.tree.unread else []
-        return any(self._lose(related, rf"\b{word}\b", f"use `{word}`", at) for word in words)
+        return any(
+            self._lose(self._naming(word, module_of(at)), "", f"use `{word}`", at) for word in words
+        )
 
     def check_import(self, module: Module, at: ast.AST) -> bool:
         return self._lose(self._importers(module), "", f"import {module.path}", at)
 
     def check_member(self, cls: Scope | None, name: str, at: ast.AST) -> bool:
         """Whether it may use an attribute of a class's objects, or else of one made at `at`."""
-        if not self.project.tree.unread:
+        if not (related := self._naming(name, cls.module if cls else module_of(at))):
             return False
         pattern = rf"(?<!\bself)\.{name}\b|['\"]{name}['\"]"
         if cls:
             family = "|".join(each.name for each in self.project.classes.family(cls))
             pattern += rf"|\bclass\s+\w+\s*\([^)]*\b({family})\b[\s\S]*\.{name}\b"
-        related = self._related(cls.module if cls else module_of(at))
         # Code calls these through Python's syntax, which shows nothing of how they work.
         related = [each for each in related if each.text is not None or not name.endswith("__")]
         return self._lose(related, pattern, f"use `.{name}`", at)
@@ -57,7 +56,7 @@ class UnreadCode(Part):
             return self.check_member(cls, function.name, at)
         named = [cls, *self.project.classes.subclasses(cls)] if cls else [function]
         return any(
-            self._lose(self._related(each.module), rf"\b{each.name}\b", f"call `{each.name}`", at)
+            self._lose(self._naming(each.name, each.module), "", f"call `{each.name}`", at)
             for each in named
         )
 
@@ -75,6 +74,11 @@ class UnreadCode(Part):
                 return True
         return False
 
+    def _naming(self, word: str, module: Module) -> list[Skipped]:
+        """The related files that may have a word. It is asked first, as relations take long."""
+        files = {each for each in self.project.tree.unread if _may_have(each, rf"\b{word}\b")}
+        return [each for each in self._related(module) if each in files] if files else []
+
     @query([], is_table=True)
     def _importers(self, module: Module) -> list[Skipped]:
         word = re.escape(posixpath.basename(stem_of(module)) or self.project.tree.root.name)
@@ -89,7 +93,7 @@ class UnreadCode(Part):
     @query([], is_table=True)
     def _related(self, module: Module) -> list[Skipped]:
         """Those that a module's objects may get to, through imports in either direction."""
-        users = list(self._users(module))
+        users = self._users(module)
         found = [file for user in users for file in self._importers(user)]
         for file in self.project.tree.unread:
             stem = posixpath.splitext(posixpath.basename(file.path))[0]
@@ -99,9 +103,10 @@ class UnreadCode(Part):
                 )
         return list(dict.fromkeys(found))
 
-    def _users(self, module: Module) -> Iterator[Module]:
-        found = [module]
-        for each in found:
-            yield each
-            importers = map(module_of, self.project.imports.importers(each))
-            found += [importer for importer in dict.fromkeys(importers) if importer not in found]
+    def _users(self, module: Module) -> dict[Module, None]:
+        found, pending = {module: None}, [module]
+        for each in pending:
+            importers = dict.fromkeys(map(module_of, self.project.imports.importers(each)))
+            pending += [importer for importer in importers if importer not in found]
+            found |= importers
+        return found
