@@ -20,6 +20,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     assigned_expression,
     dotted,
     is_docstring,
+    is_main_guard,
     parent,
     start,
     top_statement,
@@ -33,7 +34,7 @@ BY_HAND = "Let each worker make its own, in the pool's initializer or the `worke
 class Line(NamedTuple):
     """The place of a call of `inherit`."""
 
-    # It goes below this top-level statement; if `is_above`, above it.
+    # It goes below this statement; if `is_above`, above it.
     statement: ast.stmt
     # The first argument; empty for `inherit_random_state`.
     owner: str
@@ -62,7 +63,15 @@ class Handover:
                 names += [each.name] * (each.name not in names)
 
     def add_random_state(self, above: ast.stmt) -> None:
-        self.lines[_below_imports(above, "")] = []
+        """Under its guard, if it has one: a program that only imports the file has its own."""
+        if (
+            isinstance(above, ast.If)
+            and is_main_guard(above)
+            and isinstance(above.test, ast.Compare)
+        ):
+            self.lines[Line(above.body[0], "", is_above=True)] = []
+        else:
+            self.lines[_below_imports(above, "")] = []
 
     def _line(self, project: Project, variable: Variable, reads: Sequence[ast.AST]) -> Line:
         new = _line_for(project, variable, reads)

@@ -32,7 +32,7 @@ def hand_over(handover: Handover, editor: Editor) -> None:
         if not file.first_time((line.statement, code)):
             continue
         if line.is_above:
-            file.insert_before(line.statement, code + "\n\n")
+            file.insert_before(line.statement, code + "\n" * (1 + (not line.statement.col_offset)))
         else:
             above = "\n" * (1 + isinstance(line.statement, DEFINITIONS))
             below = "\n" * bool(following and not blank_lines_above(following))

@@ -5,40 +5,15 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from fixit_pickle.analysis.flow.values import Made, constants
-from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.flow.values import constants
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import constant_key
 from fixit_pickle.analysis.syntax.scopes import method_of_self
-from fixit_pickle.engine.rule import Finding, Fix, Severity
+from fixit_pickle.engine.rule import Finding, Fix
 
 from .edit import compare_by_value
 
 _IS_LITERAL = re.compile(r"""self\.\w+ is (?:not )?['"]""")
-
-
-def memory_maps(project: Project) -> Iterator[Finding]:
-    seen: set[ast.AST] = set()
-    for pickled in project.pickling.to_workers():
-        value = pickled.value
-        if isinstance(value, Made) and value.node not in seen and _is_memory_map(project, value):
-            seen.add(value.node)
-            yield Finding(
-                value.node,
-                "This memory map is pickled as a plain array, so each worker gets a whole copy.",
-                pickled.steps(),
-                advice="Keep the path on the object, open the map on first use, and leave it out "
-                "of the state in __getstate__.",
-                severity=Severity.ADVICE,
-                kind="too-large",
-            )
-
-
-def _is_memory_map(project: Project, made: Made) -> bool:
-    if made.name == "numpy.load":
-        modes = project.calls.argument(made.invocation, Slot(1, "mmap_mode")).flow
-        return bool(modes) and list(constants(modes)) != [None] * len(modes)
-    return made.name in ("numpy.memmap", "numpy.lib.format.open_memmap")
 
 
 def identity_tests(project: Project) -> Iterator[Finding]:

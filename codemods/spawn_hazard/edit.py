@@ -5,8 +5,11 @@ import ast
 from fixit_pickle.analysis.flow.placement import Home
 from fixit_pickle.analysis.syntax.nodes import top_statement
 from fixit_pickle.editing.editor import Editor
+from fixit_pickle.editing.snippets import Snippet
 
 from ..carrying.edit import helper_function
+
+KEEP_SHARED = "_keep_arrays_shared"
 
 
 def move_above_guard(definition: ast.stmt, editor: Editor) -> None:
@@ -24,3 +27,9 @@ def call_above(name: str, home: Home | None, statement: ast.stmt, editor: Editor
     function = helper_function(home, name, statement, editor)
     comment = "# Or each spawned worker would draw the same numbers."
     editor.file(statement).define(f"{comment}\n{function}()", statement)
+
+
+def keep_arrays_shared(array: ast.AST, editor: Editor) -> None:
+    file = editor.file(array)
+    name = file.snippet(Snippet(__package__, "arrays", KEEP_SHARED), array)
+    file.define(f"{name}()", array)

@@ -6,7 +6,8 @@ from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.engine.rule import Finding
 
-from .copies import identity_tests, memory_maps
+from .arrays import copied_arrays
+from .copies import identity_tests
 from .generators import copied_generators
 from .start_methods import forced_start_methods
 from .unimportable import unimportable_code
@@ -18,7 +19,7 @@ def check(project: Project) -> Iterator[Finding]:
     yield from forced_start_methods(project)
     yield from unimportable_code(project)
     yield from copied_generators(project)
-    yield from memory_maps(project)
+    yield from copied_arrays(project)
     yield from identity_tests(project)
 
 

@@ -1,6 +1,9 @@
 """What a forked worker inherits of libraries' state, and the module that hands it to others."""
 
+import re
 from enum import Enum
+
+from .boundaries import Slot
 
 WORKER_MODULE = "worker_state"
 INHERIT = f"{WORKER_MODULE}.inherit"
@@ -75,3 +78,22 @@ STAY_BEHIND = {
     "torch.utils.data.DataLoader": "a loader",
     "numpy.memmap": "a memory map",
 }
+
+# Each call that may map a file, with the argument for its mode and that argument's default.
+MEMORY_MAPS = {
+    "numpy.load": (Slot(1, "mmap_mode"), None),
+    "numpy.memmap": (Slot(2, "mode"), "r+"),
+    "numpy.lib.format.open_memmap": (Slot(1, "mode"), "r+"),
+}
+# These give an array over the memory of an argument.
+ARRAY_VIEWS = {
+    "numpy.frombuffer": Slot(0, "buffer"),
+    "numpy.ndarray": Slot(2, "buffer"),
+    "numpy.ctypeslib.as_array": Slot(0, "obj"),
+    **dict.fromkeys(("numpy.asarray", "numpy.reshape", "numpy.ravel"), Slot(0, "a")),
+}
+# These methods give one over the memory of their receiver.
+VIEW_STEPS = frozenset("reshape view ravel squeeze transpose swapaxes __getitem__".split())
+SHARED_MEMORY = re.compile(
+    r"(multiprocessing|torch\.multiprocessing)\..*(Array|Value|SharedMemory)|mmap\."
+)

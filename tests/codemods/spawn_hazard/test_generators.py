@@ -38,3 +38,20 @@ def test_an_example_gets_no_helper_from_a_package_that_may_be_installed():
     example = SCRIPT.format("random.random").replace("from worker import", "from lib.worker import")
     files = {"examples/demo.py": example, "lib/worker.py": with_worker("")["worker.py"]}
     assert "examples/worker_objects.py" in rewrite(files | {"lib/__init__.py": ""})
+
+
+def test_only_a_run_of_the_seeded_script_hands_its_random_state_on():
+    files = {
+        "train.py": """
+            import multiprocessing as mp
+            import numpy as np
+            def draw(_):
+                return np.random.rand()
+            if __name__ == "__main__":
+                np.random.seed(0)
+                with mp.Pool(1) as pool:
+                    print(pool.map(draw, range(2)))
+        """
+    }
+    imported, run = assert_repaired(files)["train.py"].split("__main__")
+    assert "inherit_random_state()" in run and "inherit_random_state()" not in imported

@@ -1,0 +1,103 @@
+"""Arrays over shared memory or a mapped file, which pickle copies."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from fixit_pickle.analysis.flow.values import Invocation, Made, constants
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.inheritance import (
+    ARRAY_VIEWS,
+    MEMORY_MAPS,
+    SHARED_MEMORY,
+    VIEW_STEPS,
+)
+from fixit_pickle.analysis.processes.pickling import Pickled
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.scopes import module_of
+from fixit_pickle.engine.rule import Finding, Fix, Severity
+
+from .edit import KEEP_SHARED, keep_arrays_shared
+
+_LOST = (
+    "This array is pickled as a copy, so a spawned worker and its parent miss each other's writes."
+)
+_TOO_LARGE = "This memory map is pickled as a plain array, so each worker gets a whole copy."
+_OPEN_LATER = (
+    "Keep the path on the object, open the map on first use, and leave it out of the state in "
+    "__getstate__."
+)
+_BY_HAND = "Send the shared memory, or the file's path, and make the array in the worker."
+_DESCRIPTION = "Spawned workers now get a view of the same memory, as forked ones do."
+_CREATING = frozenset({"w+", "write"})
+
+
+def copied_arrays(project: Project) -> Iterator[Finding]:
+    # What a pool's method is given is copied under fork too.
+    queued = {each.node for each in project.crossings.active if "()." in each.name}
+    shared: dict[ast.AST, Pickled] = {}
+    mapped: dict[ast.AST, Pickled] = {}
+    for pickled in project.pickling.to_workers():
+        if type(value := pickled.value) is not Made:
+            continue
+        if pickled.holder and getattr(pickled.holder.value, "name", "").startswith("numpy."):
+            continue
+        shipment = pickled.shipment
+        for made in _viewed(project, value, set()):
+            if _is_shared(project, made, shipment.kind) and shipment.node not in queued:
+                shared.setdefault(made.node, pickled)
+            elif made is value and _modes(project, made):
+                mapped.setdefault(made.node, pickled)
+    for node, pickled in shared.items():
+        module = module_of(node)
+        if module.source.is_notebook:
+            yield Finding(node, _LOST, pickled.steps(), advice=_BY_HAND)
+        elif not any(name.startswith(KEEP_SHARED) for name in module.scope.bindings):
+            fix = Fix(_DESCRIPTION, partial(keep_arrays_shared, node))
+            yield Finding(node, _LOST, pickled.steps(), fix)
+    for node, pickled in mapped.items():
+        if node not in shared:
+            steps, severity = pickled.steps(), Severity.ADVICE
+            yield Finding(
+                node, _TOO_LARGE, steps, advice=_OPEN_LATER, severity=severity, kind="too-large"
+            )
+
+
+def _viewed(project: Project, made: Made, seen: set[ast.AST]) -> Iterator[Made]:
+    """Itself, and each object whose memory it may use."""
+    if made.node in seen or not made.name.startswith(("numpy.", "torch.", "multiprocessing.")):
+        return
+    seen.add(made.node)
+    yield made
+    for value in _sources(project, made.name, made.invocation):
+        yield from _viewed(project, value, seen) if type(value) is Made else ()
+
+
+def _sources(project: Project, name: str, call: Invocation) -> list[object]:
+    if slot := ARRAY_VIEWS.get(name):
+        return [*project.calls.argument(call, slot).flow]
+    member = getattr(call.node, "func", call.node)
+    if name.rpartition(".")[2] in VIEW_STEPS and isinstance(member, ast.Attribute | ast.Subscript):
+        return [*project.flow.values(member.value, call.frame)]
+    return []
+
+
+def _is_shared(project: Project, made: Made, kind: Kind) -> bool:
+    if made.name.endswith(".numpy"):
+        return "share_memory_" in made.name
+    if slot := ARRAY_VIEWS.get(made.name):
+        given = project.calls.argument(made.invocation, slot).flow
+        return any(SHARED_MEMORY.match(getattr(each, "name", "")) for each in given)
+    # A dataset that changes its samples in place would overwrite the data that it has opened.
+    writable = _CREATING if kind is Kind.LOADER else _CREATING | {"r+", "readwrite"}
+    return not writable.isdisjoint(_modes(project, made))
+
+
+def _modes(project: Project, made: Made) -> list[str]:
+    """Those in which it may map a file. One that is out of sight may allow writing."""
+    if made.name not in MEMORY_MAPS:
+        return []
+    slot, default = MEMORY_MAPS[made.name]
+    given = project.calls.argument(made.invocation, slot).flow
+    modes = list(constants(given)) if given else [default]
+    return [*map(str, filter(None, modes)), *["r+"] * (len(modes) < len(given))]
