@@ -341,18 +341,19 @@ class References(Part):
     def of_library(self, name: str) -> list[ast.expr]:
         """The expressions that spell a library name, such as `lmdb.open`, under any alias."""
         found: list[ast.expr] = []
-        # Few programs keep a module in a variable, and many objects have a `.copy` or a `.save`.
-        only_imported = self.memo.is_thrifty and not self.project.library.is_of_result(name)
         for word in sorted(self.project.library.spellings(name)):
-            loads = self.attribute_loads(word)
-            found += (node for node in loads if not only_imported or may_name_module(node.value))
+            found += self.attribute_loads(word)
             for module in self._may_have_variable(word, name.startswith("builtins.")):
                 found += module.index.names.get(word, ())
                 for alias in self._aliases_named(module, word):
                     found += self.reads(alias) if alias.asname else ()
+        # Few programs keep a module in a variable, and many objects have a `.copy` or a `.save`.
+        on_objects = {n for n in found if type(n) is ast.Attribute and not may_name_module(n.value)}
+        spared = set() if self.project.library.is_of_result(name) else on_objects
         # A library is reached through an import, which takes few steps however tangled the rest.
         quick, nodes = self.project.flow.quick_values, self.memo.each(dict.fromkeys(found))
-        return [node for node in nodes if External(name) in quick(node).so_far]
+        asked = (node for node in nodes if not (node in spared and self.memo.is_thrifty))
+        return [node for node in asked if External(name) in quick(node).so_far]
 
     def _may_have_variable(self, word: str, is_builtin: bool) -> Iterator[Module]:
         """The files in which a library's member may be a variable of its own name."""

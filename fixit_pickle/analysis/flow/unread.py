@@ -75,38 +75,34 @@ class UnreadCode(Part):
         return False
 
     def _naming(self, word: str, module: Module) -> list[Skipped]:
-        """The related files that may have a word. It is asked first, as relations take long."""
-        files = {each for each in self.project.tree.unread if _may_have(each, rf"\b{word}\b")}
-        return [each for each in self._related(module) if each in files] if files else []
+        """Those that may have a word, and that a module's objects may get to."""
+        files = (each for each in self.project.tree.unread if _may_have(each, rf"\b{word}\b"))
+        return [each for each in files if module in self._related(each)]
 
     @query([], is_table=True)
     def _importers(self, module: Module) -> list[Skipped]:
-        word = re.escape(posixpath.basename(stem_of(module)) or self.project.tree.root.name)
-        naming = re.compile(rf"(\b(import|from|import_module)\b[^\n#]*|^[\s(]*)\b{word}\b", re.M)
+        return [file for file in self.project.tree.unread if self._may_import(file, module)]
+
+    def _may_import(self, file: Skipped, module: Module) -> bool:
         # A folder that was not read is another project, which shares only data files with this.
-        return [
-            file
-            for file in self.project.tree.unread
-            if (file.path.endswith(".py") if file.text is None else naming.search(file.text))
-        ]
+        if file.text is None:
+            return file.path.endswith(".py")
+        word = posixpath.basename(stem_of(module)) or self.project.tree.root.name
+        naming = rf"(?m)(\b(import|from|import_module)\b[^\n#]*|^[\s(]*)\b{re.escape(word)}\b"
+        return word in file.text and _may_have(file, naming)
 
-    @query([], is_table=True)
-    def _related(self, module: Module) -> list[Skipped]:
-        """Those that a module's objects may get to, through imports in either direction."""
-        users = self._users(module)
-        found = [file for user in users for file in self._importers(user)]
-        for file in self.project.tree.unread:
-            stem = posixpath.splitext(posixpath.basename(file.path))[0]
-            for pattern in (IMPORTED_NAME, IMPORTED_FROM):
-                found += [file] * any(
-                    user in users for user in self.project.spelling(stem, pattern)
-                )
-        return list(dict.fromkeys(found))
-
-    def _users(self, module: Module) -> dict[Module, None]:
-        found, pending = {module: None}, [module]
-        for each in pending:
-            importers = dict.fromkeys(map(module_of, self.project.imports.importers(each)))
-            pending += [importer for importer in importers if importer not in found]
-            found |= importers
-        return found
+    @query(frozenset(), is_table=True)
+    def _related(self, file: Skipped) -> frozenset[Module]:
+        """The modules that it imports or that import it, and all that those import."""
+        project, stem = self.project, posixpath.splitext(posixpath.basename(file.path))[0]
+        pending = [each for each in project.modules.values() if self._may_import(file, each)]
+        pending += (
+            m for each in (IMPORTED_NAME, IMPORTED_FROM) for m in project.spelling(stem, each)
+        )
+        found: set[Module] = set()
+        for module in self.memo.each(pending):
+            if module not in found:
+                found.add(module)
+                self.memo.depend_on(module)
+                pending += (m for a in module.index.aliases for m in project.imports.imported_by(a))
+        return frozenset(found)

@@ -182,15 +182,18 @@ class Presumed(ProcessPart):
                     if (name := _given_as(node)) in LOADER_FUNCTIONS and self._leaves_sight(node):
                         note, flow = f"given as `{name}`, {_PICKLED}", project.flow.values(node)
                         yield Shipment(Kind.LOADER, node, note, flow, is_assumed=True)
-                    call = call_taking(_outermost_display(node))
-                    if not call or project.worker_only.only_in_workers(call):
+                    if not (call := call_taking(_outermost_display(node))):
                         continue
-                    if last_name(call.func) in SETS_TRANSFORM and project.crossings.loaders:
+                    is_set = last_name(call.func) in SETS_TRANSFORM and project.crossings.loaders
+                    makes = None if is_set else self._makes(call)
+                    if not (is_set or makes) or project.worker_only.only_in_workers(call):
+                        continue
+                    if is_set:
                         if not any(map(project.calls.target_of, project.flow.values(call.func))):
                             note = f"set on a dataset, {_PICKLED}"
                             flow = project.flow.values(node)
                             yield Shipment(Kind.LOADER, call, note, flow, is_assumed=True)
-                    elif (makes := self._makes(call)) and self._leaves_sight(call):
+                    elif makes and self._leaves_sight(call):
                         yield self._made_by(call, makes)
 
     @query(False)
