@@ -77,6 +77,8 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
         _require_workers(group)
         every = watched(lambda: [use for site in group for use in site.uses.certain]).so_far
         uses: Iterator[HandleUse] = (use for use in every if _is_only_in_workers(project, use.node))
+    elif watched(project.pickling.sent_to_workers.in_read_code).gap:
+        return None
     else:
         uses = uses_in_workers(project, group, by_name=False)
     # The stand-in is true, is not None, and can be closed.

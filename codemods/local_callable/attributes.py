@@ -57,7 +57,7 @@ def _must_do_with_fields(
 ) -> bool:
     """Whether the whole can't be sent, and each field is there already and stays as it is."""
     owner, whole = owner_of(read), watched(lambda: project.flow.values(read)).so_far
-    hindrance = watched(lambda: project.inheritance.hindrance(whole, read)).so_far
+    hindrance = watched(lambda: any(project.inheritance.hindrances(whole, read))).so_far
     if not hindrance and not watched(lambda: moved_model(project, closure, read.id)).so_far:
         return False
     if closure.outer is not owner or instability(

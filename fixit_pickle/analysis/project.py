@@ -76,6 +76,8 @@ class Project(BehaviourLayer):
         memo = Memo(_fuel_for(self.modules) * self.settings.effort, outlives_edits=False)
         project = Project(self.tree, self.settings, self.modules, memo, self._words, self.library)
         project.evidence = self.evidence
+        project._mentions, project._spellings = self._mentions, self._spellings
+        self.pickling.forget()
         return project
 
     def with_modules(self, changed: Mapping[str, Module]) -> Project:

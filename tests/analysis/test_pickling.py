@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from fixit_pickle.analysis.flow.gaps import Cause, Gap, watched
 from fixit_pickle.analysis.flow.values import Function
 from support.trees import project_of
 
@@ -181,3 +182,10 @@ def test_pickled(files):
 @pytest.mark.parametrize("files", NOT_PICKLED.values(), ids=NOT_PICKLED)
 def test_not_pickled(files):
     assert not pickles_a_lambda(files)
+
+
+def test_a_mild_gap_does_not_hide_a_limit():
+    project = project_of(dataset("pass"))
+    unread, limit = Gap(None, "", Cause.UNREAD), Gap(None, "", Cause.LIMIT)
+    vars(project.pickling)["_walk"] = [], [(None, unread), (None, limit)]
+    assert watched(project.pickling.sent_to_workers.in_read_code).gap is limit

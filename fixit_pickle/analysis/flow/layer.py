@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -28,11 +29,6 @@ from .variables import ValueFlow
 class _Mention(NamedTuple):
     word: str
     pattern: re.Pattern[str] | None
-
-    def is_in(self, module: Module) -> bool:
-        return module.mentions(self.word) and (
-            not self.pattern or self.word in module.finds(self.pattern)
-        )
 
 
 class FlowLayer:
@@ -92,11 +88,16 @@ class FlowLayer:
     def _memo_after(self, changed: Mapping[str, Module]) -> Memo:
         """An edit is taken not to change what the imports of other files resolve to."""
         edited = [*changed.values(), *(self.modules[p] for p in changed if p in self.modules)]
-        words = set().union(*(module.words() for module in edited))
+        having = defaultdict(list)
+        for module in edited:
+            for word in module.words():
+                having[word].append(module)
 
         def is_changed(source: Module | _Mention) -> bool:
             if isinstance(source, Module):
                 return source.path in changed
-            return source.word.encode(errors="replace") in words and any(map(source.is_in, edited))
+            word, pattern = source
+            modules = having.get(word.encode(errors="replace"), ())
+            return any(not pattern or word in module.finds(pattern) for module in modules)
 
         return self.memo.after_edit(is_changed)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ..syntax.nodes import constant_key, parent
 from ..syntax.scopes import Module, Scope
 from ..syntax.spellings import RUN_TIME_LOOKUP
-from .memo import Part, query
+from .memo import Part, query, shared_step
 from .references import may_name_module
 from .values import Class, Function, Made, RepoModule, Value
 
@@ -23,11 +23,11 @@ class Lookups(Part):
         for word in ("getattr", "globals"):
             self.project.spelling(word, RUN_TIME_LOOKUP)
         lookups = self.memo.untracked(self._by_module).get(definition.module, ())
-        return [node for node in lookups if self._gives(node, definition)]
+        return [node for node in lookups if definition in self._given_by(node)]
 
-    def _gives(self, node: ast.expr, definition: Scope) -> bool:
-        values = self.project.flow.values(node)
-        return any(isinstance(v, Class | Function) and v.scope is definition for v in values)
+    @shared_step
+    def _given_by(self, node: ast.expr) -> set[Scope]:
+        return {v.scope for v in self.project.flow.values(node) if isinstance(v, Class | Function)}
 
     @query({}, is_table=True)
     def _by_module(self) -> dict[Module, list[ast.expr]]:

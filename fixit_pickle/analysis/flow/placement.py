@@ -35,7 +35,9 @@ def place_module(
 ) -> dict[ast.AST, Home]:
     """As few copies as serve all the users. One that can import none is left out."""
     taken = {each.path for each in project.tree.unread} | {
-        path for path, module in project.modules.items() if not is_ours(module)
+        path
+        for path, m in project.modules.items()
+        if path.endswith(f"{name}.py") and not is_ours(m)
     }
     routes = {
         node: {

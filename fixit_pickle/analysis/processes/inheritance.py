@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -98,9 +99,11 @@ class Inheritance(ProcessPart):
 
     def hindrance(self, flow: Flow, at: ast.AST) -> Hindrance | None:
         """The worst that is in sight. What is not fails loudly, when a worker starts."""
+        return max(self.hindrances(flow, at), key=lambda each: each.is_certain, default=None)
+
+    def hindrances(self, flow: Flow, at: ast.AST) -> Iterator[Hindrance]:
         held = self.project.pickling.held_by([Shipment(Kind.PROCESS, at, NOTE, flow)])
-        found = [each for each in map(self._hindrance_of, held) if each]
-        return max(found, key=lambda each: each.is_certain, default=None)
+        return filter(None, map(self._hindrance_of, held))
 
     def _hindrance_of(self, pickled: Pickled) -> Hindrance | None:
         value, made = pickled.value, origin(pickled.value)

@@ -114,6 +114,12 @@ class Pickling(ProcessPart):
         if "_walk" in vars(earlier) and self.memo.has_run_out:
             makers = {_maker(each.value) for each in earlier._walk[0]}
             self._earlier = _Reached(makers, earlier.project.modules)
+        earlier.forget()
+
+    def forget(self) -> None:
+        """Free the walk of a snapshot that is past: the garbage collector is off."""
+        for name in ("_walk", "_by_pickle", "_to_workers", "_by_origin", "sent_to_workers"):
+            vars(self).pop(name, None)
 
     @property
     def all(self) -> list[Pickled]:
@@ -156,7 +162,7 @@ class Pickling(ProcessPart):
         """By dill and cloudpickle too."""
         gaps = (gap for shipment, gap in self.gaps if not shipment or shipment.kind in TO_WORKERS)
         sent = [each for each in self._walk[0] if each.shipment.kind in TO_WORKERS]
-        return Answer(sent, next(gaps, None))
+        return Answer(sent, max(gaps, key=lambda gap: gap.cause, default=None))
 
     @cached_property
     def _walk(self) -> tuple[list[Pickled], list[tuple[Shipment | None, Gap]]]:

@@ -28,5 +28,7 @@ class WordIndex:
     def having(self, word: str, modules: Mapping[str, Module]) -> list[Module]:
         """Those of one snapshot's modules, in the order of the files."""
         paths = self._paths.get(word.encode(errors="replace"), ())
-        found = filter(None, map(modules.get, paths))
+        found = list(filter(None, map(modules.get, paths)))
+        if self._edited.isdisjoint(paths):
+            return found
         return [each for each in found if each.path not in self._edited or each.mentions(word)]
