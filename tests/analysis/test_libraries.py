@@ -146,6 +146,7 @@ def test_the_lambda_is_fine(parts):
         "from ultralytics import YOLO\nmodel = YOLO('a')\nmodel.train(data='b')",
         "from gensim.models.ldamulticore import LdaMulticore\nLdaMulticore([])",
         "import gymnasium\ngymnasium.make_vec('a', 2, 'async')",
+        "from chainer import iterators\niterators.MultiprocessIterator([], 1)",
         "from stable_baselines3.common import env_util, vec_env\n"
         "env_util.make_vec_env('a', vec_env_cls=vec_env.SubprocVecEnv)",
     ],

@@ -189,3 +189,13 @@ def test_a_mild_gap_does_not_hide_a_limit():
     unread, limit = Gap(None, "", Cause.UNREAD), Gap(None, "", Cause.LIMIT)
     vars(project.pickling)["_walk"] = [], [(None, unread), (None, limit)]
     assert watched(project.pickling.sent_to_workers.in_read_code).gap is limit
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    ["Source", "'Source'", "Optional['Source']", "Union[str, Source]", "Source | None"],
+)
+def test_an_annotation_stands_for_callers_out_of_sight(annotation):
+    source = "class Source:\n    def __init__(self):\n        self.f = lambda: 1"
+    body = f"def __init__(self, source: {annotation}):\n    self.source = source"
+    assert pickles_a_lambda(dataset(body, source))

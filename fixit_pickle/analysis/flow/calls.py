@@ -291,11 +291,23 @@ class Calls(Part):
         return dict.fromkeys(instances)
 
     def _annotated(self, annotation: ast.expr | None) -> Flow:
-        if not isinstance(annotation, ast.Name | ast.Attribute):
+        if not (flows := list(self._types_in(annotation))):
             return NOTHING
-        classes = [v.scope for v in self.project.flow.values(annotation) if isinstance(v, Class)]
+        classes = [v.scope for flow in flows for v in flow if isinstance(v, Class)]
         found = [each for cls in classes for each in self.project.classes.any_instances(cls)]
         return dict.fromkeys([*found, UNKNOWN])
+
+    def _types_in(self, annotation: ast.expr | None) -> Iterator[Flow]:
+        match annotation:
+            case ast.Name() | ast.Attribute():
+                yield self.project.flow.values(annotation)
+            case ast.Constant(str(name)) if name.isidentifier():
+                yield self.project.flow.exported(module_of(annotation), name)
+            case ast.Subscript(kind, inner) if last_name(kind) in ("Optional", "Union"):
+                for each in getattr(inner, "elts", [inner]):
+                    yield from self._types_in(each)
+            case ast.BinOp(left, ast.BitOr(), right):
+                yield from (*self._types_in(left), *self._types_in(right))
 
     def argument(self, invocation: Invocation, slot: Slot) -> Passed:
         """What a call passes for one parameter, looking into `*args` and `**kwargs`."""

@@ -35,6 +35,8 @@ _MAX_HOPS = 10 * _MAX_STATES
 # Where a value fans out, this many hops take as long as one question.
 _HOPS_PER_QUESTION = 12
 _MAX_NESTING = 3
+# In a loop, the keys that lead to a value multiply. Past this many for one node, any key counts.
+_MAX_PATHS = 8
 _MAX_CALLERS = 3
 _SEARCH_STEPS = 3_000
 # Ends a path that was cut short, and stands for any number of further containers.
@@ -106,6 +108,7 @@ class Uses(Part):
         pending = [_State(start, (), callers)]
         seen = set(pending)
         uses: dict[Use, None] = {}
+        paths: dict[ast.AST, int] = {}
         taken = 0
         for state in pending:
             steps = self._next(state)
@@ -115,8 +118,11 @@ class Uses(Part):
                 if type(step) is Use:
                     uses[step] = None
                 elif type(step) is _State and step not in seen:
+                    if step.inside:
+                        paths[step.node] = paths.get(step.node, 0) + 1
+                        step = _at_any_key(step) if paths[step.node] > _MAX_PATHS else step
+                    pending += [step] * (step not in seen)
                     seen.add(step)
-                    pending.append(step)
             if len(seen) > _FEW_STATES and self.memo.spares(start):
                 break
             if len(seen) > _MAX_STATES or taken > _MAX_HOPS:
@@ -385,6 +391,10 @@ class Uses(Part):
 
 def _are_classes(values: Answer[Flow]) -> bool:
     return bool(values.so_far) and all(isinstance(each, Class) for each in values.so_far)
+
+
+def _at_any_key(state: _State) -> _State:
+    return state.at(state.node, tuple(key if key == _DEEPER else None for key in state.inside))
 
 
 def _bounded(step: _State | Use) -> _Steps:

@@ -193,6 +193,7 @@ _POOLS: Table = {
     ),
     "gymnasium.make_vec": crossing(_STARTS, Condition(Slot(2, "vectorization_mode"), ("async",))),
     **each("gensim.models.", "LdaMulticore CoherenceModel().get_coherence", crossing(_STARTS)),
+    "chainer.iterators.MultiprocessIterator": crossing(_STARTS._replace(sends=(_DATA,))),
     # Its default backend needs neither a main guard nor named functions.
     **{
         name: crossing(_STARTS, Condition(Slot(position, "backend"), ("multiprocessing",)))

@@ -261,6 +261,9 @@ _BY_NAMES = {
     "lxml.etree.XMLParser lxml.etree.HTMLParser": _tool("an XML parser", "__call__"),
     "lxml.etree.XPath": _tool("a compiled XPath", "__call__"),
     "argparse.ArgumentParser": _tool("an argument parser"),
+    "hashlib.md5 hashlib.sha1 hashlib.sha256 hashlib.sha512 hashlib.blake2b": _tool(
+        "a hash object", "digest hexdigest"
+    ),
     "struct.Struct": _tool("a Struct", "pack unpack unpack_from iter_unpack pack_into size format"),
     "ctypes.CDLL ctypes.cdll.LoadLibrary": _tool("a shared library"),
     "onnxruntime.InferenceSession": _tool("an ONNX session", "run"),

@@ -63,6 +63,7 @@ ALIASES = {
             "stable_baselines3.common.vec_env": "subproc_vec_env",
             "fastai": "all basics vision data text block learner",
             "gensim.models": "ldamulticore coherencemodel",
+            "chainer.iterators": "multiprocess_iterator",
             "multiprocess": "pool",
             "torch.utils.tensorboard": "writer",
         }.items()
