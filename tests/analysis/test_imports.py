@@ -21,6 +21,7 @@ def resolved(files, importer):
         (["p/__init__.py", "p/utils.py", "utils.py"], {"p/r.py": "import utils"}, "utils.py"),
         (["src/p/__init__.py", "src/p/q.py"], {"tools/run.py": "import p.q"}, "src/p/q.py"),
         (["p/__init__.py", "p/torch.py"], {"p/r.py": "import torch"}, None),
+        (["a/ns/core/q.py", "b/ns/r.py"], {"b/ns/s.py": "import ns.core.q"}, "a/ns/core/q.py"),
         (["random.py"], {"train.py": "import random"}, None),
         (
             ["x/lib/data.py", "y/lib/data.py"],
@@ -59,3 +60,15 @@ def test_a_package_that_imports_its_own_name(package, is_own):
     project = project_of(files | {"outer/__init__.py": ""})
     values = project.flow.exported(project.modules[f"{package}/__init__.py"], "steps")
     assert [isinstance(each, RepoModule) for each in values] == [is_own]
+
+
+def test_a_name_is_found_past_a_file_that_imports_it_back():
+    project = project_of(
+        {
+            "p/__init__.py": "from p.a import *\nfrom p.b import *",
+            "p/a.py": "class Scene:\n    pass",
+            "p/b.py": "from p import Scene",
+        }
+    )
+    values = project.flow.exported(project.modules["p/__init__.py"], "Scene")
+    assert "Scene" in [each.scope.name for each in values if hasattr(each, "scope")]

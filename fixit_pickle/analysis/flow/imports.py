@@ -160,7 +160,12 @@ class Imports(Part):
         folders = [candidate for candidate in found if not candidate.module]
         if folders and not self.is_library(top):
             return folders[0]
-        return External(self.project.library.canonical(name))
+        unknown = External(self.project.library.canonical(name))
+        # A namespace package, whose parts are installed from several folders.
+        parts = [
+            e for e in self.meanings(unknown) if not self._is_package(e.stem[: -len(rest) - 1])
+        ]
+        return parts[0] if rest and len(parts) == 1 else unknown
 
     def _notebook_of(self, module: Module) -> Module | None:
         """The one notebook that alone imports a module, and so is its `__main__`."""

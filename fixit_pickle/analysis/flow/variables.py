@@ -22,6 +22,7 @@ from .values import (
     Function,
     Instance,
     RepoModule,
+    is_unknown,
     merge,
     origin,
 )
@@ -157,13 +158,14 @@ class ValueFlow(Part):
         return self._star_imported(module, name)
 
     def _star_imported(self, module: Module, name: str) -> Flow:
-        for alias in reversed(module.star_imports):
-            source = self.project.imports.source_of(alias)
-            if isinstance(source, RepoModule) and (
-                found := self.project.attributes.of(source, name)
-            ):
-                return found
-        return NOTHING
+        found = NOTHING
+        for source in map(self.project.imports.source_of, reversed(module.star_imports)):
+            if isinstance(source, RepoModule):
+                found = merge([found, self.project.attributes.of(source, name)])
+                # A file that only imports the name back from this one comes up with the unknown.
+                if not all(map(is_unknown, found)):
+                    break
+        return found
 
     def _from_library_star(self, module: Module, name: str) -> Flow:
         """Also through the files of the repository that it takes every name from."""
