@@ -4,16 +4,18 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from fixit_pickle.analysis.flow.values import Invocation, Made, constants
+from fixit_pickle.analysis.flow.values import Invocation, Made, Value, constants
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.inheritance import (
     ARRAY_VIEWS,
     MEMORY_MAPS,
+    PRIVATE_MAPS,
     SHARED_MEMORY,
     VIEW_STEPS,
 )
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import last_name
 from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.engine.rule import Finding, Fix, Severity
 
@@ -28,7 +30,10 @@ _OPEN_LATER = (
     "__getstate__."
 )
 _BY_HAND = "Send the shared memory, or the file's path, and make the array in the worker."
-_DESCRIPTION = "Spawned workers now get a view of the same memory, as forked ones do."
+_DESCRIPTION = (
+    "Spawned workers now get a view of the same memory, as forked ones do. Of memory that has no "
+    "name they get a read-only copy, so that no write is lost."
+)
 _CREATING = frozenset({"w+", "write"})
 
 
@@ -73,7 +78,7 @@ def _viewed(project: Project, made: Made, seen: set[ast.AST]) -> Iterator[Made]:
         yield from _viewed(project, value, seen) if type(value) is Made else ()
 
 
-def _sources(project: Project, name: str, call: Invocation) -> list[object]:
+def _sources(project: Project, name: str, call: Invocation) -> list[Value]:
     if slot := ARRAY_VIEWS.get(name):
         return [*project.calls.argument(call, slot).flow]
     member = getattr(call.node, "func", call.node)
@@ -87,10 +92,15 @@ def _is_shared(project: Project, made: Made, kind: Kind) -> bool:
         return "share_memory_" in made.name
     if slot := ARRAY_VIEWS.get(made.name):
         given = project.calls.argument(made.invocation, slot).flow
-        return any(SHARED_MEMORY.match(getattr(each, "name", "")) for each in given)
+        return any(map(_is_shared_memory, given))
     # A dataset that changes its samples in place would overwrite the data that it has opened.
     writable = _CREATING if kind is Kind.LOADER else _CREATING | {"r+", "readwrite"}
     return not writable.isdisjoint(_modes(project, made))
+
+
+def _is_shared_memory(value: Value) -> bool:
+    words = map(last_name, ast.walk(value.node)) if type(value) is Made else ()
+    return bool(SHARED_MEMORY.match(getattr(value, "name", ""))) and PRIVATE_MAPS.isdisjoint(words)
 
 
 def _modes(project: Project, made: Made) -> list[str]:

@@ -97,3 +97,5 @@ VIEW_STEPS = frozenset("reshape view ravel squeeze transpose swapaxes __getitem_
 SHARED_MEMORY = re.compile(
     r"(multiprocessing|torch\.multiprocessing)\..*(Array|Value|SharedMemory)|mmap\."
 )
+# With one of these, what is written to an `mmap` reaches no other process.
+PRIVATE_MAPS = frozenset({"ACCESS_READ", "ACCESS_COPY", "MAP_PRIVATE"})

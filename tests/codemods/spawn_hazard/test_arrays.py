@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.programs import assert_repaired
-from support.trees import assert_declined, assert_untouched
+from support.programs import assert_repaired, output_of
+from support.trees import assert_declined, assert_untouched, rewrite
 
 SCRIPT = """
     import multiprocessing as mp
@@ -65,11 +65,14 @@ def test_a_global_that_is_handed_over_stays_shared():
     "call",
     [
         "mp.Process(target=len, args=(np.frombuffer(bytearray(8)),)).start()",
+        "mp.Process(target=len, args=(np.frombuffer(mmap(3, 0, access=ACCESS_READ)),)).start()",
         "mp.Pool(1).apply(len, (np.frombuffer(mp.RawArray('d', 1)),))",
     ],
 )
 def test_what_fork_copies_too_is_left_alone(call):
-    imports = "import multiprocessing as mp\nimport numpy as np\n"
+    imports = (
+        "from mmap import ACCESS_READ, mmap\nimport multiprocessing as mp\nimport numpy as np\n"
+    )
     assert_untouched({"train.py": f"{imports}if __name__ == '__main__':\n    {call}\n"})
 
 
@@ -81,3 +84,10 @@ def test_a_loaders_workers_get_no_way_to_write_to_an_existing_file():
             return DataLoader(np.memmap("rows.bin"), num_workers=workers)
     """
     assert_declined(code, "spawn-hazard", "open the map on first use")
+
+
+def test_a_write_to_memory_without_a_name_fails_and_is_not_lost():
+    script = SCRIPT.format("np.frombuffer(mmap.mmap(-1, 8))").replace(
+        "\n", "\n    import mmap\n", 1
+    )
+    assert output_of(rewrite(script), "spawn", ("train.py",), ()).startswith("1 ")
