@@ -12,7 +12,16 @@ from ..syntax.scopes import Module, Scope, module_of
 from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME
 from .gaps import Cause, lose
 from .imports import stem_of
-from .memo import Part, query
+from .memo import Part, query, shared_step
+
+_WORD = re.compile(r"\w+")
+# The rest of an import's line, or the first word of any line, which may continue one.
+_OF_IMPORT = re.compile(r"(?m)(?:^[ \t(]*|\b)(?:import|from|import_module)\b[^\n#]*|^[ \t(]*[\w-]+")
+
+
+@lru_cache(4096)
+def _words_of_imports(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(" ".join(_OF_IMPORT.findall(text))))
 
 
 @lru_cache(4096)
@@ -38,6 +47,8 @@ class UnreadCode(Part):
 
     def check_member(self, cls: Scope | None, name: str, at: ast.AST) -> bool:
         """Whether it may use an attribute of a class's objects, or else of one made at `at`."""
+        if not self.project.tree.unread:
+            return False
         if not (related := self._naming(name, cls.module if cls else module_of(at))):
             return False
         pattern = rf"(?<!\bself)\.{name}\b|['\"]{name}['\"]"
@@ -76,8 +87,14 @@ class UnreadCode(Part):
 
     def _naming(self, word: str, module: Module) -> list[Skipped]:
         """Those that may have a word, and that a module's objects may get to."""
-        files = (each for each in self.project.tree.unread if _may_have(each, rf"\b{word}\b"))
-        return [each for each in files if module in self._related(each)]
+        return [each for each in self._with_word(word) if module in self._related(each)]
+
+    @shared_step
+    def _with_word(self, word: str) -> list[Skipped]:
+        files = (
+            each for each in self.project.tree.unread if each.text is None or word in each.text
+        )
+        return [each for each in files if _may_have(each, rf"\b{word}\b")]
 
     @query([], is_table=True)
     def _importers(self, module: Module) -> list[Skipped]:
@@ -88,8 +105,7 @@ class UnreadCode(Part):
         if file.text is None:
             return file.path.endswith(".py")
         word = posixpath.basename(stem_of(module)) or self.project.tree.root.name
-        naming = rf"(?m)(\b(import|from|import_module)\b[^\n#]*|^[\s(]*)\b{re.escape(word)}\b"
-        return word in file.text and _may_have(file, naming)
+        return _words_of_imports(file.text).issuperset(_WORD.findall(word))
 
     @query(frozenset(), is_table=True)
     def _related(self, file: Skipped) -> frozenset[Module]:
@@ -103,6 +119,11 @@ class UnreadCode(Part):
         for module in self.memo.each(pending):
             if module not in found:
                 found.add(module)
-                self.memo.depend_on(module)
-                pending += (m for a in module.index.aliases for m in project.imports.imported_by(a))
+                pending += self._imported_by(module)
         return frozenset(found)
+
+    @shared_step
+    def _imported_by(self, module: Module) -> list[Module]:
+        self.memo.depend_on(module)
+        found = map(self.project.imports.imported_by, module.index.aliases)
+        return list({each: None for modules in found for each in modules})
