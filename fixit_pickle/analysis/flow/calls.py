@@ -301,6 +301,9 @@ class Calls(Part):
         match annotation:
             case ast.Name() | ast.Attribute():
                 yield self.project.flow.values(annotation)
+            case _ if self.memo.is_thrifty:
+                # In typed code each would open a whole family of classes.
+                return
             case ast.Constant(str(name)) if name.isidentifier():
                 yield self.project.flow.exported(module_of(annotation), name)
             case ast.Subscript(kind, inner) if last_name(kind) in ("Optional", "Union"):
