@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from fixit_pickle.analysis.flow.values import Invocation, Made, Value, constants
+from fixit_pickle.analysis.flow.values import Invocation, Made, Step, Value, constants
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.inheritance import (
     ARRAY_VIEWS,
@@ -15,8 +15,8 @@ from fixit_pickle.analysis.library.inheritance import (
 )
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import last_name
-from fixit_pickle.analysis.syntax.scopes import module_of
+from fixit_pickle.analysis.syntax.nodes import call_of, call_taking, last_name, member_of
+from fixit_pickle.analysis.syntax.scopes import module_of, owner_of, scope_of
 from fixit_pickle.engine.rule import Finding, Fix, Severity
 
 from .edit import KEEP_SHARED, keep_arrays_shared
@@ -40,8 +40,9 @@ _CREATING = frozenset({"w+", "write"})
 def copied_arrays(project: Project) -> Iterator[Finding]:
     # What a pool's method is given is copied under fork too.
     queued = {each.node for each in project.crossings.active if "()." in each.name}
-    shared: dict[ast.AST, Pickled] = {}
+    shared: dict[ast.AST, list[Step]] = {}
     mapped: dict[ast.AST, Pickled] = {}
+    reached: set[ast.AST] = set()
     for pickled in project.pickling.to_workers():
         if type(value := pickled.value) is not Made:
             continue
@@ -49,23 +50,54 @@ def copied_arrays(project: Project) -> Iterator[Finding]:
             continue
         shipment = pickled.shipment
         for made in _viewed(project, value, set()):
+            reached.add(made.node)
             if _is_shared(project, made, shipment.kind) and shipment.node not in queued:
-                shared.setdefault(made.node, pickled)
+                shared.setdefault(made.node, pickled.steps())
             elif made is value and _modes(project, made):
                 mapped.setdefault(made.node, pickled)
-    for node, pickled in shared.items():
+    for made in _over_shared_memory(project):
+        if made.node not in reached and (use := _use_in_worker(project, made.node)):
+            shared[made.node] = [Step(use, "reaches a worker here")]
+    for node, steps in shared.items():
         module = module_of(node)
         if module.source.is_notebook:
-            yield Finding(node, _LOST, pickled.steps(), advice=_BY_HAND)
+            yield Finding(node, _LOST, steps, advice=_BY_HAND)
         elif not any(name.startswith(KEEP_SHARED) for name in module.scope.bindings):
             fix = Fix(_DESCRIPTION, partial(keep_arrays_shared, node))
-            yield Finding(node, _LOST, pickled.steps(), fix)
+            yield Finding(node, _LOST, steps, fix)
     for node, pickled in mapped.items():
         if node not in shared:
             steps, severity = pickled.steps(), Severity.ADVICE
             yield Finding(
                 node, _TOO_LARGE, steps, advice=_OPEN_LATER, severity=severity, kind="too-large"
             )
+
+
+def _over_shared_memory(project: Project) -> Iterator[Made]:
+    for word in ("frombuffer", "as_array", "buf"):
+        for module in project.mentioning(f".{word}") if project.crossings.active else ():
+            for member in module.index.attributes.get(word, ()):
+                call = call_taking(member) if word == "buf" else call_of(member)
+                for value in project.flow.quick_values(call).so_far if call else ():
+                    if type(value) is Made and _is_shared(project, value, Kind.LOADER):
+                        yield value
+
+
+def _use_in_worker(project: Project, made: ast.expr) -> ast.expr | None:
+    """Forwards from the array, as the way back from a worker may be lost."""
+    code = project.worker_code.reachable.so_far.functions
+    views = [] if scope_of(made) in code else [made]
+    for view in views:
+        for use in project.uses.of(view).so_far:
+            owner = owner_of(use.node) if type(use.node) is ast.Name else None
+            # A worker has a global of its own, unless that is handed over.
+            is_global = owner and not owner.outer
+            if use.is_sent_on or (scope_of(use.node) in code and not is_global):
+                return use.node
+            member = member_of(use.node)
+            if member and member.attr in VIEW_STEPS and (call_of(member) or member) not in views:
+                views.append(call_of(member) or member)
+    return None
 
 
 def _viewed(project: Project, made: Made, seen: set[ast.AST]) -> Iterator[Made]:

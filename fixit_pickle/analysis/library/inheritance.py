@@ -76,7 +76,7 @@ PICKLE_WELL = tuple(
 STAY_BEHIND = {
     "logging.getLogger": "a logger, whose copy would lack its handlers",
     "torch.utils.data.DataLoader": "a loader",
-    "numpy.memmap": "a memory map",
+    **dict.fromkeys(("numpy.memmap", "numpy.lib.format.open_memmap"), "a memory map"),
 }
 
 # Each call that may map a file, with the argument for its mode and that argument's default.
@@ -92,8 +92,8 @@ ARRAY_VIEWS = {
     "numpy.ctypeslib.as_array": Slot(0, "obj"),
     **dict.fromkeys(("numpy.asarray", "numpy.reshape", "numpy.ravel"), Slot(0, "a")),
 }
-# These methods give one over the memory of their receiver.
-VIEW_STEPS = frozenset("reshape view ravel squeeze transpose swapaxes __getitem__".split())
+# These members give one over the memory of their receiver.
+VIEW_STEPS = frozenset("reshape view ravel squeeze transpose swapaxes T __getitem__".split())
 SHARED_MEMORY = re.compile(
     r"(multiprocessing|torch\.multiprocessing)\..*(Array|Value|SharedMemory)|mmap\."
 )

@@ -30,6 +30,7 @@ SHARED = [
     "np.frombuffer(mp.Array('d', 6, lock=False))",
     "np.frombuffer(mp.Array('d', 6).get_obj(), offset=16).reshape(2, 2)[::-1]",
     "np.reshape(np.ctypeslib.as_array(mp.RawArray('i', 6)), (2, 3)).transpose()",
+    "np.frombuffer(mp.RawArray('d', 6)).reshape(2, 3).T",
     "np.ndarray((2, 2), float, self.block.buf, 8)",
     "np.memmap('out.bin', float, 'w+', 16, (2, 3))[:, 1:]",
     "np.lib.format.open_memmap('out.npy', 'w+', float, (2, 3), True)",
@@ -90,4 +91,7 @@ def test_a_write_to_memory_without_a_name_fails_and_is_not_lost():
     script = SCRIPT.format("np.frombuffer(mmap.mmap(-1, 8))").replace(
         "\n", "\n    import mmap\n", 1
     )
-    assert output_of(rewrite(script), "spawn", ("train.py",), ()).startswith("1 ")
+    script = script.replace("    def run(", "    sys.stderr = sys.stdout\n    def run(")
+    printed = output_of(rewrite(script.replace("import mmap", "import mmap, sys")), "spawn")
+    assert "read-only" in printed
+    assert printed.endswith("1 [[0.0], [0.0, 0.0]]\n")
