@@ -11,6 +11,7 @@ from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.strings import ANY, patterns_of
 from fixit_pickle.analysis.flow.values import External, Function, Made, invocation_of, is_unknown
 from fixit_pickle.analysis.library import handles
+from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.effects import REPEATABLE
 from fixit_pickle.analysis.library.handles import Family, Handle
 from fixit_pickle.analysis.processes.pickling import Held
@@ -52,20 +53,47 @@ def obstacle(group: list[Site]) -> str | None:
 
 
 def is_shared_for_writing(group: list[Site]) -> bool:
-    """With its locks on, lmdb lets each process open a database once and write to it."""
-    site, call = group[0], group[0].node
+    """lmdb lets each process open a database once: with its locks on, to write to it too."""
+    site, call, project = group[0], group[0].node, group[0].project
     if group[1:] or site.handle is not handles.LMDB or not isinstance(call, ast.Call):
         return False
-    # A pool's tasks would each open it again, and a loader's workers keep their reader slots.
-    senders = {last_name(getattr(each.shipment.node, "func", call)) for each in site.pickled}
+    # A pool's tasks would each open it again.
+    if not all(
+        each.shipment.kind is Kind.LOADER
+        or last_name(getattr(each.shipment.node, "func", call)) == "Process"
+        for each in site.pickled
+    ):
+        return False
+    is_locked = option(project, call, handles.LMDB_LOCK, True) == {True}
     return (
-        senders == {"Process"}
-        and bool(scope_of(call).function or under_main_guard(call))
+        bool(scope_of(call).function or under_main_guard(call))
         and _is_plain_call(site, call)
-        and option(site.project, call, handles.LMDB_LOCK, True) == {True}
-        and option(site.project, call, handles.LMDB_READONLY, False) == {False}
+        and option(project, call, handles.LMDB_READONLY, False) != {True}
+        and (is_locked or _is_written_only_by_parent(site))
         and not any(_of_path(site, call))
+        and not _lacks_reader_slots(project, call)
     )
+
+
+def _is_written_only_by_parent(site: Site) -> bool:
+    kinds = frozenset(each.shipment.kind for each in site.pickled)
+    code = site.project.worker_code.of_kinds(kinds).in_read_code().functions
+    return not site.uses.found.gap and all(
+        scope_of(use.node) not in code
+        or (_only_reads(site.handle, use) and not _begins_writing(site.project, use))
+        for use in site.uses.all
+    )
+
+
+def _begins_writing(project: Project, use: HandleUse) -> bool:
+    call = use.call if use.action == "begin" else None
+    return bool(call and any(option(project, call, handles.LMDB_BEGIN_WRITE, False)))
+
+
+def _lacks_reader_slots(project: Project, call: ast.Call) -> bool:
+    readers = option(project, call, handles.LMDB_MAX_READERS, None)
+    is_few = any(isinstance(count, int) and count < _FEWEST_READERS for count in readers)
+    return is_few and any(option(project, call, handles.LMDB_LOCK, True))
 
 
 def sets_option(site: Site, use: HandleUse) -> bool:
@@ -301,20 +329,17 @@ def _of_lmdb(site: Site, call: ast.Call) -> Iterator[str]:
     if option(project, call, handles.LMDB_READONLY, False) != {True}:
         for handle, found in _family_touches(project, site.uses, site.handle):
             for use in found.all:
-                if use.action == "begin" and use.call:
-                    if any(option(project, use.call, handles.LMDB_BEGIN_WRITE, False)):
-                        yield (
-                            f"It is written to through {_at(use)}. Close it once it is "
-                            "filled, and open it again with `readonly=True` for the workers."
-                        )
+                if _begins_writing(project, use):
+                    yield (
+                        f"It is written to through {_at(use)}. Close it once it is "
+                        "filled, and open it again with `readonly=True` for the workers."
+                    )
                 elif handle is handles.LMDB and not _only_reads(handle, use):
                     yield f"{_at(use)} may write to it. If not, open it with `readonly=True`."
             if handle is handles.LMDB and (gap := found.found.gap):
                 yield f"It may be written to, as {gap}. If not, open it with `readonly=True`."
-    readers = option(project, call, handles.LMDB_MAX_READERS, None)
-    if any(isinstance(count, int) and count < _FEWEST_READERS for count in readers):
-        if any(option(project, call, handles.LMDB_LOCK, True)):
-            yield "Each worker needs a reader slot: raise `max_readers`, or pass `lock=False`."
+    if _lacks_reader_slots(project, call):
+        yield "Each worker needs a reader slot: raise `max_readers`, or pass `lock=False`."
     for use in site.uses.certain:
         if use.action == "path":
             yield f"{_at(use)} would give the resolved path. Keep the path in an attribute."

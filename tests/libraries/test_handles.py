@@ -6,12 +6,14 @@ import multiprocessing
 import pickle
 import re
 import sys
+from functools import partial
 from multiprocessing.reduction import ForkingPickler
 
 import pytest
 
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import HANDLE_FAMILIES, HANDLES, Family
+from fixit_pickle_codemods.carrying.snippets.worker_objects import made_again
 from support.libraries import LIBRARY, load, resolve
 from support.real_handles import OPTIONS, path_for, real_handle, release
 
@@ -21,6 +23,7 @@ FAIL_ON_ARRIVAL = ("torch.Generator", "torch.Generator().manual_seed")
 FIXED_IN_PYTHON = {"argparse.ArgumentParser": (3, 14)}
 # Members that only earlier releases have.
 FORMER_MEMBERS = {"h5py.File": {"value"}}
+HAVE_OWN_FUNCTION = ("mmap.mmap", "functools.lru_cache()")
 REFUSALS = (TypeError, ValueError, AttributeError, RuntimeError, NotImplementedError)
 
 
@@ -51,10 +54,13 @@ def test_it_cannot_be_pickled(name):
 )
 def test_what_makes_it_again_can_be_pickled(name):
     make = resolve(name)
-    if name == "safetensors.safe_open":
-        assert HANDLES[name].family is Family.AGAIN, "only the added module can send it"
-    else:
+    if HANDLES[name].family is not Family.AGAIN:
         assert callable(pickle.loads(pickle.dumps(make)))
+    elif name not in HAVE_OWN_FUNCTION:
+        with real_handle(name, HANDLES[name], partial(made_again, make)) as made:
+            again = ForkingPickler.loads(ForkingPickler.dumps(made))
+            assert again is not made and type(again) is type(made)
+            release(again)
 
 
 def test_a_torch_generator_does_not_arrive():
@@ -145,17 +151,17 @@ def test_what_it_derives_is_a_handle_too(name):
 def test_its_path_and_mode_go_where_the_table_says(name):
     """By calling it, as many of these have no signature."""
     handle, make, options = HANDLES[name], resolve(name), dict(OPTIONS.get(name, {}))
-    path, mode = path_for(name, handle), ["r"] if handle.mode else []
+    path, mode = path_for(name, handle), ["r"] if handle.mode and handle.mode.position else []
     assert (handle.path.position, handle.mode.position if mode else 1) == (0, 1)
     options.pop(handle.mode and handle.mode.keyword, None)
     release(make(path, *mode, **options))
-    if mode and handle.mode.keyword:
+    if handle.mode and handle.mode.keyword:
         release(make(path, **{handle.mode.keyword: "r"}, **options))
     if handle.path.keyword:
         release(make(**{handle.path.keyword: path}, **OPTIONS.get(name, {})))
     else:
-        with pytest.raises(TypeError, match="takes no keyword"):
-            make(path, mode="r")
+        with pytest.raises(TypeError, match=r"takes no keyword|positional argument"):
+            make(file=path)
 
 
 @pytest.mark.parametrize("name", handles.TIED_MEMBERS)

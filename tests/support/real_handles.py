@@ -108,6 +108,32 @@ def netcdf():
     return "data.nc"
 
 
+def tabix():
+    return load("pysam.tabix_index")(_bytes("spans.bed", b"one\t1\t2\n"), preset="bed", force=True)
+
+
+def alignments():
+    file = load("pysam.AlignmentFile")
+    file("reads.bam", "wb", reference_names=["one"], reference_lengths=[9]).close()
+    return "reads.bam"
+
+
+def mrc():
+    load("mrcfile.write")("map.mrc", _pixels().astype("float32"), overwrite=True)
+    return "map.mrc"
+
+
+def fits():
+    load("astropy.io.fits.writeto")("sky.fits", _pixels(), overwrite=True)
+    return "sky.fits"
+
+
+def _wave(make):
+    made = make("tone.wav", "wb")
+    made.setparams((1, 2, 8000, 0, "NONE", ""))
+    return made
+
+
 def _script():
     load("torch.jit.script")(load("torch.nn.ReLU")()).save("net.pt")
     return "net.pt"
@@ -118,6 +144,7 @@ FILES = {
     "gzip": lambda: _bytes("lines.gz", gzip.compress(CONTENT)),
     "bz2": lambda: _bytes("lines.bz2", bz2.compress(CONTENT)),
     "lzma": lambda: _bytes("lines.xz", lzma.compress(CONTENT)),
+    "lz4": lambda: _bytes("lines.lz4", load("lz4.frame.compress")(CONTENT)),
     "soundfile": sound,
     "an open file": text,
     "an lmdb environment": lambda: "data.lmdb",
@@ -129,6 +156,10 @@ FILES = {
     "an open tar archive": tar,
     "an open slide": tiff,
     "an open raster": tiff,
+    "an open TIFF file": tiff,
+    "an open MRC file": mrc,
+    "an open tabix file": tabix,
+    "an open alignment file": alignments,
     "an open FASTA file": fasta,
     "an open bigWig file": bigwig,
     "a backed AnnData": h5ad,
@@ -183,7 +214,21 @@ RECIPES = {
     "multiprocessing.Process": lambda make: _started(make(target=time.sleep, args=(0,))),
     "multiprocessing.Pool": lambda make: make(1),
     "mmap.mmap": _mapped,
-    "fasttext.load_model": lambda make: make(_fasttext()),
+    **dict.fromkeys(
+        ("fasttext.load_model", "fasttext.FastText.load_model", "fasttext.FastText._FastText"),
+        lambda make: make(_fasttext()),
+    ),
+    "Stemmer.Stemmer": lambda make: make("english"),
+    "rdkit.Chem.ChemicalFeatures.BuildFeatureFactory": lambda make: make(
+        load("rdkit.RDConfig.RDDataDir") + "/BaseFeatures.fdef"
+    ),
+    "sqlalchemy.create_engine": lambda make: make("sqlite:///data.db"),
+    # It connects only on first use.
+    "openai.OpenAI": lambda make: make(api_key="x", base_url="http://127.0.0.1:9"),
+    "annoy.AnnoyIndex": lambda make: make(3, "angular"),
+    "wave.open": _wave,
+    "pyarrow.memory_map": lambda make: make(text()),
+    "astropy.io.fits.open": lambda make: make(fits()),
     # With keys of its own it looks for none, and it connects only on first use.
     **dict.fromkeys(
         ("boto3.client", "boto3.resource"),
@@ -224,9 +269,9 @@ RECIPES = {
 
 
 @contextlib.contextmanager
-def real_handle(name, handle):
+def real_handle(name, handle, make=None):
     """In the current folder."""
-    make = resolve(name)
+    make = make or resolve(name)
     if name in RECIPES:
         made = RECIPES[name](make)
     elif handle.path:

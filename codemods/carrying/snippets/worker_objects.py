@@ -21,7 +21,9 @@ _MISPLACED = [("lmdb", "open"), ("safetensors", "safe_open"), ("struct", "Struct
 
 def made_again(make, *args, **kwargs):
     """`make(*args, **kwargs)`. A worker makes the same call."""
-    for module, name in _MISPLACED:
+    # Pickle refuses many functions of native libraries, so they go by name.
+    own = getattr(make, "__module__", ""), getattr(make, "__name__", "")
+    for module, name in _MISPLACED + [own]:
         if make is getattr(sys.modules.get(module), name, None):
             make = functools.partial(_call, module, name)
     again = functools.partial(_make_again, os.getcwd(), make, args, kwargs)
@@ -152,13 +154,16 @@ def _make_again(folder, make, args, kwargs):
     here = os.getcwd()
     os.chdir(folder if os.path.isdir(folder) else here)
     try:
-        return made_again(make, *args, **kwargs)
+        made = made_again(make, *args, **kwargs)
     finally:
         os.chdir(here)
+    if hasattr(type(made), "reader_check"):
+        made.reader_check()  # lmdb: free the slots of workers that have exited
+    return made
 
 
 def _call(module, name, *args, **kwargs):
-    return getattr(__import__(module), name)(*args, **kwargs)
+    return getattr(__import__(module, fromlist=[name]), name)(*args, **kwargs)
 
 
 def _cached(args, kwargs, function):

@@ -208,9 +208,8 @@ _OPENCV = _tool(
 )
 _BY_NAMES = {
     "tarfile.open tarfile.TarFile tarfile.TarFile.open": TAR,
-    "gzip.open gzip.GzipFile bz2.open bz2.BZ2File lzma.open lzma.LZMAFile codecs.open": (
-        FILE._replace(path=Slot(0, "filename"))
-    ),
+    "gzip.open gzip.GzipFile bz2.open bz2.BZ2File lzma.open lzma.LZMAFile codecs.open "
+    "lz4.frame.open": FILE._replace(path=Slot(0, "filename")),
     "io.FileIO": FILE,
     "soundfile.SoundFile": FILE._replace(
         reads=_names("name frames samplerate channels __len__ seekable"),
@@ -224,6 +223,12 @@ _BY_NAMES = {
     "pysam.FastaFile pysam.Fastafile": _reader(
         "an open FASTA file", f"fetch references lengths nreferences {_ITEMS}", "filename"
     ),
+    "pysam.TabixFile": _reader("an open tabix file", "fetch contigs header", "filename"),
+    "pysam.AlignmentFile": _reader(
+        "an open alignment file", "references lengths nreferences header", "filename", 1
+    ),
+    "tifffile.TiffFile": _reader("an open TIFF file", "asarray")._replace(mode=Slot(None, "mode")),
+    "mrcfile.open mrcfile.mmap": _reader("an open MRC file", "data header voxel_size", "name", 1),
     "pyfaidx.Fasta": _reader(
         "an open FASTA file", f"keys items values __iter__ {_ITEMS}", "filename"
     ),
@@ -269,7 +274,27 @@ _BY_NAMES = {
     "onnxruntime.InferenceSession": _tool("an ONNX session", "run"),
     "MeCab.Tagger": _tool("a MeCab tagger", "parse parseToNode"),
     "fugashi.Tagger": _tool("a MeCab tagger", "parse parseToNodeList __call__"),
-    "fasttext.load_model": _tool("a fastText model", "predict words labels __getitem__"),
+    "fasttext.load_model fasttext.FastText.load_model fasttext.FastText._FastText": _tool(
+        "a fastText model", "predict words labels __getitem__"
+    ),
+    "jieba.Tokenizer": _tool("a jieba tokenizer", "cut lcut cut_for_search tokenize"),
+    "opencc.OpenCC": _tool("an OpenCC converter", "convert"),
+    "Stemmer.Stemmer": _tool("a stemmer", "stemWord stemWords"),
+    "g2p_en.G2p": _tool("a G2p converter", "__call__ predict phonemes graphemes"),
+    "tree_sitter.Parser": _tool("a tree-sitter parser", "parse"),
+    "zstandard.ZstdCompressor zstandard.ZstdDecompressor": _tool(
+        "a Zstandard codec", "compress decompress stream_reader"
+    ),
+    " ".join(
+        f"rdkit.Chem.{module}.Get{kind}Generator"
+        for module in ("rdFingerprintGenerator", "AllChem")
+        for kind in ("Morgan", "RDKitFP", "AtomPair", "TopologicalTorsion")
+    ): _tool("a fingerprint generator", "GetFingerprint GetFingerprintAsNumPy GetCountFingerprint"),
+    "rdkit.Chem.ChemicalFeatures.BuildFeatureFactory": _tool(
+        "a feature factory", "GetFeaturesForMol"
+    ),
+    "sqlalchemy.create_engine": _tool("a database engine"),
+    "httpx.Client openai.OpenAI": _tool("an HTTP client"),
     "webrtcvad.Vad": _tool("a voice detector"),
     "SimpleITK.ImageFileReader SimpleITK.ResampleImageFilter": _tool("a SimpleITK object"),
     "redis.Redis redis.StrictRedis": _tool("a Redis client", "mget hget keys exists dbsize ping"),
@@ -283,12 +308,20 @@ _BY_NAMES = {
     "torch.Generator torch.Generator().manual_seed": Handle("a torch generator", Family.COPY),
     "multiprocessing.Process": PROCESS_HANDLE,
     "builtins.memoryview": Handle("a memoryview", advice=_OPEN_IN_WORKER),
-    "os.fdopen": Handle("an open file", advice=_OPEN_IN_WORKER),
+    "open3d.geometry.PointCloud open3d.geometry.TriangleMesh open3d.geometry.KDTreeFlann "
+    "open3d.visualization.SelectionPolygonVolume": Handle(
+        "an Open3D object", advice="Keep its arrays, and build it where it is used."
+    ),
+    "annoy.AnnoyIndex": Handle("an Annoy index", advice=_OPEN_IN_WORKER),
+    # A worker's own would watch another process.
+    "psutil.Process": Handle("a view of a process", advice=_KEEP_IN_PARENT),
+    "os.fdopen wave.open pyarrow.memory_map astropy.io.fits.open": Handle(
+        "an open file", advice=_OPEN_IN_WORKER
+    ),
     "pandas.HDFStore": Handle("an open HDF5 file", advice=_OPEN_IN_WORKER),
     "cv2.VideoCapture av.open decord.VideoReader": Handle("an open video", advice=_OPEN_IN_WORKER),
-    "shelve.open dbm.open plyvel.DB leveldb.LevelDB psycopg2.connect pymongo.MongoClient": Handle(
-        "a database connection", advice=_OPEN_IN_WORKER
-    ),
+    "shelve.open dbm.open plyvel.DB leveldb.LevelDB psycopg2.connect pymongo.MongoClient "
+    "duckdb.connect": Handle("a database connection", advice=_OPEN_IN_WORKER),
     "csv.reader csv.DictReader": Handle("a csv reader", advice=_OPEN_IN_WORKER),
     "csv.writer csv.DictWriter cv2.VideoWriter torch.utils.tensorboard.SummaryWriter "
     "tensorboardX.SummaryWriter logging.FileHandler logging.StreamHandler": Handle(

@@ -3,7 +3,7 @@
 import pytest
 
 from support.handles import RULE, data_files, dataset, program, repaired
-from support.programs import output_of
+from support.programs import assert_repaired, output_of
 from support.trees import assert_declined, assert_untouched, findings, rewrite
 
 OPEN = 'lmdb.open("db", readonly=True, lock=False)'
@@ -13,6 +13,34 @@ READ_TXN = 'return self.txn.get(b"%d" % i)'
 
 def lmdb_data(init, item=READ, more="", build="Data()"):
     return dataset("lmdb", init.replace("OPEN", OPEN), item, more.replace("OPEN", OPEN), build)
+
+
+FILLED = """
+    import lmdb
+    from torch.utils.data import DataLoader, Dataset
+    class Rows(Dataset):
+        def __init__(self, path, lock):
+            self.env = lmdb.open(path, lock=lock, readonly=False, max_readers=8)
+            self.add(b"0")
+        def add(self, key):
+            with self.env.begin(write=True) as txn:
+                txn.put(key, key * 2)
+        def __len__(self):
+            return self.env.stat()["entries"]
+        def __getitem__(self, i):
+            return self.env.begin().get(b"%d" % i)
+    if __name__ == "__main__":
+        import sys
+        rows = Rows("rows%d" % __import__("os").getpid(), len(sys.argv) == 1)
+        for key in (b"1", b"2"):
+            rows.add(key)
+            print(list(DataLoader(rows, num_workers=1)))
+"""
+
+
+def test_a_database_that_the_parent_fills_between_epochs():
+    after = assert_repaired({"train.py": FILLED}, RULE)
+    assert "made_again(lmdb.open, path, lock=lock" in after["train.py"]
 
 
 def test_a_property_keeps_the_name_and_gives_the_real_environment():
