@@ -93,6 +93,7 @@ def _are_set_once(project: Project, closure: Scope, method: Scope, found: list[s
     if any(
         (getattr(n, "name", None) or last_name(n)) in _DYNAMIC
         for c in family
+        if any(map(c.module.mentions, _DYNAMIC))
         for n in ast.walk(c.node)
     ):
         return False

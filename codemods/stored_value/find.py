@@ -43,7 +43,9 @@ def check(project: Project) -> Iterator[Finding]:
 
 def _is_ours(pickled: Pickled) -> bool:
     """What a closure captures is pickled only once `local-callable` has hoisted it."""
-    return not any(each.held is Held.CAPTURE for each in pickled.lineage())
+    while pickled.holder and pickled.held is not Held.CAPTURE:
+        pickled = pickled.holder
+    return not pickled.holder
 
 
 def _unpickling(project: Project, pickled: Pickled, instance: Instance) -> Finding | None:

@@ -75,19 +75,19 @@ class Project(BehaviourLayer):
         self.calls.frames.clear()
         memo = Memo(_fuel_for(self.modules) * self.settings.effort, outlives_edits=False)
         project = Project(self.tree, self.settings, self.modules, memo, self._words, self.library)
-        project.evidence = self.evidence
-        project._mentions, project._spellings = self._mentions, self._spellings
+        project.evidence, project._mentions = self.evidence, self._mentions
         self.pickling.forget()
         return project
 
     def with_modules(self, changed: Mapping[str, Module]) -> Project:
         """The next snapshot. It keeps the answers that no edited file can have a part in."""
-        memo = self._memo_after(changed)
+        memo, mentions = self._after(changed)
         for path, module in changed.items():
             if not helper_in(module):
                 self._words.add(module, self.modules.get(path))
         modules = {**self.modules, **changed}
         project = Project(self.tree, self.settings, modules, memo, self._words, self.library)
         project.calls.frames, project.evidence = self.calls.frames, self.evidence
+        project._mentions = mentions
         project.pickling.follow(self.pickling)
         return project

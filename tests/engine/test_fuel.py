@@ -76,3 +76,31 @@ def test_without_fuel_an_edit_does_not_lead_further_than_check_got(monkeypatch):
     monkeypatch.setattr(pickling, "_STEPS_BY_DEPTH", (5000,) * 5)
     assert not lambdas(after)
     assert lambdas(after.afresh())
+
+
+HOLDER = """
+    import lmdb
+    from torch.utils.data import DataLoader
+    class Data:
+        def __init__(self, given):
+            self.index = {}
+    DataLoader(Data(lambda: 0), num_workers=2)
+"""
+
+
+@pytest.mark.parametrize(
+    ("value", "rule"),
+    [("given", "lost-trail"), ("[lambda: 0]", "local-callable"), ("lmdb.open('a')", "lazy-handle")],
+)
+def test_without_fuel_an_attribute_named_like_a_number_is_found_or_noted(value, rule, monkeypatch):
+    monkeypatch.setattr(project, "_fuel_for", lambda _: 0)
+    assert rule in {each.rule for each in findings(HOLDER.format(value))}
+
+
+@pytest.mark.parametrize(("fuel", "rule"), [(0, "lost-trail"), (100_000, "local-callable")])
+def test_an_annotation_with_many_subclasses_is_followed_or_noted(fuel, rule, monkeypatch):
+    monkeypatch.setattr(project, "_fuel_for", lambda _: fuel)
+    code = "import pickle\nclass Base: ...\ndef save(given: Base):\n    pickle.dumps(given)\n"
+    code += "".join(f"class Part{number}(Base): ...\n" for number in range(40))
+    code += "class Last(Base):\n    def __init__(self):\n        self.step = lambda: 0\n"
+    assert rule in {each.rule for each in findings(code)}

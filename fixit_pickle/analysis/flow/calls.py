@@ -51,6 +51,8 @@ if TYPE_CHECKING:
 
 _MAX_FRAME_DEPTH = 6
 _MAX_ARGUMENTS = 64
+# Without fuel, an annotation stands for no more than these.
+_FEW_CLASSES = 32
 _FIRST = Slot(0, None)
 _LOOKED_INTO = ("getattr", "super", "type", "import_module", "lru_cache")
 _CACHES = ("functools.lru_cache", WORKER_CACHE)
@@ -295,6 +297,8 @@ class Calls(Part):
             return NOTHING
         classes = [v.scope for flow in flows for v in flow if isinstance(v, Class)]
         found = [each for cls in classes for each in self.project.classes.any_instances(cls)]
+        if found[_FEW_CLASSES:] and self.memo.spares(annotation):
+            return LOST
         return dict.fromkeys([*found, UNKNOWN])
 
     def _types_in(self, annotation: ast.expr | None) -> Iterator[Flow]:

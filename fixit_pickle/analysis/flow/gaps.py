@@ -45,7 +45,7 @@ CURRENT = _Current()
 
 
 def inherit(gap: Gap | None) -> None:
-    if gap and (not CURRENT.gap or gap.cause > CURRENT.gap.cause):
+    if gap and (not (known := CURRENT.gap) or gap.cause > known.cause):
         CURRENT.gap = gap
 
 

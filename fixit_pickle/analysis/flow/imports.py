@@ -246,7 +246,7 @@ class Imports(Part):
     @query(True, is_table=True)
     def is_imported(self, module: Module) -> bool:
         """Whether it has `importers`. That opens one of their files, and not all."""
-        word = self._word_for(module)
+        word = self.word_for(module)
         return any(
             module in self.imported_by(alias)
             for pattern in (IMPORTED_FROM, IMPORTED_NAME)
@@ -256,7 +256,7 @@ class Imports(Part):
         )
 
     def star_importers(self, module: Module) -> list[ast.alias]:
-        if not self.project.spelling(self._word_for(module), STAR_IMPORTED):
+        if not self.project.spelling(self.word_for(module), STAR_IMPORTED):
             return []
         return [alias for alias in self._imports(module, STAR_IMPORTED) if alias.name == "*"]
 
@@ -271,9 +271,9 @@ class Imports(Part):
         ]
 
     def _imports(self, module: Module, pattern: re.Pattern[str]) -> list[ast.alias]:
-        return self._imports_naming(self._word_for(module), pattern).get(module, [])
+        return self._imports_naming(self.word_for(module), pattern).get(module, [])
 
-    def _word_for(self, module: Module) -> str:
+    def word_for(self, module: Module) -> str:
         return stem_of(module).rpartition("/")[2] or self.project.tree.root.name
 
     @query({}, is_table=True)

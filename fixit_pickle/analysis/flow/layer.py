@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ...source.settings import Settings
 from ...source.tree import SourceTree
@@ -25,10 +24,8 @@ from .unread import UnreadCode
 from .uses import Uses
 from .variables import ValueFlow
 
-
-class _Mention(NamedTuple):
-    word: str
-    pattern: re.Pattern[str] | None
+# A word, and the text of the pattern that has to find it, if any.
+_Mention = tuple[str, str]
 
 
 class FlowLayer:
@@ -48,8 +45,7 @@ class FlowLayer:
         self.library = library
         self.memo = memo
         self._words = words
-        self._spellings: dict[_Mention, list[Module]] = {}
-        self._mentions: dict[str, list[Module]] = {}
+        self._mentions: dict[_Mention, list[Module]] = {}
         self._add_parts()
 
     def _add_parts(self) -> None:
@@ -67,26 +63,28 @@ class FlowLayer:
 
     def mentioning(self, word: str) -> list[Module]:
         """The modules whose text has this word. Most questions never open the others."""
-        self.memo.depend_on(_Mention(word, None))
+        self.memo.depend_on((word, ""))
         return self._with_word(word)
 
     def spelling(self, word: str, pattern: re.Pattern[str]) -> list[Module]:
         """The modules that have the word within a match of one of `spellings`' patterns."""
-        mention = _Mention(word, pattern)
+        mention = word, pattern.pattern
         self.memo.depend_on(mention)
-        if mention not in self._spellings:
-            self._spellings[mention] = [
-                m for m in self._with_word(word) if word in m.finds(pattern)
-            ]
-        return self._spellings[mention]
+        found = self._mentions.get(mention)
+        if found is None:
+            self._words.patterns[pattern.pattern] = pattern
+            found = [m for m in self._with_word(word) if word in m.finds(pattern)]
+            self._mentions[mention] = found
+        return found
 
     def _with_word(self, word: str) -> list[Module]:
-        if word not in self._mentions:
-            self._mentions[word] = self._words.having(word, self.modules)
-        return self._mentions[word]
+        found = self._mentions.get((word, ""))
+        if found is None:
+            found = self._mentions[word, ""] = self._words.having(word, self.modules)
+        return found
 
-    def _memo_after(self, changed: Mapping[str, Module]) -> Memo:
-        """An edit is taken not to change what the imports of other files resolve to."""
+    def _after(self, changed: Mapping[str, Module]) -> tuple[Memo, dict[_Mention, list[Module]]]:
+        """What outlives an edit, which is taken not to change what other files' imports mean."""
         edited = [*changed.values(), *(self.modules[p] for p in changed if p in self.modules)]
         having = defaultdict(list)
         for module in edited:
@@ -97,7 +95,10 @@ class FlowLayer:
             if isinstance(source, Module):
                 return source.path in changed
             word, pattern = source
-            modules = having.get(word.encode(errors="replace"), ())
-            return any(not pattern or word in module.finds(pattern) for module in modules)
+            modules = having.get(word.encode(errors="replace"))
+            if not modules or not pattern:
+                return bool(modules)
+            return any(word in module.finds(self._words.patterns[pattern]) for module in modules)
 
-        return self.memo.after_edit(is_changed)
+        mentions = {key: found for key, found in self._mentions.items() if not is_changed(key)}
+        return self.memo.after_edit(is_changed), mentions

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -33,6 +33,8 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 _T = TypeVar("_T")
 # An answer, the inputs that it rests on as bits, its gap and its state.
 _Entry = list[Any]
+# One method's entries, by its arguments.
+_Entries = dict[tuple[object, ...], _Entry]
 
 
 class Memo:
@@ -44,9 +46,9 @@ class Memo:
         # answers, but only from what is near.
         self.fuel, self.fuel_left, self.fuel_end = fuel, dict[str, int](), fuel
         self.has_run_out, self.thrifty_steps = False, _THRIFTY_STEPS
-        self.entries: dict[object, _Entry] = {}
+        self.entries: dict[object, _Entries] = defaultdict(dict)
         # The answers that lean on a question still being asked.
-        self.provisional: list[tuple[Any, _Entry]] = []
+        self.provisional: list[tuple[_Entries, tuple[object, ...], _Entry]] = []
         self.retries: Counter[object] = Counter()
         self.count = self.depth = self.deadline = 0
         self.leans_on = _SETTLED
@@ -73,9 +75,9 @@ class Memo:
 
     def spares(self, node: ast.AST | None = None) -> bool:
         """Whether to leave out a search of the whole repository. That leaves a gap."""
-        if self.is_thrifty:
-            inherit(SPARED._replace(node=node))
-        return self.is_thrifty
+        if is_thrifty := self.count > self.fuel_end:
+            inherit(Gap(node, SPARED.reason, Cause.LIMIT))
+        return is_thrifty
 
     @contextlib.contextmanager
     def task(self, name: str) -> Iterator[None]:
@@ -122,12 +124,13 @@ class Memo:
     def after_edit(self, is_changed: Callable[[Any], bool]) -> Memo:
         """The answers that still hold move to the new memo, and this one starts again."""
         memo = Memo(self.fuel)
-        entries, self.entries = self.entries, {}
+        entries, self.entries = self.entries, defaultdict(dict)
         if self.outlives_edits:
             stale = sum(bit for source, bit in self.bits.items() if is_changed(source))
             outdated = {id(each) for each in self.shared if each & stale}
-            for key in [key for key, entry in entries.items() if id(entry[1]) in outdated]:
-                del entries[key]
+            for table in entries.values():
+                for key in [key for key, entry in table.items() if id(entry[1]) in outdated]:
+                    del table[key]
             memo.entries, memo.bits, memo.fuel_left = entries, self.bits, dict(self.fuel_left)
             memo.has_run_out = self.has_run_out
             memo.shared = {each: each for each in self.shared if id(each) not in outdated}
@@ -167,19 +170,19 @@ class Memo:
             self.deadline += held_back
 
     def forget(self, first: int) -> None:
-        for key, _ in self.provisional[first:]:
-            del self.entries[key]
+        for table, key, _ in self.provisional[first:]:
+            del table[key]
         del self.provisional[first:]
 
     def settle(self, first: int) -> None:
         """Forget provisional answers, but each only a few times, which keeps the work linear."""
         is_thrifty = self.is_thrifty
-        for key, entry in self.provisional[first:]:
+        for table, key, entry in self.provisional[first:]:
             leans_on = entry[3]
             if not is_thrifty:
-                self.retries[key] += 1
-                if self.retries[key] <= (_MAX_RETRIES if leans_on else 1):
-                    del self.entries[key]
+                self.retries[id(table), key] += 1
+                if self.retries[id(table), key] <= (_MAX_RETRIES if leans_on else 1):
+                    del table[key]
                     continue
             if leans_on:
                 entry[2] = Gap(_subject(key), _TANGLED, Cause.LIMIT)
@@ -209,11 +212,11 @@ def query(
     def decorate(method: _Method) -> _Method:
         def ask(self: Part, *args: object) -> object:
             # The hottest code of the analysis, so the common paths call nothing.
-            memo, key = self.memo, (method, *args)
-            entry = memo.entries.get(key)
-            if entry and (entry[3] != _CUT_SHORT or memo.count > memo.fuel_end):
+            memo = self.memo
+            entry = memo.entries[method].get(args)
+            if entry and (entry[3] is not _CUT_SHORT or memo.count > memo.fuel_end):
                 answer, rests_on, gap, state = entry
-                if state < memo.leans_on and state < _CUT_SHORT:
+                if state is not _SETTLED and state < memo.leans_on and state is not _CUT_SHORT:
                     memo.leans_on = state
                 if rests_on:
                     memo.rests_on |= rests_on
@@ -230,14 +233,15 @@ def query(
                 return out_of_bounds
             number = memo.count = memo.count + 1
             outer, outer_inputs, first = memo.leans_on, memo.rests_on, len(memo.provisional)
-            entry = memo.entries[key] = [in_cycle, 0, None, number]
+            table = memo.entries[method]
+            entry = table[args] = [in_cycle, 0, None, number]
             outer_gap, CURRENT.gap = CURRENT.gap, None
             memo.leans_on, memo.rests_on, memo.depth = _SETTLED, 0, depth + 1
             try:
                 answer = entry[0] = method(self, *args)
             except Exception:
                 memo.forget(first)
-                del memo.entries[key]
+                del table[args]
                 raise
             finally:
                 gap, CURRENT.gap, memo.depth = CURRENT.gap, outer_gap, depth
@@ -253,7 +257,7 @@ def query(
             entry[1], entry[2] = memo.rests_on, gap
             if depth and memo.leans_on < number:
                 entry[3] = memo.leans_on
-                memo.provisional.append((key, entry))
+                memo.provisional.append((table, args, entry))
                 memo.leans_on = min(outer, memo.leans_on)
             else:
                 if gap or entry[1]:
@@ -277,9 +281,9 @@ def shared_step(method: _Method) -> _Method:
     """Cache one small step that many searches take. It spends none of their allowance."""
 
     def ask(self: Part, *args: object) -> object:
-        memo, key = self.memo, (method, *args)
-        entry = memo.entries.get(key)
-        if entry and (entry[3] == _SETTLED or memo.count > memo.fuel_end):
+        memo = self.memo
+        entry = memo.entries[method].get(args)
+        if entry and (entry[3] is _SETTLED or memo.count > memo.fuel_end):
             if entry[1]:
                 memo.rests_on |= entry[1]
             if entry[2]:
@@ -290,7 +294,7 @@ def shared_step(method: _Method) -> _Method:
         try:
             answer = method(self, *args)
             if memo.leans_on == _SETTLED:
-                entry = memo.entries[key] = [answer, memo.rests_on, CURRENT.gap, _SETTLED]
+                entry = memo.entries[method][args] = [answer, memo.rests_on, CURRENT.gap, _SETTLED]
                 memo.keep(entry)
             return answer
         finally:

@@ -8,20 +8,18 @@ import re
 from functools import lru_cache
 
 from ...source.file import Skipped
-from ..syntax.scopes import Module, Scope, module_of
+from ..syntax.scopes import WORD, Module, Scope, module_of
 from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME
 from .gaps import Cause, lose
-from .imports import stem_of
 from .memo import Part, query, shared_step
 
-_WORD = re.compile(r"\w+")
 # The rest of an import's line, or the first word of any line, which may continue one.
 _OF_IMPORT = re.compile(r"(?m)(?:^[ \t(]*|\b)(?:import|from|import_module)\b[^\n#]*|^[ \t(]*[\w-]+")
 
 
 @lru_cache(4096)
 def _words_of_imports(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(" ".join(_OF_IMPORT.findall(text))))
+    return frozenset(WORD.findall(" ".join(_OF_IMPORT.findall(text))))
 
 
 @lru_cache(4096)
@@ -104,8 +102,8 @@ class UnreadCode(Part):
         # A folder that was not read is another project, which shares only data files with this.
         if file.text is None:
             return file.path.endswith(".py")
-        word = posixpath.basename(stem_of(module)) or self.project.tree.root.name
-        return _words_of_imports(file.text).issuperset(_WORD.findall(word))
+        word = self.project.imports.word_for(module)
+        return _words_of_imports(file.text).issuperset(WORD.findall(word))
 
     @query(frozenset(), is_table=True)
     def _related(self, file: Skipped) -> frozenset[Module]:

@@ -114,9 +114,12 @@ class Uses(Part):
             steps = self._next(state)
             taken += len(steps)
             self.memo.count += len(steps) // _HOPS_PER_QUESTION
+            is_thrifty = self.memo.is_thrifty
             for step in steps:
                 if type(step) is Use:
                     uses[step] = None
+                elif len(seen) > _FEW_STATES and is_thrifty:
+                    continue
                 elif type(step) is _State and step not in seen:
                     if step.inside:
                         paths[step.node] = paths.get(step.node, 0) + 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from enum import Enum
 from functools import partial
@@ -59,6 +60,10 @@ from .part import ProcessPart
 
 _LISTS = (ast.List, ast.Tuple, ast.ListComp)
 _SCALAR_TYPES = frozenset("int float bool str Path Optional Union Tuple tuple Literal".split())
+_SCALAR_NAME = re.compile(
+    r"_*((num|n|max|min|is|use|has)_\w+|(\w+_)?(idx|index|id|len|length|size|rate|ratio|prob|dim"
+    r"|path|dir|name|count|seed|epoch|split|shuffle|pad|eos|bos|unk)s?)"
+)
 
 
 class Held(Enum):
@@ -275,6 +280,8 @@ class Holdings(ProcessPart):
             given = assigned_expression(store.node)
             if is_scalar(given) or (self.memo.is_thrifty and _is_declared_scalar(given)):
                 continue
+            if _seems_scalar(store.name, given) and self.memo.spares(store.node):
+                continue
             flow = self._stored(store)
             is_plain = all(isinstance(origin(value), ast.Constant) for value in flow)
             if not is_plain and self._is_set_when_sent(store.node):
@@ -335,6 +342,15 @@ def recipe_of(cls: Scope) -> ast.Call | None:
     """The decorator whose arguments are pickled in the place of a run-time class."""
     calls = (each for each in getattr(cls.node, "decorator_list", ()) if isinstance(each, ast.Call))
     return next((call for call in calls if last_name(call.func).startswith(REBUILT_BY)), None)
+
+
+def _seems_scalar(attribute: str, node: ast.expr | None) -> bool:
+    """By its name, unless the value has a lambda in it, or is made by a class or by `open`."""
+    if not node or not _SCALAR_NAME.fullmatch(attribute):
+        return False
+    maker = last_name(node.func) if type(node) is ast.Call else ""
+    is_made = maker[:1].isupper() or "open" in maker
+    return not is_made and (type(node) is ast.Name or ast.Lambda not in map(type, ast.walk(node)))
 
 
 def _is_declared_scalar(node: ast.expr | None) -> bool:

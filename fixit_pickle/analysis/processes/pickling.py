@@ -118,8 +118,9 @@ class Pickling(ProcessPart):
 
     def forget(self) -> None:
         """Free the walk of a snapshot that is past: the garbage collector is off."""
-        for name in ("_walk", "_by_pickle", "_to_workers", "_by_origin", "sent_to_workers"):
-            vars(self).pop(name, None)
+        for name, member in vars(Pickling).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
 
     @property
     def all(self) -> list[Pickled]:

@@ -21,8 +21,8 @@ def parent(node: ast.AST) -> ast.AST:
 
 
 def ancestors(node: ast.AST) -> Iterator[ast.AST]:
-    while not isinstance(node, ast.Module):
-        node = parent(node)
+    while type(node) is not ast.Module:
+        node = node.parent  # type: ignore[attr-defined]
         yield node
 
 
@@ -63,7 +63,7 @@ def contains(outer: ast.AST, inner: ast.AST) -> bool:
 def dotted(node: ast.AST) -> str | None:
     """The text of `a.b.c`; None for any other expression."""
     parts = []
-    while isinstance(node, ast.Attribute):
+    while type(node) is ast.Attribute:
         parts.append(node.attr)
         node = node.value
     return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
@@ -71,9 +71,9 @@ def dotted(node: ast.AST) -> str | None:
 
 def last_name(node: ast.AST) -> str:
     """The `c` of `a.b.c` or of `c`; empty for any other expression."""
-    if isinstance(node, ast.Attribute):
+    if type(node) is ast.Attribute:
         return node.attr
-    return node.id if isinstance(node, ast.Name) else ""
+    return node.id if type(node) is ast.Name else ""
 
 
 def root_name(node: ast.AST) -> ast.Name | None:
@@ -109,13 +109,13 @@ def is_scalar(node: ast.AST | None) -> bool:
 def call_of(node: ast.AST) -> ast.Call | None:
     """The call `node(...)`, if that is how the node is used."""
     owner = parent(node)
-    return owner if isinstance(owner, ast.Call) and owner.func is node else None
+    return owner if type(owner) is ast.Call and owner.func is node else None
 
 
 def member_of(node: ast.AST) -> ast.Attribute | None:
     """The `node.name`, if that is how the node is used."""
     owner = parent(node)
-    return owner if isinstance(owner, ast.Attribute) else None
+    return owner if type(owner) is ast.Attribute else None
 
 
 def method_call_on(node: ast.AST) -> tuple[str, ast.Call] | None:
@@ -131,7 +131,7 @@ def call_taking(node: ast.AST) -> ast.Call | None:
     owner = parent(node)
     if type(owner) is ast.keyword or type(owner) is ast.Starred:
         owner = parent(owner)
-    return owner if isinstance(owner, ast.Call) and owner.func is not node else None
+    return owner if type(owner) is ast.Call and owner.func is not node else None
 
 
 def assigned_expression(target: ast.AST) -> ast.expr | None:

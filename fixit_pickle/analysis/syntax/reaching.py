@@ -35,6 +35,12 @@ def bindings_of(name: ast.Name) -> list[ast.AST]:
     bindings = owner.bindings[name.id]
     if len(bindings) == 1:
         return bindings
+    if "bindings" not in (known := vars(name)):
+        known["bindings"] = _reaching_bindings(name, owner, bindings)
+    return known["bindings"]  # type: ignore[no-any-return]
+
+
+def _reaching_bindings(name: ast.Name, owner: Scope, bindings: list[ast.AST]) -> list[ast.AST]:
     if getattr(parent(name), "reference", None) is name:
         # What a decorator is given: see `reference_to`.
         return [parent(name)]

@@ -25,7 +25,7 @@ from .nodes import (
 BUILTINS = frozenset(dir(builtins)) | {"__file__", "__path__", "__class__", "__builtins__"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _STAR_IMPORT = re.compile(r"import\s*\*")
-_WORD = re.compile(r"\w+")
+WORD = re.compile(r"\w+")
 _WORD_BREAKS = bytes(c if chr(c).isalnum() or c in b"_." or c > 127 else 32 for c in range(256))
 
 
@@ -41,6 +41,9 @@ class Scope:
         self.name: str = getattr(node, "name", "<lambda>" if self.is_function else "")
         # The function whose call runs this scope's code; None if an import runs it.
         self.function: Scope | None = self if self.is_function else outer and outer.function
+        # The class of which this is a method.
+        self.owner_class = outer if self.is_function and outer and outer.is_class else None
+        self.is_local = bool(outer and outer.function)
         # A binding is the node that binds: a Name, arg, alias, def, class or except clause.
         self.bindings: dict[str, list[ast.AST]] = {}
         self.declared: dict[str, ast.Global | ast.Nonlocal] = {}
@@ -59,16 +62,7 @@ class Scope:
 
     @property
     def definition(self) -> FunctionNode:
-        return cast("FunctionNode", self.node)
-
-    @property
-    def owner_class(self) -> Scope | None:
-        """The class of which this is a method."""
-        return self.outer if self.is_function and self.outer and self.outer.is_class else None
-
-    @property
-    def is_local(self) -> bool:
-        return bool(self.outer and self.outer.function)
+        return self.node  # type: ignore[return-value]
 
     @cached_property
     def decorators(self) -> frozenset[str]:
@@ -151,7 +145,7 @@ class Index:
         tree = module.source.tree
         self.scopes = [Scope(tree, None, module)]
         tree.scope = tree.inner = self.scopes[0]  # type: ignore[attr-defined]
-        self._contents: list[list[Any]] = [_adopt(tree, tree.body)]
+        self._contents: list[list[Any]] = [_adopt(tree, [*tree.body])]
         for scope, nodes in zip(self.scopes, self._contents, strict=True):
             self._scan(scope, nodes)
         del self._contents
@@ -178,7 +172,10 @@ class Index:
                 scope.attributes.append(node)
                 if type(node.ctx) is not ast.Load:
                     scope.attribute_stores.append(node)
-            elif kind is ast.Call:
+                node.value.parent = node
+                queue.append(node.value)
+                continue
+            if kind is ast.Call:
                 scope.calls.append(node)
             elif kind in _SCOPE_NODES:
                 queue += self._open(scope, node)
@@ -229,7 +226,7 @@ class Index:
             outside, inside = _split_comprehension(node, inner)
         elif isinstance(node, ast.ClassDef):
             outside = _adopt(node, [*node.decorator_list, *node.bases, *node.keywords])
-            inside = _adopt(node, node.body)
+            inside = _adopt(node, [*node.body])
         else:
             outside, inside = _split_function(node, inner)
         if hasattr(node, "name"):
@@ -256,7 +253,6 @@ def _is_plainly_imported(node: ast.expr) -> bool:
 
 
 def _adopt(owner: ast.AST, children: list[Any]) -> list[Any]:
-    children = [*filter(None, children)]
     for child in children:
         child.parent = owner
     return children
@@ -265,8 +261,12 @@ def _adopt(owner: ast.AST, children: list[Any]) -> list[Any]:
 def _split_function(node: Any, inner: Scope) -> tuple[list[Any], list[Any]]:
     signature = node.args
     signature.parent, signature.scope = node, inner
-    outside = _adopt(node, [*getattr(node, "decorator_list", []), getattr(node, "returns", None)])
-    outside += _adopt(signature, [*signature.defaults, *signature.kw_defaults])
+    is_lambda = type(node) is ast.Lambda
+    outside = (
+        [] if is_lambda else _adopt(node, [*node.decorator_list, *filter(None, [node.returns])])
+    )
+    if signature.defaults or signature.kw_defaults:
+        outside += _adopt(signature, [*signature.defaults, *filter(None, signature.kw_defaults)])
     given: list[Any] = parameters(node)
     for parameter in given:
         parameter.parent, parameter.scope = signature, inner
@@ -274,7 +274,7 @@ def _split_function(node: Any, inner: Scope) -> tuple[list[Any], list[Any]]:
         if parameter.annotation:
             parameter.annotation.parent = parameter
             outside.append(parameter.annotation)
-    return outside, _adopt(node, node.body if isinstance(node.body, list) else [node.body])
+    return outside, _adopt(node, [node.body] if is_lambda else [*node.body])
 
 
 def _split_comprehension(node: Any, inner: Scope) -> tuple[list[Any], list[Any]]:
@@ -333,7 +333,7 @@ class Module:
         found = self._found.get(pattern.pattern)
         if found is None:
             text = " ".join(set(pattern.findall(self.source.text)))
-            found = self._found[pattern.pattern] = frozenset(_WORD.findall(text))
+            found = self._found[pattern.pattern] = frozenset(WORD.findall(text))
         return found
 
     @cached_property
@@ -379,7 +379,7 @@ def inner_scope(node: ast.AST) -> Scope:
 
 
 def module_of(node: ast.AST) -> Module:
-    return scope_of(node).module
+    return node.scope.module  # type: ignore[attr-defined,no-any-return]
 
 
 def owner_of(name: ast.Name) -> Scope | None:
@@ -388,7 +388,7 @@ def owner_of(name: ast.Name) -> Scope | None:
 
 def method_of_self(node: ast.AST) -> Scope | None:
     """If the node is a method's `self` or `cls`, that method."""
-    if isinstance(node, ast.Name) and (owner := owner_of(node)):
+    if type(node) is ast.Name and (owner := owner_of(node)):
         receiver = owner.receiver_parameter
         if receiver and receiver.arg == node.id:
             return owner

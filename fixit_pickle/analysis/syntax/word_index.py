@@ -1,5 +1,6 @@
 """Which files have a word. It is shared by the snapshots of a repository, and only grows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -11,6 +12,8 @@ class WordIndex:
         self._paths: dict[bytes, list[str]] = defaultdict(list)
         self._order: dict[str, int] = {}
         self._edited: set[str] = set()
+        # Those that words were looked for with, by their text, which is much quicker to hash.
+        self.patterns: dict[str, re.Pattern[str]] = {}
         for module in modules:
             self._order[module.path] = len(self._order)
             paths, path = self._paths, module.path
