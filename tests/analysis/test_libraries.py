@@ -15,6 +15,26 @@ def in_function(imports, *lines):
 
 SENT = {
     "unknown library": ("import acme", "DataLoader(acme.wrap(lambda x: x), num_workers=n)"),
+    "options that a decorator supplies": (
+        "import hydra\n@hydra.main()\ndef run(cfg=None):\n    main(0, {**cfg.loader}, 0)\nrun()",
+        "DataLoader([], collate_fn=lambda x: x, **cfg)",
+    ),
+    "a count of which nothing is known": (
+        "def count(): raise NotImplementedError",
+        "DataLoader([], collate_fn=lambda x: x, num_workers=count())",
+    ),
+    "options of which nothing is known": (
+        "def options(): raise NotImplementedError",
+        "DataLoader([], collate_fn=lambda x: x, **options())",
+    ),
+    "a field of a frozen class": (
+        "class Rows:\n    def __init__(self, f): object.__setattr__(self, 'f', f)",
+        "DataLoader(Rows(lambda x: x), num_workers=n)",
+    ),
+    "an attribute that a base class sets": (
+        "class Box:\n    def __init__(self, f): super().__setattr__('f', f)",
+        "DataLoader([], collate_fn=Box(lambda x: x).f, num_workers=n)",
+    ),
     "unknown chain": (
         "import acme",
         "DataLoader(acme.Rows().then(lambda x: x).cut(2), num_workers=n)",

@@ -97,7 +97,7 @@ class Attributes(Part):
     def stored(self, store: Store) -> Flow:
         flow = self.project.flow
         if isinstance(store.node, ast.Call):
-            found = flow.values(store.node.args[2], store.frame)
+            found = flow.values(store.node.args[-1], store.frame)
         else:
             found = flow.bound(store.node, store.frame)
         return via(found, store.node, f"stored as `{dotted(store.node) or '.' + store.name}`")
@@ -158,13 +158,16 @@ class Attributes(Part):
                     method = method_of_self(node.value)
                     if method and self._runs_on(method, cls):
                         found.append((each, node, method))
-            for method in base.children if name is None and base.module.mentions("setattr") else ():
-                for call in method.calls:
-                    if len(call.args) == 3 and dotted(call.func) == "setattr":
-                        if method_of_self(call.args[0]):
-                            key = str(constant_key(call.args[1]) or "<computed>")
-                            found.append((key, call, method))
+            found += (each for each in self._calls_that_store(base) if name in (None, each[0]))
         return found
+
+    @shared_step
+    def _calls_that_store(self, cls: Scope) -> list[tuple[str, ast.Call, Scope]]:
+        self.memo.depend_on(cls.module)
+        if not (cls.module.mentions("setattr") or cls.module.mentions("__setattr__")):
+            return []
+        calls = ((call, method) for method in cls.children for call in method.calls)
+        return [(key, call, method) for call, method in calls if (key := _set_on_self(call))]
 
     @query(True)
     def _runs_on(self, method: Scope, cls: Scope) -> bool:
@@ -282,6 +285,18 @@ def _final_stores(stores: list[ast.Attribute]) -> Iterator[ast.Attribute]:
         for store in surviving(plain, scope):
             if isinstance(store, ast.Attribute) and isinstance(store.ctx, ast.Store):
                 yield store
+
+
+def _set_on_self(call: ast.Call) -> str | None:
+    """The attribute that `setattr` sets, or the `__setattr__` by which a frozen class does."""
+    match last_name(call.func), call.args:
+        case "setattr", [holder, key, _] if method_of_self(holder):
+            return str(constant_key(key) or "<computed>")
+        case "__setattr__", [holder, ast.Constant(str(name)), _] if method_of_self(holder):
+            return name
+        case "__setattr__", [ast.Constant(str(name)), _] if "super(" in ast.unparse(call.func):
+            return name
+    return None
 
 
 def _store_through(node: ast.expr, frame: Frame | None) -> Store | None:

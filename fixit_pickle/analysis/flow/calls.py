@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..library.boundaries import Slot
 from ..library.handles import WORKER_CACHE
-from ..library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT, RETURNS_RECEIVER
+from ..library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT, RETURNS_RECEIVER, SUPPLY_ARGUMENTS
 from ..syntax.nodes import defaults, last_name, positional_parameters
 from ..syntax.scopes import Scope, module_of, scope_of
 from .containers import TAKING
@@ -267,7 +267,8 @@ class Calls(Part):
             )
             needs_default |= len(flows) == 1
         default = defaults(scope.definition).get(parameter)
-        if not default and needs_default and scope.decorators and not any(flows):
+        is_supplied = scope.decorators & SUPPLY_ARGUMENTS if default else scope.decorators
+        if is_supplied and needs_default and not any(flows):
             # `main()` under `@hydra.main` or `@click.command`: the decorator supplies it.
             flows.append(self._annotated(parameter.annotation) or LOST)
         if default and needs_default:

@@ -61,3 +61,5 @@ USED_UP_BY = frozenset(
 USED_UP_AS = ("key", "map_location", "object_hook", "callback")
 # Methods that a loader or a Process calls only inside the worker.
 WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__setstate__"})
+# Decorators of Hydra, click, typer, sacred, gin and pyrallis, which pass a function its arguments.
+SUPPLY_ARGUMENTS = frozenset("main command automain capture configurable wrap".split())

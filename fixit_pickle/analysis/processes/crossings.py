@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from ..flow.calls import direct_argument
+from ..flow.containers import is_mapping
 from ..flow.gaps import Gap, watched
 from ..flow.memo import query
 from ..flow.values import (
@@ -16,6 +18,7 @@ from ..flow.values import (
     Flow,
     Invocation,
     Made,
+    Passing,
     constants,
     files_shown,
     invocation_of,
@@ -128,8 +131,15 @@ class Crossings(ProcessPart):
         """A count of 0 is the usual workaround, and counts. So does one that is out of sight."""
         slot, conditions = crossing.boundary.workers, crossing.boundary.only_if
         if slot:
-            return bool(self._given(crossing.invocation, slot))
+            call = crossing.invocation
+            return bool(direct_argument(call, slot) or self._given(call, slot)) or any(
+                each.passing is Passing.DOUBLE_STAR and not self._is_dict_in_sight(each.node)
+                for each in call.arguments
+            )
         return not conditions or any(self._holds(each, crossing.invocation) for each in conditions)
+
+    def _is_dict_in_sight(self, node: ast.expr) -> bool:
+        return any(map(is_mapping, self.project.flow.quick_values(node).so_far))
 
     def _given(self, call: Invocation, slot: Slot) -> Flow:
         return watched(lambda: self.project.calls.argument(call, slot)).so_far.flow
