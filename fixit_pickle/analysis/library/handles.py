@@ -225,7 +225,7 @@ _BY_NAMES = {
     ),
     "pysam.TabixFile": _reader("an open tabix file", "fetch contigs header", "filename"),
     "pysam.AlignmentFile": _reader(
-        "an open alignment file", "references lengths nreferences header", "filename", 1
+        "an open alignment file", "references lengths has_index header", "filename", 1
     ),
     "tifffile.TiffFile": _reader("an open TIFF file", "asarray")._replace(mode=Slot(None, "mode")),
     "mrcfile.open mrcfile.mmap": _reader("an open MRC file", "data header voxel_size", "name", 1),
