@@ -19,12 +19,17 @@ from fixit_pickle.engine.rule import Finding
 from .mangled import unmangling
 from .wrappers import bare_wrappers
 
-DESTINATIONS = {
+_FATES = {
     Kind.LOADER: "is sent to DataLoader workers",
     Kind.PROCESS: "is sent to another process",
     Kind.PICKLE: "is pickled",
     Kind.CHECKPOINT: "is saved by torch.save",
 }
+
+
+def fate_of(pickled: Pickled) -> str:
+    shipment = pickled.shipment
+    return "goes along if its model is saved" if shipment.is_up_to_users else _FATES[shipment.kind]
 
 
 def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
@@ -77,7 +82,7 @@ def _is_inside_iterator(pickled: Pickled) -> bool:
 
 
 def describe(scope: Scope, pickled: Pickled) -> str:
-    fate = DESTINATIONS[pickled.shipment.kind]
+    fate = fate_of(pickled)
     if isinstance(scope.node, ast.Lambda):
         return f"This lambda {fate}, but a lambda cannot be pickled."
     kind = "class" if scope.is_class else "function"
@@ -93,7 +98,7 @@ def unreachable_by_name(project: Project) -> Iterator[Finding]:
     yield from bare_wrappers(project)
     seen: set[ast.AST] = set()
     for pickled in project.pickling.all:
-        value, fate = pickled.value, DESTINATIONS[pickled.shipment.kind]
+        value, fate = pickled.value, fate_of(pickled)
         if isinstance(value, Function) and value.receiver and value.scope.node not in seen:
             name = value.scope.name
             if name.startswith("__") and not name.endswith("__"):

@@ -24,7 +24,7 @@ from fixit_pickle.analysis.syntax.scopes import module_of, owner_of, scope_of, w
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
-from .find import DESTINATIONS
+from .find import fate_of
 
 _NAME_KEYWORDS = ("typename", "cls_name")
 _BY_HAND = "Assign the class at module level, to a variable with the class's own name."
@@ -38,7 +38,7 @@ def made_classes(project: Project) -> Iterator[Finding]:
             if isinstance(value.node, ast.Call) and _is_anonymous(value.node):
                 found.setdefault(value.node, []).append(pickled)
     for call, sent in found.items():
-        fate = DESTINATIONS[sent[0].shipment.kind]
+        fate = fate_of(sent[0])
         message = f"An instance of this run-time class {fate}, but pickle cannot look it up."
         yield decided(call, message, sent[0].steps(), partial(_fix, project, call, sent))
 

@@ -3,6 +3,7 @@
 import ast
 import re
 
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Class, Instance
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -67,8 +68,11 @@ def is_name_read(project: Project, scope: Scope) -> bool:
     if any(getattr(n, "attr", "") == "__name__" for cls in family for n in ast.walk(cls.node)):
         return True
     if not family:
-        members = (member_of(use) for use in project.uses.of_itself(scope.node).in_read_code())
-        return any(member and member.attr == "__name__" for member in members)
+        # Keeping the name is always safe, so a search that gives up need not hold back the edit.
+        uses = watched(project.uses.of_itself(scope.node).in_read_code)
+        if uses.gap:
+            return bool(project.mentioning(".__name__"))
+        return any(last_name(parent(use)) == "__name__" for use in uses.so_far if member_of(use))
     for module in project.mentioning(".__name__"):
         for read in module.index.attributes.get("__name__", ()):
             holder = read.value

@@ -12,7 +12,7 @@ from fixit_pickle.analysis.syntax.scopes import Scope, scope_of, where
 from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
-from .find import DESTINATIONS
+from .find import fate_of
 
 
 def shadowed_definitions(project: Project) -> Iterator[Finding]:
@@ -24,7 +24,7 @@ def shadowed_definitions(project: Project) -> Iterator[Finding]:
             seen.add(scope)
             if (later := _taking_its_name(scope)) and _is_kept_in_time(project, scope):
                 message = (
-                    f"`{scope.name}` {DESTINATIONS[pickled.shipment.kind]}, but pickle looks it "
+                    f"`{scope.name}` {fate_of(pickled)}, but pickle looks it "
                     f"up by a name that {where(later)} gives to something else."
                 )
                 yield decided(scope.node, message, pickled.steps(), partial(_fix, scope))

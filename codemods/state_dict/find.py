@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from fixit_pickle.analysis.flow.values import Step, origin, route
+from fixit_pickle.analysis.flow.values import Instance, Step, origin, route
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief
@@ -93,7 +93,9 @@ def _cured(
 def _foreign_steps(save: Save) -> list[Step]:
     item = save.foreign[0]
     made = Step(origin(item.value) or item.node, "made here")
-    return [made, *route(item.step), Step(save.node, "saved here")]
+    value = item.value
+    defined = [Step(value.cls.scope.node, "its class")] if isinstance(value, Instance) else []
+    return [*defined, made, *route(item.step), Step(save.node, "saved here")]
 
 
 def _refusal(

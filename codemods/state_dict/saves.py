@@ -1,7 +1,7 @@
 """Each `torch.save`, and what it writes that is not plain data."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.strings import ANY, Patterns, patterns
 from fixit_pickle.analysis.flow.values import (
+    Argument,
     Built,
     External,
     Flow,
@@ -35,6 +36,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     Key,
     ancestors,
     assigned_expression,
+    call_of,
     constant_key,
     dotted,
     last_name,
@@ -43,7 +45,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of, scope_of
 from fixit_pickle.analysis.syntax.spellings import DEFINED_FUNCTION
 
 from .contexts import Given, argument_for, contexts
@@ -53,6 +55,8 @@ from .paths import PathMatch, best_match
 Keys = tuple[Key, ...]
 # Deeper objects are not looked for. They are still converted along with any that is found.
 _MAX_NESTING = 4
+_SOURCE_AND_COPY = Slot(0, "src"), Slot(1, "dst")
+_RENAMING = ("rename", "replace")
 
 
 class WholeObject(NamedTuple):
@@ -148,18 +152,28 @@ def _saved_expression(invocation: Invocation) -> Given | None:
 
 def _add_copies(project: Project, saves: list[Save]) -> None:
     """A file that is copied or renamed has both names."""
+    for call, source, copy in _copies(project, {module_of(save.node): None for save in saves}):
+        for save in saves:
+            is_near = module_of(save.node) is module_of(call)
+            least = PathMatch.POSSIBLE if is_near else PathMatch.SIMILAR
+            if any(best_match(save.patterns, each) >= least for each in source):
+                save.patterns |= copy
+
+
+def _copies(
+    project: Project, savers: Iterable[Module]
+) -> Iterator[tuple[ast.expr, Patterns, Patterns]]:
     for name in sorted(facts.FILE_COPIES):
-        if not project.mentioning(name.partition(".")[0]):
-            continue
-        for call in project.callers.of_library(name):
-            source, copy = (
-                path_patterns(project, call, s) for s in (Slot(0, "src"), Slot(1, "dst"))
-            )
-            for save in saves:
-                is_near = module_of(save.node) is module_of(call.node)
-                least = PathMatch.POSSIBLE if is_near else PathMatch.SIMILAR
-                if any(best_match(save.patterns, each) >= least for each in source):
-                    save.patterns |= copy
+        is_used = project.mentioning(name.partition(".")[0])
+        for call in project.callers.of_library(name) if is_used else ():
+            source, copy = (path_patterns(project, call, slot) for slot in _SOURCE_AND_COPY)
+            yield call.node, source, copy
+    # A Path's own methods. The `replace` of a string takes two arguments.
+    for member in (m for e in savers for w in _RENAMING for m in e.index.attributes.get(w, ())):
+        if (moving := call_of(member)) and len(moving.args) == 1 and not moving.keywords:
+            both = Invocation(moving, (Argument(member.value), Argument(moving.args[0])))
+            source, copy = (path_patterns(project, both, slot) for slot in _SOURCE_AND_COPY)
+            yield moving, source, copy
 
 
 def _look_into(

@@ -16,6 +16,7 @@ from .processes.inheritance import Inheritance
 from .processes.namesakes import Namesakes
 from .processes.pickling import Pickling
 from .processes.presumed import Presumed
+from .processes.published import Published
 from .processes.sightings import Evidence, Sightings
 from .processes.startup import Startup
 from .processes.worker_code import WorkerCode
@@ -60,6 +61,7 @@ class Project(BehaviourLayer):
         super()._add_parts()
         self.crossings = Crossings(self)
         self.presumed = Presumed(self)
+        self.published = Published(self)
         self.namesakes = Namesakes(self)
         self.worker_only = WorkerOnly(self)
         self.holdings = Holdings(self)

@@ -187,7 +187,7 @@ class _Matcher:
 
     def _suits_the_boundary(self, finding: Diagnostic) -> bool:
         is_saved = finding.rule == "state-dict" or any(
-            e.kind is StepKind.SAVED for e in finding.evidence
+            e.kind in (StepKind.SAVED, StepKind.LEFT_TO_USERS) for e in finding.evidence
         )
         return is_saved == self._is_in_torch_serialization
 

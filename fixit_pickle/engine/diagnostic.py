@@ -82,6 +82,8 @@ def describe(rule: Rule, finding: Finding, withdrawn: str | None = None) -> Diag
     fixable = finding.fix is not None and withdrawn is None
     advice = withdrawn or finding.advice
     place, severity = place_of(finding.node), Severity(finding.severity or rule.severity)
+    if any(step.kind is StepKind.LEFT_TO_USERS for step in finding.evidence):
+        severity = Severity.ADVICE
     return Diagnostic(
         rule.name, place, finding.message, fixable, advice, tuple(evidence), severity, finding.kind
     )

@@ -1,5 +1,6 @@
 """Read every Python file and notebook below a folder."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from ..progress import announce
 from .causes import Unreadable
 from .file import Skipped, SourceFile
 from .left_out import LeftOut
-from .limits import max_bytes, read_bytes
+from .limits import MAX_SETTINGS_BYTES, max_bytes, read_bytes
 from .nearby import nearest
 from .notebook import read_file
 from .readers import Readers
@@ -31,6 +32,8 @@ class SourceTree(NamedTuple):
     unread: list[Skipped]
     # A Python file's path through a link -> its real path.
     links: dict[str, str]
+    # Whether it has a `setup.py`, or a `pyproject.toml` that says how to build it.
+    is_installable: bool = False
 
 
 def read_tree(root: Path, settings: Settings) -> SourceTree:
@@ -58,7 +61,14 @@ def read_tree(root: Path, settings: Settings) -> SourceTree:
     links = left_out.links_to(readers.paths)
     unread = readers.unread + left_out.unread
     skipped.sort(key=lambda each: (each.path, each.reason))
-    return SourceTree(root, files, skipped, readers.files, unread, links)
+    return SourceTree(root, files, skipped, readers.files, unread, links, _is_installable(root))
+
+
+def _is_installable(root: Path) -> bool:
+    with contextlib.suppress(Unreadable):
+        if b"[build-system]" in read_bytes(root / "pyproject.toml", MAX_SETTINGS_BYTES):
+            return True
+    return os.path.isfile(root / "setup.py")
 
 
 def _ignored_yet_imported(

@@ -35,6 +35,15 @@ SENT = {
         "class Box:\n    def __init__(self, f): super().__setattr__('f', f)",
         "DataLoader([], collate_fn=Box(lambda x: x).f, num_workers=n)",
     ),
+    "a dataset of an unknown library": (
+        "import acme\nclass Rows(acme.WrapperDataset):\n    def __init__(self, f): self.f = f",
+        "acme.fit(Rows(lambda x: x))",
+    ),
+    "a Trainer that flags configure": (
+        "import lightning as L\nclass Net(L.LightningModule):\n"
+        "    def __init__(self, f): self.f = f",
+        "L.Trainer.from_argparse_args(cfg).fit(Net(lambda x: x))",
+    ),
     "unknown chain": (
         "import acme",
         "DataLoader(acme.Rows().then(lambda x: x).cut(2), num_workers=n)",

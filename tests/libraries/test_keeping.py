@@ -85,6 +85,7 @@ EXAMPLES = {
     "builtins.filter": lambda call: call(marker, [1]),
     **{f"builtins.{name}": lambda call: call([marker]) for name in ("zip", "enumerate", "iter")},
     "functools.partial": lambda call: call(print, marker),
+    "functools.partialmethod": lambda call: call(print, marker),
     "collections.defaultdict": lambda call: call(marker),
     "numpy.vectorize": lambda call: call(marker),
     "numpy.apply_along_axis": lambda call: call(marker, 0, [1]),

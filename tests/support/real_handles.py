@@ -234,6 +234,7 @@ RECIPES = {
         ("boto3.client", "boto3.resource"),
         lambda make: make("s3", "x", aws_access_key_id="x", aws_secret_access_key="x"),
     ),
+    "boto3.Session().client": lambda make: make(load("boto3.Session")("x", "x"), "s3", "x"),
     "builtins.memoryview": lambda make: make(b"x"),
     "functools.lru_cache()": lambda make: make(4)(Path().joinpath),
     "functools.cache": lambda make: make(Path().joinpath),

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from typing import cast
 
-from ..library.calls import Makes
+from ..library.calls import UNKNOWN_CALL, Makes
 from ..library.objects import DATASET_WORDS
 from ..syntax.nodes import last_name, parent
 from ..syntax.scopes import Scope, inner_scope, method_of_self
+from ..syntax.spellings import EXTENDS_DATASET
 from .gaps import lose
 from .memo import Part, query, shared_step
 from .values import Class, External, Instance, Value
@@ -125,17 +126,21 @@ class Classes(Part):
     def making(self, kinds: tuple[Makes, ...], *words: str) -> list[Scope]:
         """The subclasses of a library's datasets or transforms, in files with one of the words."""
         modules = {m: None for word in words for m in self.project.mentioning(word)}
-        call = self.project.library.call
+        if Makes.DATASET in kinds:
+            modules |= dict.fromkeys(self.project.spelling("class", EXTENDS_DATASET))
         direct = [
             scope
             for module in self.memo.each(modules)
             for scope in module.index.scopes
             if scope.is_class
-            and any(
-                isinstance(b, External) and call(b.name).makes in kinds for b in self.bases(scope)
-            )
+            and any(isinstance(b, External) and self._makes(b) in kinds for b in self.bases(scope))
         ]
         return self._with_subclasses(direct)
+
+    def _makes(self, base: External) -> Makes | None:
+        known = self.project.library.call(base.name)
+        is_named_so = known is UNKNOWN_CALL and base.name.endswith("Dataset")
+        return Makes.DATASET if is_named_so else known.makes
 
     def _with_subclasses(self, classes: list[Scope]) -> list[Scope]:
         return list(

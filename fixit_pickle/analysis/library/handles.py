@@ -300,7 +300,9 @@ _BY_NAMES = {
     "redis.Redis redis.StrictRedis": _tool("a Redis client", "mget hget keys exists dbsize ping"),
     "random.SystemRandom": _tool("a system generator", "random randint uniform choice shuffle"),
     # A worker's own would lack the session that the parent has set up.
-    "boto3.client boto3.resource": Handle("an AWS client", advice=_OPEN_IN_WORKER),
+    "boto3.client boto3.resource boto3.Session().client": Handle(
+        "an AWS client", advice=_OPEN_IN_WORKER
+    ),
     "weakref.WeakValueDictionary weakref.WeakKeyDictionary": _tool("a weak dict"),
     "threading.local": _tool("thread-local storage"),
     "concurrent.futures.ThreadPoolExecutor": _tool("a pool of threads"),
@@ -361,6 +363,7 @@ HANDLE_FAMILIES = {
     # Each frame changes a background model.
     r"cv2\.(\w+\.)?createBackgroundSubtractor\w+": _OPENCV._replace(reads=frozenset()),
     r"cv2\.(\w+\.)?(\w+_create|[A-Z]\w+\.create)": _OPENCV,
+    r"cv2\.(dnn\.readNet\w*|dnn_Net)": _tool("an OpenCV network", "setInput forward empty"),
 }
 # With that argument, the call counts as the other.
 VARIANTS = dict.fromkeys(

@@ -81,6 +81,7 @@ ALIASES = {
     "anndata.read": "anndata.read_h5ad",
     "scanpy.read_h5ad": "anndata.read_h5ad",
     "safetensors.torch.safe_open": "safetensors.safe_open",
+    "boto3.session.Session": "boto3.Session",
     "lmdb.Environment": "lmdb.open",
     "io.open": "builtins.open",
     "cPickle": "pickle",

@@ -63,6 +63,8 @@ class Shipment(NamedTuple):
     # It goes through `worker_state`, which carries modules by their names.
     is_inherited: bool = False
     pickler: Pickler = Pickler.PICKLE
+    # Nothing in the repository pickles it, but those who install it may.
+    is_up_to_users: bool = False
 
 
 _STEPS_FOR_WHAT_IS_SENT = 500
@@ -167,7 +169,7 @@ class Crossings(ProcessPart):
             sent = watched(partial(self.sent_by, crossing))
             traced += [shipment._replace(gap=sent.gap) for shipment in sent.so_far]
         others = (project.inheritance, project.presumed, project.namesakes, project.sightings)
-        return [*traced, *(each for part in others for each in part.shipments())]
+        return [*traced, *(e for part in (*others, project.published) for e in part.shipments())]
 
     @query([], is_table=True)
     def sent_by(self, crossing: Crossing) -> list[Shipment]:

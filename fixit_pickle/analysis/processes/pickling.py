@@ -72,6 +72,7 @@ class Pickled(NamedTuple):
                 note = f"kept by `{name}`" if name else "captured here"
                 steps.append(Step(keeper if keeper and name else each.place, note))
         kind = StepKind.SAVED if self.shipment.kind is Kind.CHECKPOINT else None
+        kind = StepKind.LEFT_TO_USERS if self.shipment.is_up_to_users else kind
         return [*steps, Step(self.shipment.node, self.shipment.note, kind=kind)]
 
 

@@ -91,6 +91,8 @@ class Presumed(ProcessPart):
 
     def _may_spawn_trainer(self) -> bool:
         project = self.project
+        if project.callers.of_library(f"{TRAINER}.from_argparse_args"):
+            return True
         for trainer in project.callers.of_library(TRAINER):
             for given in (project.calls.argument(trainer, slot).flow for slot in STRATEGIES):
                 names = [str(each) for each in constants(given)]

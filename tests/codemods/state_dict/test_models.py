@@ -67,6 +67,8 @@ def test_a_load_in_another_script(predict):
         "model = Net(4)\nmodel.head = nn.Linear(model.head.in_features, 5)\nfit(model)\n"
         "torch.save(model, 'm.pt')",
         "model = Net(4)\ntorch.save(model, 'tmp.pt')\nos.replace('tmp.pt', 'm.pt')",
+        "import pathlib\nmodel, first = Net(4), pathlib.Path('m.tmp')\ntorch.save(model, first)\n"
+        "first.rename('m.pt')",
         "model = Net(4)\nfor n in range(2):\n    fit(model)\n    torch.save(model, 'm.pt')\n"
         "    torch.save(model, 'm_%d.pt' % n)\ntorch.save(model, 'm.pt')",
         """
