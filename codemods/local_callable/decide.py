@@ -32,6 +32,7 @@ from fixit_pickle.engine.rule import Unsafe
 from ..carrying.decide import Handover, place_helper
 from .attributes import fixed_attributes
 from .class_captures import check_class_captures
+from .copies import check_copies
 from .devices import check_no_model_on_device
 from .factories import needs_remaking
 from .naming import is_name_read
@@ -169,6 +170,8 @@ class Hoister:
             check_class_captures(self.project, scope, hoist.captures)
         elif hoist.needs_partial:
             hoist.assertions = check_partial(self.project, scope, hoist.captures, hoist.pinned)
+        if hoist.needs_partial:
+            check_copies(self.project, scope, hoist.captures)
         if partners and (hoist.pinned or hoist.bound_after):
             raise Unsafe("It and its neighbours call each other. Move them together, by hand.")
         hoist.reads = self.project.references.reads(scope.node) if scope.name.isidentifier() else []

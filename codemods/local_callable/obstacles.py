@@ -2,8 +2,7 @@
 
 import ast
 
-from fixit_pickle.analysis.flow.roles import role_of
-from fixit_pickle.analysis.flow.values import Class, Instance, Made, origin
+from fixit_pickle.analysis.flow.values import Class, Made, origin
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -16,7 +15,6 @@ from fixit_pickle.analysis.syntax.nodes import (
     evaluated_nodes,
     is_docstring,
     last_name,
-    member_of,
     parent,
     positional_parameters,
     root_name,
@@ -29,7 +27,6 @@ from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of,
 from fixit_pickle.engine.rule import Unsafe
 
 BY_HAND = "Write a module-level function or callable class by hand."
-_AS_METHOD = "If it should read the copy, make it a method."
 _FUNCTION_ATTRIBUTES = {
     "__name__",
     "__qualname__",
@@ -192,7 +189,6 @@ def check_partial(
                     "Send a plain dict, or subclass dict with a __missing__ method."
                 )
     _check_pinned(project, function, pinned)
-    _check_copies(project, function, captures)
     return assertions
 
 
@@ -286,38 +282,3 @@ def _maps_short_rows(project: Project, call: ast.AST, length: int) -> bool:
 def _takes_nothing(function: Scope, has_callers: bool) -> bool:
     call = call_taking(function.node)
     return has_callers or bool(call and last_name(call.func) == "defaultdict")
-
-
-def _check_copies(project: Project, function: Scope, captures: list[str]) -> None:
-    """deepcopy shares what a closure reads, but would copy what a partial binds."""
-    sent = project.pickling.of(function.node)
-    reads = [r for r in function.captured_reads() if r.id in captures or method_of_self(r)]
-    shared = [
-        read
-        for read in reads
-        if (read.id in captures and method_of_self(read)) or _may_be_trained(project, read)
-    ]
-    if shared and any(each.shipment.is_up_to_users for each in sent):
-        raise Unsafe(
-            f"In a deep copy of its model it reads the original's `{shared[0].id}`. {_AS_METHOD}"
-        )
-    methods = [method_of_self(read) or scope_of(function.node) for read in shared]
-    for cls in dict.fromkeys(method.owner_class for method in methods if method.owner_class):
-        for each in (cls, *project.classes.subclasses(cls)):
-            for invocation in project.callers.constructions(each):
-                for use in project.uses.of(invocation.node).in_repository():
-                    if (call := call_taking(use.node)) and last_name(call.func) == "deepcopy":
-                        raise Unsafe(
-                            f"{where(call)} deep-copies its object, and the copy's function "
-                            f"still reads the original today. {_AS_METHOD}"
-                        )
-
-
-def _may_be_trained(project: Project, read: ast.Name) -> bool:
-    """Whether it may be a model, a layer or a tensor; of `self`, the attribute that is read."""
-    node = member_of(read) if method_of_self(read) else None
-    return any(
-        role_of(project, value) or getattr(value, "name", "").startswith("torch.")
-        for value in project.flow.quick_values(node or read).so_far
-        if isinstance(value, Instance | Made)
-    )

@@ -12,6 +12,7 @@ from .flow.memo import Memo
 from .library import Library
 from .processes.crossings import Crossings
 from .processes.holdings import Holdings
+from .processes.hooks import Hooks
 from .processes.inheritance import Inheritance
 from .processes.namesakes import Namesakes
 from .processes.pickling import Pickling
@@ -65,6 +66,7 @@ class Project(BehaviourLayer):
         self.namesakes = Namesakes(self)
         self.worker_only = WorkerOnly(self)
         self.holdings = Holdings(self)
+        self.hooks = Hooks(self)
         self.pickling = Pickling(self)
         self.inheritance = Inheritance(self)
         self.sightings = Sightings(self)

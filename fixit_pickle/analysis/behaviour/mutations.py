@@ -71,6 +71,7 @@ class Mutations(Part):
         point: ast.AST,
         keys: Collection[Key] = _ANY_PART,
         only_stores: bool = False,
+        only_certain: bool = False,
     ) -> ast.AST | None:
         """What may change the object that an expression gives, under any name, after a point.
 
@@ -79,6 +80,8 @@ class Mutations(Part):
         for made in dict.fromkeys(self._sources(node)):
             for change in self._of_value(made, frozenset(() if only_stores else keys)):
                 if only_stores and not any(keys_match(change.key, key) for key in keys):
+                    continue
+                if only_certain and not change.is_certain:
                     continue
                 if self.project.order.may_follow(change.node, point, made):
                     return change.node

@@ -63,3 +63,8 @@ USED_UP_AS = ("key", "map_location", "object_hook", "callback")
 WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__setstate__"})
 # Decorators of Hydra, click, typer, sacred, gin and pyrallis, which pass a function its arguments.
 SUPPLY_ARGUMENTS = frozenset("main command automain capture configurable wrap".split())
+# Methods of a torch module, which keeps the function.
+REGISTER_HOOK = (
+    "register_forward_hook register_forward_pre_hook register_backward_hook "
+    "register_full_backward_hook register_full_backward_pre_hook"
+).split()

@@ -104,7 +104,7 @@ class Holdings(ProcessPart):
 
     def _parts(self, value: Value, as_dataset: bool) -> list[_Part]:
         if isinstance(value, Instance):
-            return list(self._of_instance(value))
+            return [*self._of_instance(value), *self._hooks(value)]
         if isinstance(value, Function):
             return list(self._of_function(value))
         if isinstance(value, Class) and (recipe := recipe_of(value.scope)):
@@ -114,7 +114,15 @@ class Holdings(ProcessPart):
             parts.append(_Part(Held.ITEM, origin(value), self._items(value)))
         if isinstance(value, Made):
             parts += self._of_library_object(value, as_dataset and _may_be_constructor(value))
+            parts += self._hooks(value)
         return parts
+
+    def _hooks(self, model: Value) -> Iterator[_Part]:
+        for hook in self.project.hooks.of(model):
+            if not self.project.worker_only.only_in_workers(hook):
+                found = self.project.flow.quick_values(hook).so_far
+                code = {v: step for v, step in found.items() if self._may_hold_code(v)}
+                yield _Part(Held.ITEM, hook, via(code, hook, "registered as a hook"))
 
     def _of_library_object(self, made: Made, is_dataset: bool) -> Iterator[_Part]:
         """If a registry or an unlisted library built a dataset, that keeps its transforms."""

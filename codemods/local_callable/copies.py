@@ -1,0 +1,83 @@
+"""deepcopy shares what a closure reads, but would copy what is bound in its place."""
+
+import ast
+from functools import partial
+
+from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.roles import role_of
+from fixit_pickle.analysis.flow.values import Instance, Made, origin
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.processes.crossings import Shipment
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import brief, call_taking, last_name, member_of
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of, where
+from fixit_pickle.engine.rule import Unsafe
+
+_AS_METHOD = "If it should read the copy, make it a method."
+
+
+def check_copies(project: Project, code: Scope, captures: list[str]) -> None:
+    reads = [r for r in code.captured_reads() if r.id in captures or method_of_self(r)]
+    shared = [
+        read
+        for read in reads
+        if (read.id in captures and method_of_self(read)) or _may_be_trained(project, read)
+    ]
+    if shared and any(each.shipment.is_up_to_users for each in project.pickling.of(code.node)):
+        raise Unsafe(
+            f"In a deep copy of its model it reads the original's `{shared[0].id}`. {_AS_METHOD}"
+        )
+    methods = [method_of_self(read) or scope_of(code.node) for read in shared]
+    for cls in dict.fromkeys(method.owner_class for method in methods if method.owner_class):
+        for each in (cls, *project.classes.subclasses(cls)):
+            for invocation in project.callers.constructions(each):
+                for use in project.uses.of(invocation.node).in_repository():
+                    if (call := call_taking(use.node)) and last_name(call.func) == "deepcopy":
+                        raise Unsafe(
+                            f"{where(call)} deep-copies its object, and the copy's function "
+                            f"still reads the original today. {_AS_METHOD}"
+                        )
+    if not project.mentioning("deepcopy"):
+        return
+    changing = next((r for r in reads if r in shared or _changes(project, r, code)), None)
+    if changing and (copy := _copy_of(project, code)):
+        raise Unsafe(
+            f"{where(copy)} deep-copies what holds it. Today both go on sharing "
+            f"`{brief(_subject(changing))}`, which changes. Build the second object anew."
+        )
+
+
+def _subject(read: ast.Name) -> ast.expr:
+    """Of `self`, the attribute that is read."""
+    return (member_of(read) if method_of_self(read) else None) or read
+
+
+def _may_be_trained(project: Project, read: ast.Name) -> bool:
+    """Whether it may be a model, a layer or a tensor."""
+    return any(
+        role_of(project, value) or getattr(value, "name", "").startswith("torch.")
+        for value in project.flow.quick_values(_subject(read)).so_far
+        if isinstance(value, Instance | Made)
+    )
+
+
+def _changes(project: Project, read: ast.Name, code: Scope) -> bool:
+    later = partial(project.mutations.later_change, _subject(read), code.node, only_certain=True)
+    is_own = any(each.is_certain for each in project.mutations.at(_subject(read)))
+    return is_own or bool(watched(later).so_far)
+
+
+def _copy_of(project: Project, code: Scope) -> ast.AST | None:
+    """A deep copy that is seen to take it along."""
+
+    def search() -> ast.AST | None:
+        copies = [
+            Shipment(Kind.PICKLE, invocation.node, "", flow)
+            for invocation in project.callers.of_library("copy.deepcopy")
+            for _, flow in project.calls.all_arguments(invocation)
+        ]
+        held = project.pickling.held_by(copies)
+        return next((each.shipment.node for each in held if origin(each.value) is code.node), None)
+
+    with project.memo.task("what is copied"):
+        return watched(search).so_far
