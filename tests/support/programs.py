@@ -109,7 +109,7 @@ def output_of(files, method, run=("train.py",), setup=(), original=None, may_be_
         for command in setup:
             run_python(command, root, "fork", warm=uses_torch)
         write_files(root, files)
-        # Spawn is what users run, so nothing about it is simulated.
+        # Under spawn only the parent can be warm: its workers always start from nothing.
         warm = uses_torch and (may_be_warm or method != "spawn")
         return "".join(run_python(command, root, method, warm) for command in run)
 
@@ -121,7 +121,10 @@ def assert_repaired(files, *rules, run=("train.py",), setup=(), **settings):
     """
     after = rewrite(files, *rules, **settings)
     assert findings(after, *rules, **settings) == []
-    printed = {each: output_of(after, each, run, setup, original=files) for each in START_METHODS}
+    printed = {
+        each: output_of(after, each, run, setup, original=files, may_be_warm=True)
+        for each in START_METHODS
+    }
     assert printed["spawn"].strip(), "the program prints nothing"
     if HAS_FORK:
         assert printed == dict.fromkeys(START_METHODS, output_of(files, "fork", run, setup))
