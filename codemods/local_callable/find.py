@@ -99,13 +99,11 @@ def unreachable_by_name(project: Project) -> Iterator[Finding]:
     seen: set[ast.AST] = set()
     for pickled in project.pickling.all:
         value, fate = pickled.value, fate_of(pickled)
-        if isinstance(value, Function) and value.receiver and value.scope.node not in seen:
-            name = value.scope.name
-            if name.startswith("__") and not name.endswith("__"):
+        if isinstance(value, Function) and value.scope.node not in seen:
+            name, is_method = value.scope.name, value.receiver or value.scope.owner_class
+            if is_method and name.startswith("__") and not name.endswith("__"):
                 seen.add(value.scope.node)
-                message = (
-                    f"The bound method `{name}` {fate}, but its mangled name fails to unpickle."
-                )
+                message = f"The method `{name}` {fate}, but pickle can't find its mangled name."
                 if fix := unmangling(project, value.scope):
                     yield Finding(value.scope.node, message, pickled.steps(), fix)
                 else:

@@ -1,4 +1,4 @@
-"""A bound method pickles as its object and its __name__, which is not the mangled one."""
+"""A method is pickled by its __name__, which is not the mangled one."""
 
 from functools import partial
 

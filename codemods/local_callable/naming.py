@@ -68,9 +68,10 @@ def is_name_read(project: Project, scope: Scope) -> bool:
     if any(getattr(n, "attr", "") == "__name__" for cls in family for n in ast.walk(cls.node)):
         return True
     if not family:
-        # Keeping the name is always safe, so a search that gives up need not hold back the edit.
+        # Keeping a name is always safe, so a search that gives up need not hold back the edit.
+        # A lambda's tells nothing, and is kept only where it is seen to be read.
         uses = watched(project.uses.of_itself(scope.node).in_read_code)
-        if uses.gap:
+        if uses.gap and not isinstance(scope.node, ast.Lambda):
             return bool(project.mentioning(".__name__"))
         return any(last_name(parent(use)) == "__name__" for use in uses.so_far if member_of(use))
     for module in project.mentioning(".__name__"):

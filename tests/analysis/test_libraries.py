@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.programs import assert_repaired
-from support.trees import assert_declined, assert_untouched, findings
+from support.programs import assert_repaired, output_of
+from support.trees import assert_declined, assert_untouched, findings, rewrite
 from support.workers import with_worker
 
 LOADER = "from torch.utils.data import DataLoader\n"
@@ -347,6 +347,25 @@ def test_a_transform_that_only_other_projects_use(path, count):
     code = "class Flip:\n    def __init__(self, pick=lambda x: x):\n        self.pick = pick\n"
     code += "    def __call__(self, x):\n        return self.pick(x)\n"
     assert len(findings({path: code}, "local-callable")) == count
+
+
+def test_such_a_transform_may_inherit_its_call_and_keep_a_cache():
+    base = "class Base:\n    def __call__(self, x):\n        return self.apply(x)\n"
+    code = """
+        import functools
+        from base import Base
+        class Echo(Base):
+            def __init__(self, size=4):
+                self.__load = functools.lru_cache(maxsize=size)(Echo.__load)
+            @staticmethod
+            def __load(x):
+                return x * 2
+            def apply(self, x):
+                return self.__load(x)
+    """
+    files = {"base.py": base, "augment.py": code}
+    use = """-c "import augment as a, multiprocessing as m; print(m.Pool(1).map(a.Echo(), [3]))" """
+    assert output_of(rewrite(files), "spawn", [use]) == "[6]\n"
 
 
 def test_a_transform_that_asserts_a_plain_function():

@@ -22,6 +22,7 @@ from ..library.framework_calls import (
     STRATEGIES,
     TRAINER,
 )
+from ..library.handles import HANDLES
 from ..library.objects import LOADER_FUNCTIONS, TRANSFORM_REGISTRIES, TRANSFORM_WORDS
 from ..syntax.nodes import (
     Key,
@@ -36,7 +37,7 @@ from ..syntax.nodes import (
     under_main_guard,
 )
 from ..syntax.scopes import Scope, inner_scope, module_of, scope_of
-from ..syntax.spellings import BUILTIN_EVAL, CLASS_AFTER_GUARD
+from ..syntax.spellings import BUILTIN_EVAL, CALL_KEPT_BY_SELF, CLASS_AFTER_GUARD
 from .crossings import Shipment
 from .part import ProcessPart
 
@@ -44,6 +45,7 @@ _BY_NAME = ("import_module", "__import__", "__subclasses__", "instantiate", "loc
 _READ_IN_PLACE = "len print enumerate iter isinstance list zip tqdm tqdm.tqdm".split()
 _REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
 _OF_TRANSFORMS = re.compile("transform(?!er)|augment", re.IGNORECASE)
+_HANDLE_WORDS = frozenset(name.removesuffix("()").rpartition(".")[2] for name in HANDLES)
 _PICKLED = "which a loader pickles for its workers"
 
 
@@ -140,14 +142,14 @@ class Presumed(ProcessPart):
             yield _objects_of(cls, Kind.LOADER, f"`{cls.name}` is a transform, {_PICKLED}")
 
     def _transforms_by_name(self) -> Iterator[Shipment]:
-        """The callable classes that have a lambda, in a file such as `augment.py`."""
+        """The callable classes that have a lambda or a handle, in a file such as `augment.py`."""
         project = self.project
-        modules = project.mentioning("__call__")
-        for module in (
-            m for m in modules if _OF_TRANSFORMS.search(m.path) and m.mentions("lambda")
-        ):
-            for cls in (each for each in module.scope.children if "__call__" in each.bindings):
-                if any(isinstance(each.node, ast.Lambda) for each in cls.walk()):
+        for module in (m for m in project.mentioning("class") if _OF_TRANSFORMS.search(m.path)):
+            makers = _HANDLE_WORDS.intersection(module.finds(CALL_KEPT_BY_SELF))
+            for cls in module.scope.children if makers or module.mentions("lambda") else ():
+                if cls.is_class and any(_may_not_pickle(each, makers) for each in cls.walk()):
+                    if not project.classes.lookup(cls, "__call__"):
+                        continue
                     stays_home = watched(partial(self._stays_home, cls))
                     if stays_home.gap or not (stays_home.so_far and project.crossings.loaders):
                         note = f"`{cls.name}` is a transform, {_PICKLED}"
@@ -259,6 +261,12 @@ class Presumed(ProcessPart):
                     if dotted(call.func) not in _READ_IN_PLACE:
                         return False
         return not reach.gap
+
+
+def _may_not_pickle(scope: Scope, makers: frozenset[str]) -> bool:
+    return isinstance(scope.node, ast.Lambda) or any(
+        last_name(call.func) in makers for call in scope.calls
+    )
 
 
 def _in_test(node: ast.AST) -> bool:
