@@ -1,8 +1,8 @@
 """deepcopy shares what a closure reads, but would copy what is bound in its place."""
 
 import ast
-from functools import partial
 
+from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import Instance, Made, origin
@@ -37,14 +37,22 @@ def check_copies(project: Project, code: Scope, captures: list[str]) -> None:
                             f"{where(call)} deep-copies its object, and the copy's function "
                             f"still reads the original today. {_AS_METHOD}"
                         )
-    if not project.mentioning("deepcopy"):
-        return
-    changing = next((r for r in reads if r in shared or _changes(project, r, code)), None)
-    if changing and (copy := _copy_of(project, code)):
-        raise Unsafe(
-            f"{where(copy)} deep-copies what holds it. Today both go on sharing "
-            f"`{brief(_subject(changing))}`, which changes. Build the second object anew."
-        )
+    if project.mentioning("deepcopy"):
+        with project.memo.task("what is copied"):
+            reason = watched(lambda: _seen_to_share(project, code, reads)).so_far
+        if reason:
+            raise Unsafe(reason)
+
+
+def _seen_to_share(project: Project, code: Scope, reads: list[ast.Name]) -> str | None:
+    """Most deep copies are of settings that can't be followed, so only what is seen counts."""
+    changing = next((read for read in reads if _changes(project, read, code)), None)
+    if not changing or not (copy := _copy_of(project, code)):
+        return None
+    return (
+        f"{where(copy)} deep-copies what holds it. Today both go on sharing "
+        f"`{brief(_subject(changing))}`, which changes. Build the second object anew."
+    )
 
 
 def _subject(read: ast.Name) -> ast.expr:
@@ -62,22 +70,23 @@ def _may_be_trained(project: Project, read: ast.Name) -> bool:
 
 
 def _changes(project: Project, read: ast.Name, code: Scope) -> bool:
-    later = partial(project.mutations.later_change, _subject(read), code.node, only_certain=True)
-    is_own = any(each.is_certain for each in project.mutations.at(_subject(read)))
-    return is_own or bool(watched(later).so_far)
+    subject, method, mutations = _subject(read), method_of_self(read), project.mutations
+    if method and method.owner_class and isinstance(subject, ast.Attribute):
+        stores = certain(mutations.of_attribute(method.owner_class, subject.attr))
+        if any(scope_of(each.node).name != "__init__" for each in stores):
+            return True
+    return (
+        _may_be_trained(project, read)
+        or any(each.is_certain for each in mutations.at(subject))
+        or bool(mutations.later_change(subject, code.node, only_certain=True))
+    )
 
 
 def _copy_of(project: Project, code: Scope) -> ast.AST | None:
-    """A deep copy that is seen to take it along."""
-
-    def search() -> ast.AST | None:
-        copies = [
-            Shipment(Kind.PICKLE, invocation.node, "", flow)
-            for invocation in project.callers.of_library("copy.deepcopy")
-            for _, flow in project.calls.all_arguments(invocation)
-        ]
-        held = project.pickling.held_by(copies)
-        return next((each.shipment.node for each in held if origin(each.value) is code.node), None)
-
-    with project.memo.task("what is copied"):
-        return watched(search).so_far
+    copies = [
+        Shipment(Kind.PICKLE, invocation.node, "", flow)
+        for invocation in project.callers.of_library("copy.deepcopy")
+        for _, flow in project.calls.all_arguments(invocation)
+    ]
+    held = project.pickling.held_by(copies)
+    return next((each.shipment.node for each in held if origin(each.value) is code.node), None)

@@ -65,3 +65,20 @@ def test_other_copies_do_not_matter(copy):
     assert_repaired(
         program("lambda x: x * options.size", copy, "options.size = 5"), "local-callable"
     )
+
+
+MAKER = """
+class Maker:
+    def __init__(self):
+        self.size = 1
+        self.step = lambda x: x * self.size
+        self.size = 2
+    def grow(self):
+        {}
+"""
+
+
+def test_an_attribute_counts_if_it_is_set_after_construction():
+    files = program("(maker := Maker()).step", later="maker.grow()")
+    assert_declined(MAKER.format("self.size = 5") + files, "local-callable", "deep-copies")
+    assert_repaired(MAKER.format("pass") + files, "local-callable")
