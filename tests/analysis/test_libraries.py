@@ -349,6 +349,12 @@ def test_a_transform_that_only_other_projects_use(path, count):
     assert len(findings({path: code}, "local-callable")) == count
 
 
+@pytest.mark.parametrize(("call", "count"), [("cond", 0), ("while_loop", 0), ("Wrapper", 1)])
+def test_control_flow_of_a_graph_library_uses_its_functions_up(call, count):
+    code = f"import graphs, pickle\npickle.dumps(graphs.{call}(True, lambda: 1))\n"
+    assert len(findings(code, "local-callable")) == count
+
+
 def test_such_a_transform_may_inherit_its_call_and_keep_a_cache():
     base = "class Base:\n    def __call__(self, x):\n        return self.apply(x)\n"
     code = """

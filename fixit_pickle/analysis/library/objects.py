@@ -55,7 +55,7 @@ TRANSFORM_REGISTRIES = ("TRANSFORMS", "PIPELINES")
 # A library that is not known is presumed to keep a function, but not as the argument of these...
 USED_UP_BY = frozenset(
     "map apply applymap filter sort sorted reduce agg aggregate groupby sub transform "
-    "fit_transform predict encode minimize load".split()
+    "fit_transform predict encode minimize load cond while_loop fori_loop map_fn scan".split()
 )
 # ...nor under these keywords.
 USED_UP_AS = ("key", "map_location", "object_hook", "callback")
