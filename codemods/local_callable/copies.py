@@ -5,12 +5,12 @@ import ast
 from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.roles import role_of
-from fixit_pickle.analysis.flow.values import Instance, Made, origin
+from fixit_pickle.analysis.flow.values import Instance, Invocation, Made, invocation_of, origin
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.processes.crossings import Shipment
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, call_taking, last_name, member_of
-from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of, where
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, module_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
 _AS_METHOD = "If it should read the copy, make it a method."
@@ -46,8 +46,10 @@ def check_copies(project: Project, code: Scope, captures: list[str]) -> None:
 
 def _seen_to_share(project: Project, code: Scope, reads: list[ast.Name]) -> str | None:
     """Most deep copies are of settings that can't be followed, so only what is seen counts."""
+    if not (calls := _deep_copies(project, code)):
+        return None
     changing = next((read for read in reads if _changes(project, read, code)), None)
-    if not changing or not (copy := _copy_of(project, code)):
+    if not changing or not (copy := _copy_of(project, code, calls)):
         return None
     return (
         f"{where(copy)} deep-copies what holds it. Today both go on sharing "
@@ -82,11 +84,21 @@ def _changes(project: Project, read: ast.Name, code: Scope) -> bool:
     )
 
 
-def _copy_of(project: Project, code: Scope) -> ast.AST | None:
+def _deep_copies(project: Project, code: Scope) -> list[Invocation]:
+    """Without fuel, only those in the files through which the code is sent."""
+    if not project.memo.has_run_out:
+        return project.callers.of_library("copy.deepcopy")
+    steps = (step for each in project.pickling.of(code.node) for step in each.steps())
+    modules = dict.fromkeys((code.module, *(module_of(step.node) for step in steps)))
+    calls = (call for module in modules for scope in module.index.scopes for call in scope.calls)
+    return [invocation_of(call) for call in calls if last_name(call.func) == "deepcopy"]
+
+
+def _copy_of(project: Project, code: Scope, calls: list[Invocation]) -> ast.AST | None:
     copies = [
-        Shipment(Kind.PICKLE, invocation.node, "", flow)
-        for invocation in project.callers.of_library("copy.deepcopy")
-        for _, flow in project.calls.all_arguments(invocation)
+        Shipment(Kind.PICKLE, call.node, "", flow)
+        for call in calls
+        for _, flow in project.calls.all_arguments(call)
     ]
     held = project.pickling.held_by(copies)
     return next((each.shipment.node for each in held if origin(each.value) is code.node), None)

@@ -321,9 +321,16 @@ class References(Part):
         if self.memo.spares(store):
             return list(filter(_is_load, found))
         if len(self.project.mentioning(f".{store.attr}")) <= _MAX_FILES_TO_ASK:
+            # Only an instance can be the same as a value that another node makes.
+            instances = [each for each in holders if type(each) is Instance]
+            makers = set(map(origin, holders))
             for node in self.attribute_loads(store.attr):
                 receivers = flow.quick_values(node.value).in_read_code()
-                if any(may_be_same(a, b) for a in receivers for b in holders):
+                if any(
+                    may_be_same(a, b)
+                    for a in receivers
+                    for b in (holders if origin(a) in makers else instances)
+                ):
                     found.append(node)
             return list(dict.fromkeys(filter(_is_load, found)))
         for holder in holders:
