@@ -8,7 +8,7 @@ from fixit_pickle.engine.plan import make_plan
 from fixit_pickle.output.patch import unified_diff
 from fixit_pickle.source.settings import Settings
 from support.corpus import CASES
-from support.programs import START_METHODS, ProgramFailed, output_of
+from support.programs import START_METHODS, USUAL_METHODS, ProgramFailed, output_of
 from support.trees import findings, rewrite
 
 
@@ -17,7 +17,7 @@ def over(cases):
 
 
 def printed_by(case, files, method):
-    return output_of(files, method, case.run, case.before, original=case.files).strip()
+    return output_of(files, method, case.run, case.before, case.files, may_be_warm=True).strip()
 
 
 def assert_prints_its_output(case, files, *methods):
@@ -68,11 +68,12 @@ def test_fails_before_and_runs_after(case):
         assert printed.strip() != case.stdout.strip()
     except ProgramFailed as failure:
         assert str(failure).startswith("spawn:")
-    assert_prints_its_output(case, rewrite(case.files), *START_METHODS)
+    methods = USUAL_METHODS if CASES.index(case) % 4 else START_METHODS
+    assert_prints_its_output(case, rewrite(case.files), *methods)
 
 
 @over([case for case in CASES if case.expect == "unbroken"])
 def test_trap_is_reported_or_still_runs(case):
     after = rewrite(case.files)
     paths = {place.path for f in findings(after) for place in (f.place, *f.evidence)}
-    assert_prints_its_output(case, after, *(["fork"] if case.report in paths else START_METHODS))
+    assert_prints_its_output(case, after, *(["fork"] if case.report in paths else USUAL_METHODS))

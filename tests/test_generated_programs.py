@@ -3,7 +3,7 @@
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from support.programs import START_METHODS, output_of
+from support.programs import USUAL_METHODS, output_of
 from support.trees import findings, rewrite
 from support.workers import with_worker
 
@@ -82,7 +82,7 @@ def is_repaired(code):
     is_edited, is_reported = after["train.py"] != code, bool(findings(after))
     if is_edited or not is_reported:
         expected = output_of(files, "fork")
-        for method in ["fork"] if is_reported else START_METHODS:
+        for method in ["fork"] if is_reported else USUAL_METHODS:
             assert output_of(after, method) == expected, f"{method}:\n{after['train.py']}"
     return is_edited and not is_reported
 

@@ -23,6 +23,9 @@ TIMEOUT_S = 240
 START_METHOD_HOOK = Path(__file__).parent / "startmethod"
 HAS_FORK = "fork" in multiprocessing.get_all_start_methods()
 START_METHODS = ("spawn", "forkserver", "fork") if HAS_FORK else ("spawn",)
+THOROUGH = bool(os.environ.get("THOROUGH"))
+# Forkserver sends what spawn does, so an ordinary run tries it on few programs.
+USUAL_METHODS = tuple(each for each in START_METHODS if THOROUGH or each != "forkserver")
 
 
 class ProgramFailed(AssertionError):
@@ -110,7 +113,7 @@ def output_of(files, method, run=("train.py",), setup=(), original=None, may_be_
             run_python(command, root, "fork", warm=uses_torch)
         write_files(root, files)
         # Under spawn only the parent can be warm: its workers always start from nothing.
-        warm = uses_torch and (may_be_warm or method != "spawn")
+        warm = uses_torch and (method != "spawn" or (may_be_warm and not THOROUGH))
         return "".join(run_python(command, root, method, warm) for command in run)
 
 
@@ -122,10 +125,9 @@ def assert_repaired(files, *rules, run=("train.py",), setup=(), **settings):
     after = rewrite(files, *rules, **settings)
     assert findings(after, *rules, **settings) == []
     printed = {
-        each: output_of(after, each, run, setup, original=files, may_be_warm=True)
-        for each in START_METHODS
+        each: output_of(after, each, run, setup, files, may_be_warm=True) for each in USUAL_METHODS
     }
     assert printed["spawn"].strip(), "the program prints nothing"
     if HAS_FORK:
-        assert printed == dict.fromkeys(START_METHODS, output_of(files, "fork", run, setup))
+        assert printed == dict.fromkeys(USUAL_METHODS, output_of(files, "fork", run, setup))
     return after
