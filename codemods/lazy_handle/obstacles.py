@@ -77,7 +77,7 @@ def is_shared_for_writing(group: list[Site]) -> bool:
 
 def _is_written_only_by_parent(site: Site) -> bool:
     kinds = frozenset(each.shipment.kind for each in site.pickled)
-    code = site.project.worker_code.of_kinds(kinds).in_read_code().functions
+    code = site.project.worker_code.of_kinds(kinds).in_repository().functions
     return not site.uses.found.gap and all(
         scope_of(use.node) not in code
         or (_only_reads(site.handle, use) and not _begins_writing(site.project, use))

@@ -32,7 +32,7 @@ from fixit_pickle.engine.rule import Unsafe
 from ..carrying.decide import Handover, place_helper
 from .attributes import fixed_attributes
 from .class_captures import check_class_captures
-from .copies import check_copies
+from .copies import must_stay_shared
 from .devices import check_no_model_on_device
 from .factories import needs_remaking
 from .naming import is_name_read
@@ -54,6 +54,8 @@ class Hoist:
     # Neighbours that it uses and that capture nothing. They move along.
     companions: list[Hoist] = field(default_factory=list)
     is_recursive: bool = False
+    # Whether a deep copy of its holder must go on using the same captures.
+    is_shared: bool = False
     # Attributes of a captured `self` that are passed in its place: parameter -> their reads.
     attributes: dict[str, list[ast.Attribute]] = field(default_factory=dict)
     # If it stands above what it captures: the statement after which its partial is made.
@@ -79,6 +81,11 @@ class Hoist:
     def description(self) -> str:
         if self.needs_partial and self.scope.is_class:
             return "It is now a module-level class, whose __init__ takes what it captured."
+        if self.is_shared:
+            return (
+                "It is now a module-level function. _SharedPartial binds what it captured, so that "
+                "a deep copy of its holder still uses the original's objects, as it did before."
+            )
         if self.needs_partial:
             return "It is now a module-level function; functools.partial binds what it captured."
         return "It is now defined at module level, where pickle finds it by name."
@@ -171,7 +178,9 @@ class Hoister:
         elif hoist.needs_partial:
             hoist.assertions = check_partial(self.project, scope, hoist.captures, hoist.pinned)
         if hoist.needs_partial:
-            check_copies(self.project, scope, hoist.captures)
+            hoist.is_shared = must_stay_shared(self.project, scope, hoist.captures)
+        if hoist.is_shared and scope.is_class:
+            raise Unsafe("A deep copy of its object shares what it captures. Pass that in by hand.")
         if partners and (hoist.pinned or hoist.bound_after):
             raise Unsafe("It and its neighbours call each other. Move them together, by hand.")
         hoist.reads = self.project.references.reads(scope.node) if scope.name.isidentifier() else []

@@ -26,12 +26,15 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of
 from fixit_pickle.editing.editor import Editor, FileEditor
 from fixit_pickle.editing.edits import Overlap
+from fixit_pickle.editing.snippets import Snippet
 from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.edit import hand_over
 from .decide import Hoist, header_reads
 from .definition import Definition, class_around
 from .naming import names_for_definition, names_for_lambda
+
+_SHARED_PARTIAL = Snippet(__package__, "sharing", "_SharedPartial")
 
 
 def rewrite(hoist: Hoist, editor: Editor) -> None:
@@ -102,7 +105,10 @@ class _Move:
     def _reference(self, hoist: Hoist, name: str) -> str:
         if not hoist.needs_partial:
             return name
-        partial = self.file.import_name("functools", "partial", hoist.scope.node)
+        if hoist.is_shared:
+            partial = self.file.snippet(_SHARED_PARTIAL, hoist.scope.node)
+        else:
+            partial = self.file.import_name("functools", "partial", hoist.scope.node)
         pinned = [f"{p.arg}={self.file.text(default)}" for p, default in hoist.pinned.items()]
         attributes = [ast.unparse(reads[0]) for reads in hoist.attributes.values()]
         return f"{partial}({', '.join([name, *hoist.captures, *attributes, *pinned])})"

@@ -4,7 +4,7 @@ import pytest
 
 from fixit_pickle.engine.rule import Severity
 from support.programs import output_of
-from support.trees import assert_declined, assert_untouched, findings, rewrite
+from support.trees import assert_untouched, findings, rewrite
 
 MODEL = """
 from collections import namedtuple
@@ -49,10 +49,12 @@ def test_what_its_tests_give_it_is_left_alone():
 
 @pytest.mark.parametrize("kept", ["lambda x: self.layer(x)", "lambda x: layer(x)", "lambda: self"])
 def test_a_deep_copy_by_its_users_must_behave_as_before(kept):
-    assert_declined(package(kept), "local-callable", "deep copy")
+    use = "net = nets.net.Net(); print(copy.deepcopy(net).kept is net.kept)"
+    run = [f'-c "import copy, nets.net; {use}; import pickle; pickle.dumps(net)"']
+    assert output_of(rewrite(package(kept)), "fork", run) == "True\n"
 
 
 @pytest.mark.parametrize("kept", ["lambda x: self.layer(x)", "lambda x: layer(x)"])
 def test_so_must_one_in_the_repository(kept):
     use = "import copy, pickle\nnet = Net()\ncopy.deepcopy(net)\npickle.dumps(net)\n"
-    assert_declined(MODEL.format(kept) + use, "local-callable", "deep-copies")
+    assert "_SharedPartial(" in rewrite(MODEL.format(kept) + use)["train.py"]

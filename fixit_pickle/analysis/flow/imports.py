@@ -146,13 +146,13 @@ class Imports(Part):
         # As in Python, a folder without __init__.py loses to a module later on the path.
         for candidate in found:
             # A file that seems to import itself means a library, but a top package means itself.
-            is_top = self._is_package(candidate.stem) and not self._is_package(
+            is_top = self.is_package(candidate.stem) and not self.is_package(
                 posixpath.dirname(candidate.stem)
             )
             if candidate.module and (candidate.module is not importer or "." in name or is_top):
                 return candidate
         top, _, rest = relative.partition("/")
-        if top == self.project.tree.root.name and self._is_package("") and rest in self._by_stem:
+        if top == self.project.tree.root.name and self.is_package("") and rest in self._by_stem:
             return self._by_stem[rest]
         # `from proj.proj.x import *` in the clone `proj`, whatever the folder is called today.
         if rest.startswith(f"{top}/") and rest in self._by_stem and not self.is_library(top):
@@ -162,9 +162,7 @@ class Imports(Part):
             return folders[0]
         unknown = External(self.project.library.canonical(name))
         # A namespace package, whose parts are installed from several folders.
-        parts = [
-            e for e in self.meanings(unknown) if not self._is_package(e.stem[: -len(rest) - 1])
-        ]
+        parts = [e for e in self.meanings(unknown) if not self.is_package(e.stem[: -len(rest) - 1])]
         return parts[0] if rest and len(parts) == 1 else unknown
 
     def _notebook_of(self, module: Module) -> Module | None:
@@ -183,7 +181,7 @@ class Imports(Part):
             return []
         here = posixpath.dirname(importer.path)
         lineage = list(_lineage(here))
-        outside = [folder for folder in lineage if not self._is_package(folder)]
+        outside = [folder for folder in lineage if not self.is_package(folder)]
         if self.is_library(top):
             return [] if top in sys.stdlib_module_names else outside
         own = [here] if importer.mentions("__main__") else []
@@ -199,7 +197,7 @@ class Imports(Part):
             *(folder for _, folder in added),
         ]
         # An installed `src` layout, or PYTHONPATH set by a shell script.
-        others = [home for home in homes if not self._is_package(home)]
+        others = [home for home in homes if not self.is_package(home)]
         # An ignored folder often holds a copy of the project, saved with a run.
         others = [home for home in others if home in self._own_folders] or others
         others.sort(key=lambda home: -_shared_depth(home, here))
@@ -209,7 +207,7 @@ class Imports(Part):
             roots.append(others[0])
         return [root for root in dict.fromkeys(roots) if root in homes]
 
-    def _is_package(self, folder: str) -> bool:
+    def is_package(self, folder: str) -> bool:
         return posixpath.join(folder, "__init__.py") in self.project.modules
 
     @staticmethod
@@ -234,7 +232,7 @@ class Imports(Part):
             return [source] if isinstance(source, RepoModule) else []
         top, relative = source.name.partition(".")[0], source.name.replace(".", "/")
         homes = () if self.is_library(top) else self._homes.get(top, ())
-        stems = (posixpath.join(home, relative) for home in homes if not self._is_package(home))
+        stems = (posixpath.join(home, relative) for home in homes if not self.is_package(home))
         return [self._by_stem[stem] for stem in stems if stem in self._by_stem]
 
     @query([], is_table=True)

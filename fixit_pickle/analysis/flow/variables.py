@@ -6,7 +6,15 @@ import ast
 from typing import Any
 
 from ..library.objects import RETURNS_RECEIVER
-from ..syntax.nodes import DEFINITIONS, ancestors, constant_key, is_none, parent, under_main_guard
+from ..syntax.nodes import (
+    DEFINITIONS,
+    ancestors,
+    constant_key,
+    is_none,
+    last_name,
+    parent,
+    under_main_guard,
+)
 from ..syntax.reaching import bindings_of, surviving
 from ..syntax.scopes import BUILTINS, Module, inner_scope, module_of, owner_of, scope_of
 from .gaps import Answer, watched
@@ -105,6 +113,8 @@ class ValueFlow(Part):
     def _bound(self, node: ast.AST, frame: Frame | None) -> Flow:
         if isinstance(node, ast.arg):
             return self.project.calls.parameter(node, frame)
+        if isinstance(node, ast.ClassDef) and _is_shared_partial(node):
+            return self.values(node.bases[0])
         if isinstance(node, DEFINITIONS):
             kind = Class if isinstance(node, ast.ClassDef) else Function
             return {kind(inner_scope(node), frame): None}
@@ -236,6 +246,12 @@ def _frame_for(node: ast.AST, frame: Frame | None) -> Frame | None:
     while frame and frame.scope is not function:
         frame = frame.closure
     return frame
+
+
+def _is_shared_partial(cls: ast.ClassDef) -> bool:
+    """It differs from a partial only when it is deep-copied."""
+    is_partial = [*map(last_name, cls.bases)] == ["partial"]
+    return is_partial and inner_scope(cls).bindings.keys() == {"__deepcopy__"}
 
 
 def _is_constant(value: object) -> bool:

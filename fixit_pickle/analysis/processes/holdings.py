@@ -120,9 +120,7 @@ class Holdings(ProcessPart):
     def _hooks(self, model: Value) -> Iterator[_Part]:
         for hook in self.project.hooks.of(model):
             if not self.project.worker_only.only_in_workers(hook):
-                found = self.project.flow.quick_values(hook).so_far
-                code = {v: step for v, step in found.items() if self._may_hold_code(v)}
-                yield _Part(Held.ITEM, hook, via(code, hook, "registered as a hook"))
+                yield _Part(Held.ITEM, hook, via(self._code_in(hook), hook, "registered as a hook"))
 
     def _of_library_object(self, made: Made, is_dataset: bool) -> Iterator[_Part]:
         """If a registry or an unlisted library built a dataset, that keeps its transforms."""
@@ -154,11 +152,14 @@ class Holdings(ProcessPart):
             yield from self._attributes(project.attributes.all_stores(made))
 
     def _kept_functions(self, call: Invocation) -> Iterator[_Part]:
-        """A presumption, so a search that stops short leaves no gap."""
         for argument in (each for each in call.arguments if each.keyword not in USED_UP_AS):
-            found = self.project.flow.quick_values(argument.node).so_far
-            if code := {v: step for v, step in found.items() if self._may_hold_code(v)}:
+            if code := self._code_in(argument.node):
                 yield _Part(Held.ARGUMENT, argument.node, code)
+
+    def _code_in(self, node: ast.expr) -> Flow:
+        """For a presumption, so a search that stops short leaves no gap."""
+        found = self.project.flow.quick_values(node).so_far
+        return {value: step for value, step in found.items() if self._may_hold_code(value)}
 
     def _may_hold_code(self, value: Value) -> bool:
         if isinstance(value, Instance):

@@ -42,8 +42,8 @@ class Published(ProcessPart):
                     yield cls
 
     def _is_installed(self, module: Module) -> bool:
-        package = posixpath.join(posixpath.dirname(module.path), "__init__.py")
-        return package in self.project.modules and not _NOT_INSTALLED.search(module.path)
+        is_in_package = self.project.imports.is_package(posixpath.dirname(module.path))
+        return is_in_package and not _NOT_INSTALLED.search(module.path)
 
     def _of(self, cls: Scope) -> Iterator[Shipment]:
         """Only the code that it keeps: a walk of every model would take too long."""

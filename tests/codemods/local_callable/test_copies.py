@@ -1,9 +1,9 @@
-"""A deep copy shares what a closure reads. It would not share what a partial binds."""
+"""A deep copy shares what a closure reads. It would not share what a plain partial binds."""
 
 import pytest
 
 from support.programs import assert_repaired
-from support.trees import assert_declined
+from support.trees import findings, rewrite
 
 PROGRAM = """
 import copy
@@ -39,6 +39,10 @@ def program(step, copy="copy.deepcopy(rows)", later="pass"):
     return PROGRAM.format(step=step, copy=copy, later=later)
 
 
+def is_shared(files):
+    return "_SharedPartial(" in rewrite(files, "local-callable")["train.py"]
+
+
 @pytest.mark.parametrize("copy", ["copy.deepcopy(rows)", "copy.deepcopy(Job(rows)).rows"])
 @pytest.mark.parametrize(
     ("step", "later"),
@@ -49,7 +53,25 @@ def program(step, copy="copy.deepcopy(rows)", later="pass"):
     ],
 )
 def test_what_changes_must_stay_shared(step, copy, later):
-    assert_declined(program(step, copy, later), "local-callable", "deep-copies")
+    assert_repaired(program(step, copy, later), "local-callable")
+
+
+def test_so_must_what_an_unknown_library_may_change():
+    files = program("lambda x: x * options.size", later="reprlib.aRepr.repr_instance(options, 1)")
+    assert is_shared("import reprlib" + files)
+
+
+def test_a_file_that_does_not_parse_may_copy_it():
+    files = {"train.py": program("lambda x: seen.append(x)", "rows").replace("import copy", "")}
+    assert not is_shared(files)
+    assert is_shared(files | {"old.py": "import copy, train\nprint copy.deepcopy(train.Rows)\n"})
+
+
+def test_later_rules_see_through_it():
+    files = program("lambda x: seen.append(x) or next(numbers)").replace(
+        "    class Step", "    numbers = (n for n in range(9))\n    class Step"
+    )
+    assert [each.rule for each in findings(rewrite(files, "local-callable"))] == ["stored-value"]
 
 
 def test_a_local_class_stays_where_it_can_share():
@@ -57,14 +79,12 @@ def test_a_local_class_stays_where_it_can_share():
 
 
 def test_what_never_changes_may_be_copied():
-    assert_repaired(program("lambda x: x * options.size"), "local-callable")
+    assert not is_shared(program("lambda x: x * options.size"))
 
 
 @pytest.mark.parametrize("copy", ["copy.copy(rows)", "copy.deepcopy(Rows(abs))"])
 def test_other_copies_do_not_matter(copy):
-    assert_repaired(
-        program("lambda x: x * options.size", copy, "options.size = 5"), "local-callable"
-    )
+    assert not is_shared(program("lambda x: x * options.size", copy, "options.size = 5"))
 
 
 MAKER = """
@@ -78,7 +98,6 @@ class Maker:
 """
 
 
-def test_an_attribute_counts_if_it_is_set_after_construction():
+def test_a_copy_goes_on_reading_the_original_self():
     files = program("(maker := Maker()).step", later="maker.grow()")
-    assert_declined(MAKER.format("self.size = 5") + files, "local-callable", "deep-copies")
-    assert_repaired(MAKER.format("pass") + files, "local-callable")
+    assert_repaired(MAKER.format("self.size = 5") + files, "local-callable")

@@ -390,17 +390,6 @@ def test_declines_a_factory_that_reads_its_own_global_table(table):
     assert_declined(files, RULE, "the very object that holds it")
 
 
-def test_declines_when_a_deep_copy_would_get_its_own_self():
-    top = """
-        import copy
-
-        class Gain:
-            def __init__(self):
-                self.f = lambda: self.k
-    """
-    assert_declined(program("in_worker(repr, copy.deepcopy(Gain()))", top), RULE, "deep-copies")
-
-
 def test_a_docstring_moves_left_with_its_function():
     body = 'def one():\n    """One.\n\n    Always.\n    """\n    return 1\nin_worker(one)'
     after = rewrite(program(body), RULE)["train.py"]

@@ -3,7 +3,7 @@
 import pytest
 
 from support.programs import assert_repaired
-from support.trees import assert_declined, assert_untouched
+from support.trees import assert_untouched, rewrite
 
 PROGRAM = """
 import copy
@@ -59,7 +59,7 @@ def test_one_that_is_removed_or_on_another_model_stays(outside):
 
 
 def test_the_hook_of_a_deep_copy_reports_to_the_original():
-    assert_declined(program(KEEP, "best = copy.deepcopy(model)"), "local-callable", "deep-copies")
+    assert "_SharedPartial(" in rewrite(program(KEEP, "best = copy.deepcopy(model)"))["train.py"]
     collect = "model.register_forward_hook(lambda *call: seen.append(call))"
     outside = f"seen = []; {collect}; best = copy.deepcopy(model)"
-    assert_declined(program(outside=outside), "local-callable", "deep-copies")
+    assert "_SharedPartial(" in rewrite(program(outside=outside))["train.py"]
