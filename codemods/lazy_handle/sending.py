@@ -27,6 +27,9 @@ DESCRIPTIONS = {
     "standard_stream": "Each spawned worker gets its own stream.",
 }
 
+# Only the parent of a process may call these, so the code that does is the parent's.
+_REFUSED_TO_WORKERS = ("start", "join", "is_alive")
+
 
 class Sending(NamedTuple):
     node: ast.expr
@@ -76,6 +79,8 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     if all(site.handle.is_parents for site in group):
         _require_workers(group)
         every = watched(lambda: [use for site in group for use in site.uses.certain]).so_far
+        if all(site.handle is handles.PROCESS_HANDLE for site in group):
+            every = [use for use in every if use.action not in _REFUSED_TO_WORKERS]
         uses: Iterator[HandleUse] = (use for use in every if _is_only_in_workers(project, use.node))
     elif watched(project.pickling.sent_to_workers.in_read_code).gap:
         return None

@@ -93,7 +93,10 @@ class Sites:
 
     def _has_counterpart(self, pickled: Pickled) -> bool:
         """Whether the other branch of its `if` sets the attribute for processes."""
-        store = pickled.place
+        store, made = pickled.place, origin(pickled.value)
+        if made and isinstance(either := parent(made), ast.IfExp):
+            values = self.project.flow.values(either)
+            return any(getattr(each, "name", "").startswith("multiprocessing.") for each in values)
         choice = parent(statement_of(store)) if isinstance(store, ast.Attribute) else None
         if not store or not isinstance(choice, ast.If):
             return False

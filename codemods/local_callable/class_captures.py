@@ -3,7 +3,14 @@
 import ast
 
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import ancestors, call_of, call_taking, last_name, parent
+from fixit_pickle.analysis.syntax.nodes import (
+    ancestors,
+    call_of,
+    call_taking,
+    contains,
+    last_name,
+    parent,
+)
 from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
@@ -29,9 +36,10 @@ def check_class_captures(project: Project, cls: Scope, captures: list[str]) -> N
 def _problem(project: Project, cls: Scope, captures: list[str]) -> str | None:
     classes = project.classes
     family = classes.mro(cls)
-    if cls.decorators or not all(
-        map(project.library.is_dataset, set(classes.library_bases(cls)) - {"builtins.object"})
-    ):
+    # A model would take in what is stored on it as a part of itself.
+    plain = () if kept_captures(cls, captures) else ("torch.nn.Module",)
+    bases = (each for each in classes.library_bases(cls) if each not in plain)
+    if cls.decorators or not all(map(project.library.is_dataset, bases)):
         return "a library takes part in building it"
     words = {
         getattr(node, "name", None) or last_name(node) for c in family for node in ast.walk(c.node)
@@ -57,6 +65,13 @@ def _problem(project: Project, cls: Scope, captures: list[str]) -> str | None:
         if (call := call_of(use.node)) and any(k.arg in (None, *captures) for k in call.keywords):
             return f"{where(call)} may pass a keyword of that name"
     return f"the class itself may be needed, as {reach.gap}" if reach.gap else None
+
+
+def kept_captures(cls: Scope, captures: list[str]) -> list[ast.Name]:
+    """The reads outside its __init__, for which an instance has to keep the value."""
+    init = initializer(cls)
+    reads = (read for read in cls.free_reads() if read.id in captures)
+    return [read for read in reads if not (init and contains(init.node, read))]
 
 
 def inherits_initializer(cls: Scope) -> bool:

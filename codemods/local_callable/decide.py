@@ -31,7 +31,7 @@ from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import Handover, place_helper
 from .attributes import fixed_attributes
-from .class_captures import check_class_captures
+from .class_captures import check_class_captures, kept_captures
 from .copies import must_stay_shared
 from .devices import check_no_model_on_device
 from .factories import needs_remaking
@@ -177,7 +177,7 @@ class Hoister:
             check_class_captures(self.project, scope, hoist.captures)
         elif hoist.needs_partial:
             hoist.assertions = check_partial(self.project, scope, hoist.captures, hoist.pinned)
-        if hoist.needs_partial:
+        if hoist.needs_partial and (scope.is_function or kept_captures(scope, hoist.captures)):
             hoist.is_shared = must_stay_shared(self.project, scope, hoist.captures)
         if hoist.is_shared and scope.is_class:
             raise Unsafe("A deep copy of its object shares what it captures. Pass that in by hand.")

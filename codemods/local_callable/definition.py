@@ -4,12 +4,18 @@ import ast
 from collections.abc import Mapping
 
 from fixit_pickle.analysis.syntax.layout import starts_line
-from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, ancestors, contains, is_docstring
+from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, class_around, is_docstring
 from fixit_pickle.analysis.syntax.scopes import owner_of
 from fixit_pickle.editing.editor import FileEditor
 from fixit_pickle.engine.rule import Unsafe
 
-from .class_captures import attribute_for, inherits_initializer, initializer, receiver_at
+from .class_captures import (
+    attribute_for,
+    inherits_initializer,
+    initializer,
+    kept_captures,
+    receiver_at,
+)
 from .decide import Hoist
 
 
@@ -74,11 +80,10 @@ class Definition:
         holder = receiver.arg if receiver else "self"
         if holder in names:
             raise Unsafe(f"it captures `{holder}`; pass that to its __init__ under another name")
-        kept: set[str] = set()
-        for read in cls.free_reads():
-            if read.id in names and not (init and contains(init.node, read)):
-                kept.add(read.id)
-                self.draft.replace(read, f"{receiver_at(cls, read)}.{attribute_for(read.id)}")
+        reads = kept_captures(cls, names)
+        for read in reads:
+            self.draft.replace(read, f"{receiver_at(cls, read)}.{attribute_for(read.id)}")
+        kept = {read.id for read in reads}
         stores = [f"{holder}.{attribute_for(name)} = {name}" for name in names if name in kept]
         if init and receiver:
             self.draft.add_parameters(init.node, names, at=1)
@@ -91,7 +96,3 @@ class Definition:
         code = "\n    ".join([f"def __init__(self, {', '.join(names)}):", *stores]) + "\n"
         method = next(m.node for m in cls.children if isinstance(m.node, ast.FunctionDef))
         self.draft.insert_before(method, self.draft.style.adapt(code))
-
-
-def class_around(node: ast.AST) -> ast.ClassDef | None:
-    return next((each for each in ancestors(node) if isinstance(each, ast.ClassDef)), None)

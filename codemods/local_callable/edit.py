@@ -13,6 +13,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     IMPORTS,
     block_of,
     bound_name,
+    class_around,
     contains,
     evaluated_nodes,
     import_statement,
@@ -31,7 +32,7 @@ from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.edit import hand_over
 from .decide import Hoist, header_reads
-from .definition import Definition, class_around
+from .definition import Definition
 from .naming import names_for_definition, names_for_lambda
 
 _SHARED_PARTIAL = Snippet(__package__, "sharing", "_SharedPartial")

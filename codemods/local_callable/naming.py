@@ -4,6 +4,7 @@ import ast
 import re
 
 from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.roles import role_of_class
 from fixit_pickle.analysis.flow.values import Class, Instance
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -66,6 +67,9 @@ def is_name_read(project: Project, scope: Scope) -> bool:
     """Whether the program may look at the `__name__` of a function or class."""
     family = project.classes.mro(scope) if scope.is_class else []
     if any(getattr(n, "attr", "") == "__name__" for cls in family for n in ast.walk(cls.node)):
+        return True
+    # A model prints it.
+    if family and role_of_class(project, scope):
         return True
     if not family:
         # Keeping a name is always safe, so a search that gives up need not hold back the edit.

@@ -4,6 +4,7 @@ import ast
 
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
+    class_around,
     import_statement,
     is_docstring,
     parameters,
@@ -14,7 +15,6 @@ from fixit_pickle.editing.edits import Overlap
 from fixit_pickle.editing.snippets import Snippet
 from fixit_pickle.engine.rule import Unsafe
 
-from .definition import class_around
 from .factories import Remake
 from .naming import names_for_factory
 

@@ -24,7 +24,7 @@ _DESCRIPTION = "It is now pickled as the call that makes it, and each worker mak
 def fix_by_restart(project: Project, node: ast.expr, uses: list[ast.expr]) -> Fix:
     """Raises Unsafe, with a clause, if a worker's own would give other items than the parent's."""
     nodes = list(_with_inner_iterators(project, node))
-    advancing = (use for use in uses if project.callers.iterates(use) or call_taking(use))
+    advancing = (use for use in uses if project.callers.iterates(use) or _is_handed_on(use))
     early = [use for use in advancing if not project.worker_only.only_in_workers(use)]
     reason = early and (obstacle(project, node, is_replayed=True) or (nodes[1:] and _NESTED))
     # That the parent reads a sample itself is often only possible. If it does, pickling fails.
@@ -34,6 +34,12 @@ def fix_by_restart(project: Project, node: ast.expr, uses: list[ast.expr]) -> Fi
     if reason and (use := next(sure, None)):
         raise Unsafe(f"the parent may take items first ({where(use)}), and {reason}")
     return Fix(_DESCRIPTION, partial(make_restartable, nodes, bool(early and not reason)))
+
+
+def _is_handed_on(use: ast.expr) -> bool:
+    """A list that takes it leaves it as it is, and what reads that list is among its uses."""
+    call = call_taking(use)
+    return bool(call) and getattr(call and call.func, "attr", "") not in ("append", "insert")
 
 
 def _with_inner_iterators(project: Project, node: ast.expr) -> Iterator[ast.expr]:

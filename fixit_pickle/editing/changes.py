@@ -74,6 +74,10 @@ def replace(node: cst.CSTNode, parts: Parts, code: str) -> cst.CSTNode:
     own = isinstance(node, cst.Tuple | cst.GeneratorExp)
     lpar, rpar = node.lpar[: len(node.lpar) - own], node.rpar[own:]
     made = expression(code, parts)
+    if isinstance(node, cst.Lambda) and isinstance(made, cst.Name | cst.Call):
+        # Only the lambda needed them, unless they hold a line break.
+        if not any("\n" in _code(each) for each in (*lpar, *rpar)):
+            return made
     return made.with_changes(lpar=[*lpar, *made.lpar], rpar=[*made.rpar, *rpar])
 
 

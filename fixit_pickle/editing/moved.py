@@ -99,6 +99,10 @@ def as_function(
     header = cst.TrailingWhitespace()
     if comment:
         header = cst.TrailingWhitespace(cst.SimpleWhitespace("  "), cst.Comment(comment.strip()))
-    function = cst.FunctionDef(cst.Name(name), node.params, cst.IndentedBlock(lines, header))
+    # The blank of `lambda x : x` belongs to its last parameter.
+    blank = {"whitespace_after_param": cst.SimpleWhitespace("")}
+    trim = _Mapper(lambda _, n: n.with_changes(**blank) if isinstance(n, cst.Param) else n)
+    parameters = cst.ensure_type(node.params.visit(trim), cst.Parameters)
+    function = cst.FunctionDef(cst.Name(name), parameters, cst.IndentedBlock(lines, header))
     plain = Setting("", setting.indent, setting.newline)
     return plain.code(shifted([function], indent_of(before), setting.indent)).rstrip()

@@ -469,3 +469,22 @@ def test_a_dataset_that_a_unit_test_makes_for_itself(path, head, count):
     code = f"import {head}, acme, torch\ndef test():\n    class Rows(torch.utils.data.Dataset):\n"
     code += "        pass\n    acme.fit(Rows())\n"
     assert len(findings({path: code}, "local-callable")) == count
+
+
+@pytest.mark.parametrize("given", ["rows", "Subset(rows, [0])", "ConcatDataset([rows])"])
+def test_a_dataset_whose_module_is_imported_by_name(given):
+    files = {
+        "sets/rows.py": """
+            from torch.utils.data import Dataset
+            class Rows(Dataset):
+                def __init__(self):
+                    self.read = lambda x: x
+            """,
+        "train.py": f"""
+            from torch.utils.data import ConcatDataset, DataLoader, Subset
+            def load(name):
+                rows = getattr(__import__(f"sets.{{name}}", fromlist=[name]), name.title())()
+                return DataLoader({given}, num_workers=2)
+            """,
+    }
+    assert [each.place.path for each in findings(files, "local-callable")] == ["sets/rows.py"]

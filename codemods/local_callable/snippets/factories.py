@@ -1,20 +1,23 @@
-"""Ways to send a worker a class or a function that pickle cannot find by name."""
+"""Ways to pickle a class or a function that pickle cannot find by name."""
 
 import collections
+import copyreg
 import functools
 
 
 class _RebuiltBy(object):
-    """Lets a run-time class's objects go to a worker, which makes the class again by this call."""
+    """Lets a run-time class's objects be pickled, with this call that makes the class again."""
 
     def __init__(self, *call):
         self.call = call
 
     def __call__(self, cls):
-        from multiprocessing.reduction import ForkingPickler
-
-        ForkingPickler.register(cls, self.reduce_object)
+        self.cls = cls
+        copyreg.pickle(cls, self.reduce_object)
         return cls
+
+    def __deepcopy__(self, memo):
+        return self
 
     def __reduce__(self):
         return self.call[0], self.call[1:]
@@ -24,19 +27,21 @@ class _RebuiltBy(object):
         call = tuple(self if each is type(obj) else each for each in parts[:1] + parts[1])
         return (type(self).rebuild, call) + parts[2:]
 
-    @staticmethod
-    def rebuild(function, *args):
+    @classmethod
+    def rebuild(cls, *call):
+        # A copy keeps its class.
+        function, *args = [each.cls if type(each) is cls else each for each in call]
         return function(*args)
 
 
 def _picklable_class(make, *args, **kwargs):
-    """`make(*args, **kwargs)`, as a class whose objects can go to a worker."""
+    """`make(*args, **kwargs)`, as a class whose objects can be pickled."""
     again = functools.partial(_picklable_class, make, *args, **kwargs)
     return _RebuiltBy(again)(make(*args, **kwargs))
 
 
 def _picklable_namedtuple(name, fields, **kwargs):
-    """A namedtuple type whose objects can go to a worker."""
+    """A namedtuple type whose objects can be pickled."""
     cls = collections.namedtuple(name, fields, **kwargs)
     return _RebuiltBy(functools.partial(_picklable_namedtuple, name, cls._fields, **kwargs))(cls)
 

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from ..flow.gaps import watched
 from ..flow.memo import query
 from ..flow.values import Class, Flow, Instance, Made, constants, is_unknown
-from ..library.boundaries import PROCESS, Kind
+from ..library.boundaries import PROCESS, Kind, Slot
 from ..library.calls import UNKNOWN_CALL, Keeps, Makes
 from ..library.framework_calls import (
     DATA_MODULE,
@@ -43,7 +43,8 @@ from .part import ProcessPart
 
 _BY_NAME = ("import_module", "__import__", "__subclasses__", "instantiate", "locate", "metaclass")
 _READ_IN_PLACE = "len print enumerate iter isinstance list zip tqdm tqdm.tqdm".split()
-_REPACKAGING = ("random_split", "Subset", "ConcatDataset", "ChainDataset")
+_JOINING = ("ConcatDataset", "ChainDataset")
+_REPACKAGING = ("random_split", "Subset", *_JOINING)
 _OF_TRANSFORMS = re.compile("transform(?!er)|augment", re.IGNORECASE)
 _HANDLE_WORDS = frozenset(name.removesuffix("()").rpartition(".")[2] for name in HANDLES)
 _PICKLED = "which a loader pickles for its workers"
@@ -105,11 +106,20 @@ class Presumed(ProcessPart):
     @cached_property
     def _has_untraced_dataset(self) -> bool:
         argument, loaders = self.project.calls.argument, self.project.crossings.loaders
-        flows = watched(lambda: [argument(e.invocation, e.boundary.sends[0]) for e in loaders])
-        return any(
-            not flow or any(is_unknown(v) or getattr(v, "name", "") == INSTANTIATE for v in flow)
-            for flow, _ in flows.so_far
-        )
+        flows = (argument(e.invocation, e.boundary.sends[0]).flow for e in loaders)
+        return watched(lambda: any(map(self._is_untraced, flows))).so_far
+
+    def _is_untraced(self, dataset: Flow, is_part: bool = False) -> bool:
+        for value in dataset:
+            name = getattr(value, "name", "")
+            if is_unknown(value) or name == INSTANTIATE:
+                return True
+            if isinstance(value, Made) and name.endswith(_REPACKAGING) and not is_part:
+                slot = Slot(0, "dataset", each=name.endswith(_JOINING))
+                parts = self.project.calls.argument(value.invocation, slot).flow
+                if self._is_untraced(parts, is_part=True):
+                    return True
+        return not dataset and not is_part
 
     def all_datasets(self, duck_typed: bool = True) -> Iterator[Shipment]:
         """Each dataset class of the repository, as if it were sent."""
@@ -230,7 +240,11 @@ class Presumed(ProcessPart):
             return bool(project.classes.subclasses(cls)) and not self._is_registered(cls)
         if (self._has_untraced_dataset and self._builds_by_name()) or self._is_registered(cls):
             return False
-        return all(self._is_accounted_for(each.node) for each in constructions)
+        return all(
+            self._is_accounted_for(each.node)
+            and not any(map(is_unknown, project.flow.quick_values(each.node).so_far))
+            for each in constructions
+        )
 
     def _builds_by_name(self) -> bool:
         """Whether the repository may build objects that no visible call accounts for."""

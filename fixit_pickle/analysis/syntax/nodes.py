@@ -233,3 +233,7 @@ def evaluated_nodes(root: ast.AST) -> list[ast.AST]:
         else:
             nodes += children
     return nodes
+
+
+def class_around(node: ast.AST) -> ast.ClassDef | None:
+    return next((each for each in ancestors(node) if isinstance(each, ast.ClassDef)), None)

@@ -15,6 +15,7 @@ from .nodes import (
     COMPREHENSIONS,
     FunctionNode,
     bound_name,
+    class_around,
     last_name,
     parameters,
     parent,
@@ -151,6 +152,17 @@ class Index:
         del self._contents
         for scope in self.scopes:
             self._move_declared(scope)
+        for name in [name for name in self.attributes if "__" in name[2:-2]]:
+            self._unmangle(name)
+
+    def _unmangle(self, name: str) -> None:
+        """Outside all classes, `x._Job__run` means the `__run` of this file's `Job`."""
+        cls, _, rest = name[1:].partition("__")
+        if name[0] == "_" and any(s.is_class and s.name.lstrip("_") == cls for s in self.scopes):
+            for node in [each for each in self.attributes[name] if not class_around(each)]:
+                self.attributes[name].remove(node)
+                node.attr = f"__{rest}"
+                self.attributes[node.attr].append(node)
 
     def _scan(self, scope: Scope, queue: list[Any]) -> None:
         # The hot loop of the whole tool, and iterative so that no depth of nesting overflows it.

@@ -577,3 +577,36 @@ def test_processes_are_left_behind_although_a_namesake_in_the_worker_could_use_t
         runner.stop()
     """
     assert_repaired({"train.py": script})
+
+
+OWN_WORKERS = """
+import multiprocessing, queue, threading
+class Squares:
+    def __init__(self, threads):
+        self.__out = queue.Queue() if threads else multiprocessing.Queue()
+        self.__log = {log}
+        self.__workers = [
+            threading.Thread(target=lambda: self.__work()) if threads
+            else multiprocessing.Process(target=lambda: self.__work()) for _ in range(2)
+        ]
+        for worker in self.__workers:
+            worker.start()
+    def __work(self):
+        self.__out.put({put})
+    def __iter__(self):
+        yield from (self.__out.get(), self.__out.get())
+        for worker in self.__workers:
+            worker.join()
+if __name__ == "__main__":
+    for each in Squares(False):
+        print(each)
+"""
+
+
+def test_an_object_that_joins_its_own_processes():
+    assert_repaired(OWN_WORKERS.format(log="None", put="4"))
+
+
+def test_a_private_method_that_hoisted_code_calls_is_worker_code():
+    files = OWN_WORKERS.format(log="hashlib.md5(b'a')", put="self.__log.hexdigest()")
+    assert_repaired("import hashlib" + files)

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from support.programs import assert_repaired
+from support.programs import assert_repaired, output_of
 from support.trees import as_files, assert_declined, rewrite
 from support.workers import with_worker
 
@@ -171,3 +171,45 @@ def test_a_namedtuple_that_is_named_by_keyword_is_found_by_pickle():
     files = program("in_worker(repr, Row(1, 2))", top)
     assert rewrite(files, RULE) == as_files(files)
     assert_repaired(program("in_worker(repr, Row(1, 2))", top.replace("='Row'", "='R'")), RULE)
+
+
+@pytest.mark.parametrize(
+    "made", ["class Row(base):\n    pass", "Row = type('Row', (base,), {})"], ids=["class", "call"]
+)
+def test_an_object_of_a_run_time_class_can_go_into_a_file(made):
+    body = f"base = random.choice([A])\n{made}\nrow = Row()\nrow.size = 3\n"
+    body += "print([type(each(row)) is Row for each in (copy.copy, copy.deepcopy)])\n"
+    body += "open('row', 'wb').write(pickle.dumps(row))"
+    after = rewrite(program(body, f"import copy, pickle, random\n{BASES}"), RULE)
+    load = "import pickle, sys, train; "
+    load += "sys.modules['__main__'] = train; row = pickle.load(open('row', 'rb')); "
+    run = ["train.py", f'-c "{load}print(row.tag, row.size)"']
+    assert output_of(after, "spawn", run) == "[True, True]\na 3\n"
+
+
+MODEL = """
+    inner = torch.nn.Linear(1, 1)
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = inner
+        def forward(self, x):
+            return {}(x)
+    in_worker(repr, Net())
+    """
+
+
+def test_a_local_model_takes_what_only_its_constructor_reads():
+    after = assert_repaired(program(MODEL.format("self.layer"), "import torch"), RULE)
+    assert "def __init__(self, inner)" in after["train.py"]
+
+
+def test_a_local_model_gets_no_new_part():
+    assert_repaired(program(MODEL.format("inner"), "import torch"), RULE)
+
+
+def test_equal_lambdas_share_a_function_however_they_are_spaced():
+    body = "in_worker(None or (lambda x : x), 1)\nin_worker(lambda x: x, 2)"
+    after = rewrite(program(body), RULE)["train.py"]
+    assert after.count("def _identity") == 1
+    assert "in_worker(None or _identity, 1)" in after

@@ -267,3 +267,23 @@ def test_checkpoints_have_views_fixed_but_not_generators():
         torch.save({"names": classes.keys(), "ids": (n for n in range(3))}, "a.pt")
     """
     assert [each.message.split("`")[1] for each in findings(saved, RULE)] == ["classes.keys()"]
+
+
+def test_iterators_that_are_only_put_in_a_list_are_made_again():
+    assert_repaired(
+        """
+        from torch.utils.data import DataLoader, Dataset
+        class Mixed(Dataset):
+            def __init__(self):
+                self.streams = []
+                for size in (1, 2):
+                    self.streams.append(iter(DataLoader(range(6), batch_size=size)))
+            def __len__(self):
+                return 4
+            def __getitem__(self, index):
+                return next(self.streams[index % 2]).sum()
+        if __name__ == "__main__":
+            print(list(DataLoader(Mixed(), num_workers=1)))
+        """,
+        "stored-value",
+    )
