@@ -8,7 +8,7 @@ from fixit_pickle.engine.plan import make_plan
 from fixit_pickle.output.patch import unified_diff
 from fixit_pickle.source.settings import Settings
 from support.corpus import CASES
-from support.programs import START_METHODS, USUAL_METHODS, ProgramFailed, output_of
+from support.programs import START_METHODS, THOROUGH, USUAL_METHODS, ProgramFailed, output_of
 from support.trees import findings, rewrite
 
 
@@ -63,12 +63,14 @@ def test_correct_code_runs_under_spawn(case):
 
 @over([case for case in CASES if case.expect == "fixed"])
 def test_fails_before_and_runs_after(case):
+    is_in_full = THOROUGH or not CASES.index(case) % 4
     try:
-        printed = output_of(case.files, "spawn", case.run, case.before, may_be_warm=True)
-        assert printed.strip() != case.stdout.strip()
+        if is_in_full:
+            printed = output_of(case.files, "spawn", case.run, case.before, may_be_warm=True)
+            assert printed.strip() != case.stdout.strip()
     except ProgramFailed as failure:
         assert str(failure).startswith("spawn:")
-    methods = USUAL_METHODS if CASES.index(case) % 4 else START_METHODS
+    methods = START_METHODS if is_in_full else USUAL_METHODS
     assert_prints_its_output(case, rewrite(case.files), *methods)
 
 

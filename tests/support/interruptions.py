@@ -14,7 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .commands import GIT_ENV
+from .programs import THOROUGH
 
+# An ordinary run disturbs half as many acts.
+STRIDE = 1 if THOROUGH else 2
 _ACTS = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "shutil.copystat"}
 _WRITING_GIT = {"commit-tree", "update-ref", "update-index", "symbolic-ref"}
 

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from support.commands import COMMAND, git, make_repo, tool
-from support.interruptions import fill_disk, kill, kill_once_rewritten, run_disturbed, send
+from support.interruptions import STRIDE, fill_disk, kill, kill_once_rewritten, run_disturbed, send
 from support.samples import (
     DATASET,
     FAULTY,
@@ -52,7 +52,7 @@ def project_files(root):
 
 def each_interruption(start, command, disturb, every=1, first=0):
     """A copy of `start` for each act of the command, disturbed just before that act."""
-    for at in itertools.count(first, every):
+    for at in itertools.count(first, every * STRIDE):
         root = shutil.copytree(start, start.with_name(f"copy{at}"))
         outcome = run_disturbed(root, command, disturb=disturb, at=at)
         if not outcome.was_disturbed:

@@ -18,7 +18,7 @@ from fixit_pickle.output.prompt import Prompt
 from fixit_pickle.vcs import swap
 from fixit_pickle.vcs.apply import apply_plan
 from support.commands import GIT_ENV, git, make_repo, posix, tool
-from support.interruptions import fill_disk, kill, run_disturbed, send
+from support.interruptions import STRIDE, fill_disk, kill, run_disturbed, send
 from support.samples import REVIEW, append, assert_refused, files_of, state_of, succeeds
 from support.trees import write_files
 
@@ -235,7 +235,7 @@ def test_interruption_at_any_point(tmp_path, command, make, disturb):
     before = state_of(start)
     if command == "undo":
         apply_plan(plan_for(start))
-    for at in itertools.count(0, 1 if disturb is kill else 3):
+    for at in itertools.count(0, STRIDE * (1 if disturb is kill else 3)):
         root = shutil.copytree(start, tmp_path / str(at))
         outcome = run_disturbed(root, command, disturb=WithPlan(disturb), at=at)
         if not outcome.was_disturbed:
