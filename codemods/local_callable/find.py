@@ -29,7 +29,7 @@ _FATES = {
 
 def fate_of(pickled: Pickled) -> str:
     shipment = pickled.shipment
-    return "goes along if its model is saved" if shipment.is_up_to_users else _FATES[shipment.kind]
+    return "goes along with its holder" if shipment.is_up_to_users else _FATES[shipment.kind]
 
 
 def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:

@@ -43,8 +43,9 @@ class Need(NamedTuple):
 
 def worker_needs(script: Script) -> Iterator[Need]:
     project, module = script.project, script.module
-    code = project.worker_code.at_most(module)
-    surely_read = project.worker_code.reachable.so_far.globals
+    own = project.worker_code.of_script(module)
+    code = own or project.worker_code.at_most(module)
+    surely_read = (own or project.worker_code.reachable.so_far).globals
     for need in _read_by(code, module, "Workers read", True):
         need = need._replace(reads=surely_read.get((need.home, need.name), ()))
         if need.home is module or _may_be_set_for_workers(script, need):

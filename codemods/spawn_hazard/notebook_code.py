@@ -24,7 +24,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     statement_of,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import BUILTINS, Module, owner_of, scope_of, where
+from fixit_pickle.analysis.syntax.scopes import BUILTINS, WORD, Module, owner_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import helper_homes, require_copyable
@@ -92,6 +92,8 @@ class Mover:
     def _needs(self, statement: ast.stmt) -> Needs:
         needs, top = Needs(), self.notebook.scope
         needs.imports += (a for a in self.notebook.index.aliases if package_of(a) == "__future__")
+        for word in _quoted_types(statement):
+            needs.imports += (b for b in top.bindings.get(word, ()) if isinstance(b, ast.alias))
         for read in ast.walk(statement):
             if not isinstance(read, ast.Name) or not isinstance(read.ctx, ast.Load):
                 continue
@@ -204,6 +206,13 @@ class Mover:
                 name
             ):
                 yield name
+
+
+def _quoted_types(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        annotation = getattr(node, "annotation", None) or getattr(node, "returns", None)
+        for part in ast.walk(annotation) if annotation else ():
+            yield from WORD.findall(str(part.value)) if isinstance(part, ast.Constant) else ()
 
 
 def name_of(statement: ast.stmt) -> str:

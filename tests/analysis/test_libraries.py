@@ -482,8 +482,9 @@ def test_a_dataset_whose_module_is_imported_by_name(given):
             """,
         "train.py": f"""
             from torch.utils.data import ConcatDataset, DataLoader, Subset
-            def load(name):
-                rows = getattr(__import__(f"sets.{{name}}", fromlist=[name]), name.title())()
+            def load(key):
+                name = {{"a": "Rows", "b": "Others"}}[key]
+                rows = getattr(__import__(f"sets.{{name.lower()}}", fromlist=[name]), name)()
                 return DataLoader({given}, num_workers=2)
             """,
     }

@@ -1,4 +1,4 @@
-"""What the models of an installable package keep, which only its users pickle."""
+"""What the objects of an installable package keep, which only its users pickle."""
 
 import pytest
 
@@ -58,3 +58,55 @@ def test_a_deep_copy_by_its_users_must_behave_as_before(kept):
 def test_so_must_one_in_the_repository(kept):
     use = "import copy, pickle\nnet = Net()\ncopy.deepcopy(net)\npickle.dumps(net)\n"
     assert "_SharedPartial(" in rewrite(MODEL.format(kept) + use)["train.py"]
+
+
+TOOL = """
+import threading
+class Tool({base}):
+    def __init__(self, scale=2, split={default}):
+        {keep}
+"""
+
+
+def tool(keep, default="None", base="object"):
+    return package("1", **{"nets/tool.py": TOOL.format(keep=keep, default=default, base=base)})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        tool("self.split = split", default="lambda x: x * 2"),
+        tool("self.split = split or (lambda x: x * scale)"),
+        tool("self.scale = scale; self.split = lambda x: x * self.scale"),
+        tool("vars(self).update(locals())", default="lambda x: x * 2"),
+    ],
+)
+def test_an_object_that_is_no_model_counts_too(files):
+    use = "print(pickle.loads(pickle.dumps(Tool())).split(3))"
+    run = [f'-c "import pickle; from nets.tool import Tool; {use}"']
+    assert output_of(rewrite(files), "fork", run) == "6\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        tool("self.rows = sorted([], key=lambda x: x)"),
+        tool("self.on_close = lambda: self.close()"),
+        tool("self.split = lambda x: x", base="threading.Thread"),
+        tool("self.split = lambda x: x\n    def __getstate__(self):\n        return {}"),
+    ],
+)
+def test_what_it_uses_up_or_never_pickles_stays(files):
+    assert_untouched(files)
+
+
+@pytest.mark.parametrize(("options", "count"), [("readonly=True", 1), ("map_size=9", 0)])
+def test_what_reads_an_lmdb_database_is_meant_for_workers(options, count):
+    found = findings(tool(f"import lmdb; self.env = lmdb.open(scale, {options})"))
+    assert [(each.severity, each.fixable) for each in found] == [(Severity.ADVICE, True)] * count
+
+
+def test_what_a_script_gives_it_is_left_alone():
+    files = tool("self.split = lambda x: split(x)")
+    files["demo.py"] = "from nets.tool import Tool\nTool(split=lambda x: x)"
+    assert {each.place.path for each in findings(files)} == {"nets/tool.py"}

@@ -104,3 +104,16 @@ def test_an_annotation_with_many_subclasses_is_followed_or_noted(fuel, rule, mon
     code += "".join(f"class Part{number}(Base): ...\n" for number in range(40))
     code += "class Last(Base):\n    def __init__(self):\n        self.step = lambda: 0\n"
     assert rule in {each.rule for each in findings(code)}
+
+
+@pytest.mark.parametrize(("rows", "is_guarded"), [("range(4)", True), ("tangle.Rows0()", False)])
+def test_a_trail_that_is_lost_elsewhere_does_not_hold_back_a_guard(rows, is_guarded, monkeypatch):
+    monkeypatch.setattr(project, "_fuel_for", lambda _: 0)
+    tangle = "from torch.utils.data import Dataset\n" + "".join(
+        f"class Rows{n}(Dataset):\n    def __init__(self):\n        self.rest = Rows{n + 1}()\n"
+        for n in range(200)
+    )
+    script = "import tangle\nfrom torch.utils.data import DataLoader\n"
+    script += f"for batch in DataLoader({rows}, num_workers=2):\n    print(batch)\n"
+    after = rewrite({"tangle.py": tangle, "train.py": script}, "main-guard")
+    assert ("__main__" in after["train.py"]) == is_guarded

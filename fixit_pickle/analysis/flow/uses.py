@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..library.objects import ITERATORS, MAPPINGS, RETURNS_ARGUMENT, RETURNS_RECEIVER, SEQUENCES
@@ -102,6 +102,14 @@ class Uses(Part):
             return [use.node for use in uses if not use.inside]
 
         return watched(search)
+
+    def first_places(self, start: ast.AST, is_wanted: Callable[[ast.AST], object]) -> list[ast.AST]:
+        """A short search for the targets and parameters that take it, or a container of it."""
+        states = [_State(start, (), ())]
+        for state in states:
+            if len(states) < _FEW_STATES and not is_wanted(state.node):
+                states += [s for s in self._next(state) if type(s) is _State and s not in states]
+        return list(dict.fromkeys(state.node for state in states if is_wanted(state.node)))
 
     @query([])
     def _follow(self, start: ast.AST, *callers: ast.expr) -> list[Use]:

@@ -150,7 +150,7 @@ class StepKind(Enum):
     IMPORTED = "imported by a call"
     GUESSED = "one of all that a name known only at run time may give"
     SAVED = "written to a checkpoint"
-    LEFT_TO_USERS = "only the package's users may write it to a checkpoint"
+    LEFT_TO_USERS = "only the package's users may pickle it"
     LOADER = "a loader starts its workers"
 
 

@@ -68,3 +68,10 @@ REGISTER_HOOK = (
     "register_forward_hook register_forward_pre_hook register_backward_hook "
     "register_full_backward_hook register_full_backward_pre_hook"
 ).split()
+# A constructor that calls one of these keeps all its arguments.
+STORE_ARGUMENTS = ("locals", "store_attr")
+# Nobody pickles an object that has one of their classes as a base.
+NEVER_PICKLED = tuple(
+    "threading. unittest. asyncio. http. socketserver. argparse. logging. tkinter. PyQt PySide "
+    "qtpy. wx.".split()
+)

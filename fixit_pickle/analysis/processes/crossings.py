@@ -169,7 +169,7 @@ class Crossings(ProcessPart):
             sent = watched(partial(self.sent_by, crossing))
             traced += [shipment._replace(gap=sent.gap) for shipment in sent.so_far]
         others = (project.inheritance, project.presumed, project.namesakes, project.sightings)
-        return [*traced, *(e for part in (*others, project.published) for e in part.shipments())]
+        return [*traced, *(e for part in others for e in part.shipments())]
 
     @query([], is_table=True)
     def sent_by(self, crossing: Crossing) -> list[Shipment]:

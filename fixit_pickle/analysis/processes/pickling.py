@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -174,13 +174,29 @@ class Pickling(ProcessPart):
         self._presumed = {each.node for each in shipments.so_far if each.is_assumed}
         with self.memo.task("what that holds"):
             found = list(self.held_by(shipments.so_far, gaps, self._earlier))
+        found += self._left_to_users(found)
         return found, [*gaps, *([(None, shipments.gap)] if shipments.gap else [])]
+
+    def _left_to_users(self, found: list[Pickled]) -> list[Pickled]:
+        """Only what the package itself makes and does not send, so that no repair waits on it."""
+        published = self.project.published
+        if not (shipments := published.shipments()):
+            return []
+        sent = {_maker(each.value) for each in found}
+
+        def is_wanted(value: Value) -> bool:
+            maker = _maker(value)
+            return not maker or (maker not in sent and published.is_installed(module_of(maker)))
+
+        with self.memo.task("what a package's objects keep"):
+            return list(self.held_by(shipments, is_wanted=is_wanted))
 
     def held_by(
         self,
         shipments: list[Shipment],
         gaps: list[tuple[Shipment, Gap]] | None = None,
         earlier: _Reached | None = None,
+        is_wanted: Callable[[Value], bool] | None = None,
     ) -> Iterator[Pickled]:
         """Walks only as far as it is read, and adds to `gaps` where a trail is lost."""
         gaps = [] if gaps is None else gaps
@@ -199,6 +215,8 @@ class Pickling(ProcessPart):
                 shipment, value = pickled.shipment, pickled.value
                 if earlier and self.memo.is_thrifty and earlier.lacks(value):
                     gaps.append((shipment, SPARED._replace(node=pickled.place)))
+                    continue
+                if is_wanted and not is_wanted(value):
                     continue
                 yield pickled
                 if type(value) is not External and value not in seen.values:

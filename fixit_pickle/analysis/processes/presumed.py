@@ -9,8 +9,8 @@ from functools import cached_property, partial
 
 from ..flow.gaps import watched
 from ..flow.memo import query
-from ..flow.values import Class, Flow, Instance, Made, constants, is_unknown
-from ..library.boundaries import PROCESS, Kind, Slot
+from ..flow.values import Class, Flow, Instance, Made, Value, constants, is_unknown
+from ..library.boundaries import NAME_LOADERS, PROCESS, Kind, Slot
 from ..library.calls import UNKNOWN_CALL, Keeps, Makes
 from ..library.framework_calls import (
     DATA_MODULE,
@@ -111,11 +111,10 @@ class Presumed(ProcessPart):
 
     def _is_untraced(self, dataset: Flow, is_part: bool = False) -> bool:
         for value in dataset:
-            name = getattr(value, "name", "")
-            if is_unknown(value) or name == INSTANTIATE:
+            if _is_of_any_class(value):
                 return True
-            if isinstance(value, Made) and name.endswith(_REPACKAGING) and not is_part:
-                slot = Slot(0, "dataset", each=name.endswith(_JOINING))
+            if isinstance(value, Made) and value.name.endswith(_REPACKAGING) and not is_part:
+                slot = Slot(0, "dataset", each=value.name.endswith(_JOINING))
                 parts = self.project.calls.argument(value.invocation, slot).flow
                 if self._is_untraced(parts, is_part=True):
                     return True
@@ -242,7 +241,7 @@ class Presumed(ProcessPart):
             return False
         return all(
             self._is_accounted_for(each.node)
-            and not any(map(is_unknown, project.flow.quick_values(each.node).so_far))
+            and not any(map(_is_of_any_class, project.flow.quick_values(each.node).so_far))
             for each in constructions
         )
 
@@ -275,6 +274,10 @@ class Presumed(ProcessPart):
                     if dotted(call.func) not in _READ_IN_PLACE:
                         return False
         return not reach.gap
+
+
+def _is_of_any_class(value: Value) -> bool:
+    return is_unknown(value) or getattr(value, "name", "").startswith((INSTANTIATE, *NAME_LOADERS))
 
 
 def _may_not_pickle(scope: Scope, makers: frozenset[str]) -> bool:

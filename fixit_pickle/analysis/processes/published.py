@@ -1,4 +1,4 @@
-"""The models of an installable package, which its users save whole or give to `mp.spawn`."""
+"""The objects of an installable package, which its users save whole or give to other processes."""
 
 from __future__ import annotations
 
@@ -8,68 +8,123 @@ import re
 from collections.abc import Iterator
 
 from ..flow.gaps import watched
-from ..flow.values import Class, Function, Instance, Made, Value, via
+from ..flow.values import Class, Flow, Function, Instance, Made, Value, may_be_true, via
 from ..library.boundaries import Kind
-from ..library.objects import CLASS_FACTORIES
-from ..syntax.nodes import assigned_expression, dotted, is_scalar
-from ..syntax.scopes import Module, Scope, module_of
+from ..library.handles import LMDB_READONLY
+from ..library.objects import CLASS_FACTORIES, NEVER_PICKLED, STORE_ARGUMENTS
+from ..syntax.nodes import assigned_expression, call_of, dotted, is_scalar, last_name, member_of
+from ..syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
 from .crossings import Shipment
+from .getstate import pickled_state
 from .part import ProcessPart
 
-_NOT_INSTALLED = re.compile(r"(^|/)(tests?|examples?|docs?|scripts|benchmarks?|tools)(/|_)")
+_NOT_INSTALLED = re.compile(r"(^|/)(tests?|testing|examples?|docs?|scripts|benchmarks?|tools)(/|_)")
 # With less, the search would be cut short nearly at once.
 _LEAST_FUEL = 50_000
-_NOTE = "`{}` is a model of an installable package, whose users may save it whole"
+_NOTE = "`{}` is a class of an installable package, whose users may pickle its objects"
 
 
 class Published(ProcessPart):
     def shipments(self) -> list[Shipment]:
-        """A presumption, so a search that stops short leaves no gap."""
+        """Only some kinds of what they keep: a walk of every object would take too long.
+
+        A presumption, so a search that stops short leaves no gap.
+        """
         if self.memo.fuel < _LEAST_FUEL or not self.project.tree.is_installable:
             return []
-        with self.memo.task("what models keep"):
-            return watched(
-                lambda: [each for cls in self._models() for each in self._of(cls)]
-            ).so_far
+        with self.memo.task("what a package's objects keep"):
+            return watched(lambda: [*self._functions(), *self._classes(), *self._readers()]).so_far
 
-    def _models(self) -> Iterator[Scope]:
-        project = self.project
-        for module in filter(self._is_installed, project.mentioning("class")):
-            for cls in (each for each in module.scope.children if each.is_class):
+    def _scopes(self, word: str) -> Iterator[Scope]:
+        for module in filter(self.is_installed, self.project.mentioning(word)):
+            for scope in self.memo.each(module.index.scopes):
                 if self.memo.is_thrifty:
                     return
-                if any(name.startswith("torch.nn.") for name in project.classes.library_bases(cls)):
-                    yield cls
+                yield scope
 
-    def _is_installed(self, module: Module) -> bool:
+    def is_installed(self, module: Module) -> bool:
         is_in_package = self.project.imports.is_package(posixpath.dirname(module.path))
         return is_in_package and not _NOT_INSTALLED.search(module.path)
 
-    def _of(self, cls: Scope) -> Iterator[Shipment]:
-        """Only the code that it keeps: a walk of every model would take too long."""
-        for name, stores in self.project.classes.self_stores(cls).items():
-            for store in self.memo.each(stores):
-                given = assigned_expression(store)
-                if not given or is_scalar(given) or _is_layer(given):
-                    continue
-                found = self.project.flow.quick_values(given).so_far
-                if kept := {v: step for v, step in found.items() if self._is_own_code(v)}:
-                    flow = via(kept, store, f"stored as `self.{name}`")
-                    saved = Shipment(Kind.CHECKPOINT, cls.node, _NOTE.format(cls.name), flow)
-                    yield saved._replace(is_assumed=True, is_up_to_users=True)
+    def _is_model(self, cls: Scope) -> bool:
+        return any(name.startswith("torch.nn.") for name in self.project.classes.library_bases(cls))
 
-    def _is_own_code(self, value: Value) -> bool:
-        """What pickle may not find by name, and the package itself has written."""
-        code = value.cls if isinstance(value, Instance) else value
-        if isinstance(code, Function | Class):
-            is_nameless = code.scope.is_local or isinstance(code.scope.node, ast.Lambda)
-            return is_nameless and self._is_installed(code.scope.module)
+    def _functions(self) -> Iterator[Shipment]:
+        scopes = dict.fromkeys((*self._scopes("lambda"), *self._scopes("def")))
+        for code in (each for each in scopes if each.is_function and _is_nameless(each)):
+            if code.owner_class or self.memo.is_thrifty:
+                continue
+            for store in self.project.uses.first_places(code.node, _keeper):
+                cls, name = _keeper(store), last_name(store) or getattr(store, "arg", "")
+                if cls and self._may_be_pickled(cls, name, code):
+                    yield _shipment(cls, _stored({Function(code): None}, store, name))
+
+    def _may_be_pickled(self, cls: Scope, attribute: str, code: Scope) -> bool:
+        classes = self.project.classes
+        if not self.is_installed(cls.module) or not pickled_state(classes, cls).keeps(attribute):
+            return False
+        if self._is_model(cls):
+            return True
+        # One that calls its object back is mostly part of a service, which nobody pickles.
+        members = (member_of(read) for read in code.captured_reads() if method_of_self(read))
+        return all(each and not call_of(each) for each in members) and not any(
+            name.startswith(NEVER_PICKLED) for name in classes.library_bases(cls)
+        )
+
+    def _readers(self) -> Iterator[Shipment]:
+        """What keeps a read-only lmdb database is there to be a part of a dataset."""
+        project = self.project
+        for call in self.memo.each(project.callers.of_library("lmdb.open")):
+            if may_be_true(project.calls.argument(call, LMDB_READONLY).flow):
+                for store in project.uses.first_places(call.node, _keeper):
+                    cls = _keeper(store)
+                    if cls and self.is_installed(cls.module):
+                        yield _shipment(cls, {Instance(Class(cls)): None}, Kind.LOADER)
+
+    def _classes(self) -> Iterator[Shipment]:
+        for cls in (each for each in self._scopes("class") if each.is_class):
+            stores = self.project.classes.self_stores(cls) if self._is_model(cls) else {}
+            for store in self.memo.each(each for group in stores.values() for each in group):
+                given = assigned_expression(store)
+                if given and not is_scalar(given) and not _is_layer(given):
+                    found = self.project.flow.quick_values(given).so_far
+                    if kept := {v: step for v, step in found.items() if self._has_own_class(v)}:
+                        yield _shipment(cls, _stored(kept, store, store.attr))
+
+    def _has_own_class(self, value: Value) -> bool:
+        """One that pickle may not find by name, and that the package itself has written."""
+        cls = value.cls if isinstance(value, Instance) else value
+        if isinstance(cls, Class):
+            return cls.scope.is_local and self.is_installed(cls.scope.module)
         return (
             isinstance(value, Made)
             and value.name.endswith("()")
             and value.name[:-2] in CLASS_FACTORIES
-            and self._is_installed(module_of(value.node))
+            and self.is_installed(module_of(value.node))
         )
+
+
+def _shipment(cls: Scope, flow: Flow, kind: Kind = Kind.CHECKPOINT) -> Shipment:
+    sent = Shipment(kind, cls.node, _NOTE.format(cls.name), flow)
+    return sent._replace(is_assumed=True, is_up_to_users=True)
+
+
+def _stored(kept: Flow, store: ast.AST, name: str) -> Flow:
+    return via(kept, store, f"stored as `self.{name}`")
+
+
+def _keeper(place: ast.AST) -> Scope | None:
+    """The class whose objects keep what an attribute or a parameter is given."""
+    method = None
+    if isinstance(place, ast.Attribute) and isinstance(place.ctx, ast.Store):
+        method = method_of_self(place.value)
+    elif isinstance(place, ast.arg) and (init := scope_of(place)).name == "__init__":
+        method = init if any(last_name(c.func) in STORE_ARGUMENTS for c in init.calls) else None
+    return method.owner_class if method else None
+
+
+def _is_nameless(function: Scope) -> bool:
+    return function.is_local or isinstance(function.node, ast.Lambda)
 
 
 def _is_layer(node: ast.expr) -> bool:

@@ -70,6 +70,13 @@ class Startup(ProcessPart):
         with self.memo.task("where processes start"):
             return watched(lambda: list(self._starts()))
 
+    def makes_what_it_starts(self, script: Module) -> bool:
+        """Whether each loader or process that it starts comes from a listed call in its text."""
+        own = {e.node for e in self.project.crossings.active if module_of(e.node) is script}
+        started = {step.node for step in self.by_module.so_far.get(script, {}).values()}
+        starts = (each for each in self._found_starts.so_far if each[0].node in started)
+        return own.issuperset(made or step.node for step, made in starts)
+
     def never_forks(self, script: Module) -> bool:
         """Whether it spawns its processes on every platform, so that none inherits a thing."""
         project = self.project

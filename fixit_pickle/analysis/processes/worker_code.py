@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from functools import cached_property, partial
 
 from ..behaviour.reachable import Reachable
-from ..flow.gaps import Answer, watched
-from ..flow.values import Class, Function
+from ..flow.gaps import Answer, Gap, watched
+from ..flow.values import Class, Function, is_unknown
 from ..library.boundaries import TO_WORKERS, Kind, Pickler
 from ..syntax.nodes import call_of
-from ..syntax.scopes import Module
+from ..syntax.scopes import Module, module_of
+from .crossings import Shipment
 from .part import ProcessPart
 from .pickling import Held, Pickled
 
@@ -42,6 +43,30 @@ class WorkerCode(ProcessPart):
                 if not self.project.imports.is_imported(home):
                     del code.globals[home, name]
         return code
+
+    def of_script(self, script: Module) -> Reachable | None:
+        """If a trail is lost, but only elsewhere: what the workers of this script run."""
+        if self.reachable.gap and script not in self._by_script:
+            with self.memo.task("what one script sends"):
+                found = watched(partial(self._sent_by, script))
+            self._by_script[script] = None if found.gap else found.so_far
+        return self._by_script.get(script)
+
+    @cached_property
+    def _by_script(self) -> dict[Module, Reachable | None]:
+        return {}
+
+    def _sent_by(self, script: Module) -> Reachable | None:
+        """For a script that itself makes each loader and process which it starts."""
+        project = self.project
+        if not project.startup.makes_what_it_starts(script):
+            return None
+        crossings = project.crossings
+        own = (e for e in crossings.active if module_of(e.node) is script and e.kind in TO_WORKERS)
+        gaps: list[tuple[Shipment, Gap]] = []
+        held = list(project.pickling.held_by([s for e in own for s in crossings.sent_by(e)], gaps))
+        is_lost = gaps or not held or any(is_unknown(each.value) for each in held)
+        return None if is_lost else self.run_by(held)
 
     def at_most(self, script: Module) -> Reachable:
         """Past a lost trail, workers may run all but the functions that the script only calls."""

@@ -43,7 +43,8 @@ class Scope:
         # The function whose call runs this scope's code; None if an import runs it.
         self.function: Scope | None = self if self.is_function else outer and outer.function
         # The class of which this is a method.
-        self.owner_class = outer if self.is_function and outer and outer.is_class else None
+        is_member = self.is_function and outer and outer.is_class and _is_member(node)
+        self.owner_class = outer if is_member else None
         self.is_local = bool(outer and outer.function)
         # A binding is the node that binds: a Name, arg, alias, def, class or except clause.
         self.bindings: dict[str, list[ast.AST]] = {}
@@ -255,6 +256,13 @@ class Index:
                     outer = outer.outer and outer.outer.function
                 owner = outer or self.scopes[0]
                 owner.bindings.setdefault(name, []).extend(scope.bindings.pop(name))
+
+
+def _is_member(function: ast.AST) -> bool:
+    """A lambda in a table or a default of the class is no method."""
+    if not isinstance(function, ast.Lambda) or isinstance(parent(function), ast.Assign):
+        return True
+    return last_name(getattr(parent(function), "func", function)).endswith(("property", "method"))
 
 
 def _is_plainly_imported(node: ast.expr) -> bool:

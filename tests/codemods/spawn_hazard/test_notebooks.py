@@ -161,3 +161,10 @@ def test_a_finding_names_its_cell_and_line():
     assert after[:2] == cells[:2]
     assert after[2] == "files = !ls\nfrom a_workers import Rows"
     assert after[3].startswith("%%time\n")
+
+
+def test_a_type_in_quotes_is_imported_too():
+    files = lesson(
+        "from pathlib import Path", "def name(a: 'Path'):\n    pass", "in_worker(name, 1)"
+    )
+    assert "from pathlib import Path" in rewrite(files, RULE)["a_workers.py"]
