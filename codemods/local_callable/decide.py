@@ -34,9 +34,16 @@ from .attributes import fixed_attributes
 from .class_captures import check_class_captures, kept_captures
 from .copies import must_stay_shared
 from .devices import check_no_model_on_device
+from .disguise import may_be_seen_through, needs_disguise
 from .factories import needs_remaking
 from .naming import is_name_read
-from .obstacles import check_movable, check_partial, pinned_defaults
+from .obstacles import (
+    check_inspections,
+    check_movable,
+    check_nothing_is_set_on,
+    check_partial,
+    pinned_defaults,
+)
 from .stability import instability, is_unbound, last_late_store
 
 _SENT_ONCE = ("Process", "spawn", "start_processes", "Pool", "ProcessPoolExecutor")
@@ -56,6 +63,8 @@ class Hoist:
     is_recursive: bool = False
     # Whether a deep copy of its holder must go on using the same captures.
     is_shared: bool = False
+    # Whether what stands in for it must pass for a closure in other ways too.
+    is_disguised: bool = False
     # Attributes of a captured `self` that are passed in its place: parameter -> their reads.
     attributes: dict[str, list[ast.Attribute]] = field(default_factory=dict)
     # If it stands above what it captures: the statement after which its partial is made.
@@ -75,12 +84,17 @@ class Hoist:
 
     @property
     def needs_partial(self) -> bool:
-        return bool(self.captures or self.attributes or self.pinned)
+        return bool(self.captures or self.attributes or self.pinned or self.is_disguised)
 
     @property
     def description(self) -> str:
         if self.needs_partial and self.scope.is_class:
             return "It is now a module-level class, whose __init__ takes what it captured."
+        if self.is_disguised:
+            return (
+                "It is now a module-level function. _Closure stands in its place, as other code "
+                "may read its name or set attributes on it."
+            )
         if self.is_shared:
             return (
                 "It is now a module-level function. _SharedPartial binds what it captured, so that "
@@ -173,20 +187,36 @@ class Hoister:
             hoist.pinned = pinned_defaults(scope)
         if hoist.bound_after and hoist.pinned:
             raise Unsafe("It has a computed default, and stands above what it uses. Move it down.")
-        if hoist.needs_partial and scope.is_class:
-            check_class_captures(self.project, scope, hoist.captures)
-        elif hoist.needs_partial:
-            hoist.assertions = check_partial(self.project, scope, hoist.captures, hoist.pinned)
-        if hoist.needs_partial and (scope.is_function or kept_captures(scope, hoist.captures)):
-            hoist.is_shared = must_stay_shared(self.project, scope, hoist.captures)
-        if hoist.is_shared and scope.is_class:
-            raise Unsafe("A deep copy of its object shares what it captures. Pass that in by hand.")
+        hoist.is_disguised = (
+            not (hoist.is_recursive or partners)
+            and needs_disguise(self.project, scope)
+            and not may_be_seen_through(self.project, scope)
+        )
+        self._check_stand_in(hoist)
         if partners and (hoist.pinned or hoist.bound_after):
             raise Unsafe("It and its neighbours call each other. Move them together, by hand.")
         hoist.reads = self.project.references.reads(scope.node) if scope.name.isidentifier() else []
         hoist.is_name_read = is_name_read(self.project, scope)
         hoist.is_exported = bool(self.project.imports.star_importers(scope.module))
         hoist.companions = [self._plan_neighbour(name, each) for name, each in neighbours.items()]
+
+    def _check_stand_in(self, hoist: Hoist) -> None:
+        """Whether what is left in its place does all that the definition did."""
+        project, scope = self.project, hoist.scope
+        if not hoist.is_disguised:
+            check_nothing_is_set_on(project, scope)
+        if not hoist.needs_partial:
+            return
+        if scope.is_class:
+            check_class_captures(project, scope, hoist.captures)
+            is_kept = kept_captures(scope, hoist.captures)
+            if is_kept and must_stay_shared(project, scope, hoist.captures):
+                raise Unsafe("A deep copy of its object shares what it captures. Move it by hand.")
+            return
+        if not hoist.is_disguised:
+            hoist.assertions = check_inspections(project, scope, keeps_attributes=False)
+            hoist.is_shared = must_stay_shared(project, scope, hoist.captures)
+        check_partial(project, scope, hoist.captures, hoist.pinned)
 
     def _called_neighbours(self, function: Scope) -> list[Scope]:
         """The functions beside it that it uses, directly or not."""
@@ -309,6 +339,8 @@ class Hoister:
             return True
         visiting.add(scope)
         if needs_remaking(scope) or (scope.is_function and pinned_defaults(scope)):
+            return False
+        if needs_disguise(self.project, scope):
             return False
         for name, owner in self._outer_variables(scope).items():
             only, *others = owner.bindings[name]

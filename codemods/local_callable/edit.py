@@ -35,8 +35,6 @@ from .decide import Hoist, header_reads
 from .definition import Definition
 from .naming import names_for_definition, names_for_lambda
 
-_SHARED_PARTIAL = Snippet(__package__, "sharing", "_SharedPartial")
-
 
 def rewrite(hoist: Hoist, editor: Editor) -> None:
     file = editor.file(hoist.scope.module)
@@ -106,8 +104,9 @@ class _Move:
     def _reference(self, hoist: Hoist, name: str) -> str:
         if not hoist.needs_partial:
             return name
-        if hoist.is_shared:
-            partial = self.file.snippet(_SHARED_PARTIAL, hoist.scope.node)
+        if hoist.is_disguised or hoist.is_shared:
+            helper = "_Closure" if hoist.is_disguised else "_SharedPartial"
+            partial = self.file.snippet(Snippet(__package__, "sharing", helper), hoist.scope.node)
         else:
             partial = self.file.import_name("functools", "partial", hoist.scope.node)
         pinned = [f"{p.arg}={self.file.text(default)}" for p, default in hoist.pinned.items()]

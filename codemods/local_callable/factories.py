@@ -20,7 +20,13 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, owner_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
-from .obstacles import BY_HAND, check_partial, check_self_contained
+from .obstacles import (
+    BY_HAND,
+    check_inspections,
+    check_nothing_is_set_on,
+    check_partial,
+    check_self_contained,
+)
 from .stability import instability
 
 _REMADE_DECORATORS = {"lru_cache", "cache", "wraps"}
@@ -58,7 +64,8 @@ def require_importable(module: Module) -> None:
 
 def plan_remake(project: Project, scope: Scope) -> Remake:
     require_importable(scope.module)
-    check_self_contained(project, scope)
+    check_self_contained(scope)
+    check_nothing_is_set_on(project, scope)
     for effect, cause in project.effects.of(scope.node).items():
         if effect is not Effect.WORKS:
             raise Unsafe(f"Each worker would run `{brief(cause)}` ({where(cause)}). {BY_HAND}")
@@ -79,7 +86,8 @@ def plan_remake(project: Project, scope: Scope) -> Remake:
         _check_class(project, scope)
         remake.factory = _factory_of(scope)
     else:
-        check_partial(project, scope, remake.captures, {}, keeps_attributes=True)
+        check_inspections(project, scope, keeps_attributes=True)
+        check_partial(project, scope, remake.captures, {})
         _check_cache(project, scope)
     return remake
 

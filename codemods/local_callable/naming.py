@@ -73,12 +73,9 @@ def is_name_read(project: Project, scope: Scope) -> bool:
         return True
     if not family:
         # Keeping a name is always safe, so a search that gives up need not hold back the edit.
-        # A lambda's tells only that it is one.
         uses = watched(project.uses.of_itself(scope.node).in_read_code)
-        if uses.gap and not isinstance(scope.node, ast.Lambda):
+        if uses.gap:
             return bool(project.mentioning(".__name__"))
-        if uses.gap and any("<lambda>" in m.source.text for m in project.mentioning(".__name__")):
-            return True
         return any(last_name(parent(use)) == "__name__" for use in uses.so_far if member_of(use))
     for module in project.mentioning(".__name__"):
         for read in module.index.attributes.get("__name__", ()):

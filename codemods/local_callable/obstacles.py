@@ -40,7 +40,7 @@ _INSPECTING = {"wraps", "update_wrapper", "MethodType", "signature", "getsource"
 
 
 def check_movable(project: Project, scope: Scope) -> None:
-    check_self_contained(project, scope)
+    check_self_contained(scope)
     if isinstance(scope.node, ast.ClassDef):
         _check_class(project, scope.node)
     for decorator in getattr(scope.node, "decorator_list", ()):
@@ -49,7 +49,7 @@ def check_movable(project: Project, scope: Scope) -> None:
             raise Unsafe(f"Its decorator `{brief(callee)}` would run at import instead. {BY_HAND}")
 
 
-def check_self_contained(project: Project, scope: Scope) -> None:
+def check_self_contained(scope: Scope) -> None:
     names = {read.id for read in scope.free_reads()}
     if tied := names & {"locals", "eval", "exec"} or (
         scope.is_function and names & {"super", "__class__"}
@@ -68,6 +68,9 @@ def check_self_contained(project: Project, scope: Scope) -> None:
                     f"It shares `{name}` with its enclosing function through `nonlocal`. Keep "
                     "that state on an instance of a module-level class."
                 )
+
+
+def check_nothing_is_set_on(project: Project, scope: Scope) -> None:
     for use in project.uses.of(scope.node).in_repository() if scope.is_local else ():
         member = parent(use.node)
         if (
@@ -159,13 +162,7 @@ def _is_set_once_above(name: ast.Name) -> bool:
     return is_whole and top_statement(only).lineno < top_statement(name).lineno
 
 
-def check_partial(
-    project: Project,
-    function: Scope,
-    captures: list[str],
-    pinned: dict[ast.arg, ast.expr],
-    keeps_attributes: bool = False,
-) -> list[ast.Call]:
+def check_inspections(project: Project, function: Scope, keeps_attributes: bool) -> list[ast.Call]:
     """Returns the assertions that it is a function, which must ask for any callable instead."""
     assertions = []
     for use in project.uses.of(function.node).in_repository():
@@ -176,6 +173,12 @@ def check_partial(
             assertions.append(call)
         elif not use.inside and (inspected or (call and _needs_function(call))):
             raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {BY_HAND}")
+    return assertions
+
+
+def check_partial(
+    project: Project, function: Scope, captures: list[str], pinned: dict[ast.arg, ast.expr]
+) -> None:
     if _becomes_method(project, function):
         raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {BY_HAND}")
     if function.outer and (decorated := _decorated_by(project, function.outer)):
@@ -189,7 +192,6 @@ def check_partial(
                     "Send a plain dict, or subclass dict with a __missing__ method."
                 )
     _check_pinned(project, function, pinned)
-    return assertions
 
 
 def _asserts_function(call: ast.Call) -> bool:

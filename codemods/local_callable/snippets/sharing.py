@@ -1,4 +1,6 @@
 import functools
+import inspect
+import types
 
 
 class _SharedPartial(functools.partial):
@@ -6,3 +8,17 @@ class _SharedPartial(functools.partial):
 
     def __deepcopy__(self, memo):
         return self
+
+
+class _Closure(_SharedPartial):
+    """It also has a name and a signature, keeps attributes, and can be a method."""
+
+    def __getattr__(self, name):
+        if name == "__signature__":
+            return inspect.signature(functools.partial(self.func, *self.args, **self.keywords))
+        if name in ("__name__", "__qualname__"):
+            return getattr(self.func, name)
+        raise AttributeError(name)
+
+    def __get__(self, obj, cls=None):
+        return self if obj is None else types.MethodType(self, obj)

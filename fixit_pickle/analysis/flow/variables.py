@@ -36,6 +36,7 @@ from .values import (
 )
 
 _QUICK_STEPS = 300
+_LEAVE_CALLS_ALONE = {"__deepcopy__", "__getattr__", "__get__"}
 # Any other expression makes a value of its own.
 _FOLLOWED = frozenset(
     {ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Lambda}
@@ -113,7 +114,7 @@ class ValueFlow(Part):
     def _bound(self, node: ast.AST, frame: Frame | None) -> Flow:
         if isinstance(node, ast.arg):
             return self.project.calls.parameter(node, frame)
-        if isinstance(node, ast.ClassDef) and _is_shared_partial(node):
+        if isinstance(node, ast.ClassDef) and _is_plain_partial(node):
             return self.values(node.bases[0])
         if isinstance(node, DEFINITIONS):
             kind = Class if isinstance(node, ast.ClassDef) else Function
@@ -248,10 +249,10 @@ def _frame_for(node: ast.AST, frame: Frame | None) -> Frame | None:
     return frame
 
 
-def _is_shared_partial(cls: ast.ClassDef) -> bool:
-    """It differs from a partial only when it is deep-copied."""
-    is_partial = [*map(last_name, cls.bases)] == ["partial"]
-    return is_partial and inner_scope(cls).bindings.keys() == {"__deepcopy__"}
+def _is_plain_partial(cls: ast.ClassDef) -> bool:
+    """A subclass that is made and called as a partial is."""
+    is_partial = len(cls.bases) == 1 and "partial" in last_name(cls.bases[0]).lower()
+    return is_partial and inner_scope(cls).bindings.keys() <= _LEAVE_CALLS_ALONE
 
 
 def _is_constant(value: object) -> bool:

@@ -334,8 +334,8 @@ DECLINED = {
         "n = 1\nclass A:\n    def __call__(self):\n        return n\na = A()\nn = 2\nin_worker(a)",
         "assigned again",
     ),
-    "name is read": (
-        "n = 1\ndef f():\n    return n\nprint(f.__name__)\nin_worker(f)",
+    "docstring is read": (
+        "n = 1\ndef f():\n    return n\nprint(f.__doc__)\nin_worker(f)",
         "real function",
     ),
     "attribute is set": ("def f():\n    return f.n\nf.n = 1\nin_worker(f)", "sets `n`"),
