@@ -6,7 +6,13 @@ from functools import partial
 
 from fixit_pickle.analysis.flow.values import Class, Function
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, last_name, parent, statement_of
+from fixit_pickle.analysis.syntax.nodes import (
+    DEFINITIONS,
+    assigned_expression,
+    last_name,
+    parent,
+    statement_of,
+)
 from fixit_pickle.analysis.syntax.reaching import surviving
 from fixit_pickle.analysis.syntax.scopes import Scope, scope_of, where
 from fixit_pickle.engine.decision import decided
@@ -22,7 +28,8 @@ def shadowed_definitions(project: Project) -> Iterator[Finding]:
         if isinstance(value, Function | Class) and value.scope not in seen:
             scope = value.scope
             seen.add(scope)
-            if (later := _taking_its_name(scope)) and _is_kept_in_time(project, scope):
+            later = _taking_its_name(scope, pickled.shipment.node)
+            if later and _is_kept_in_time(project, scope):
                 message = (
                     f"`{scope.name}` {fate_of(pickled)}, but pickle looks it "
                     f"up by a name that {where(later)} gives to something else."
@@ -30,13 +37,19 @@ def shadowed_definitions(project: Project) -> Iterator[Finding]:
                 yield decided(scope.node, message, pickled.steps(), partial(_fix, scope))
 
 
-def _taking_its_name(definition: Scope) -> ast.AST | None:
+def _taking_its_name(definition: Scope, sending: ast.AST) -> ast.AST | None:
     module, node = definition.module, definition.node
     if not isinstance(parent(node), ast.Module) or module.source.is_notebook:
         return None
     bindings = [b for b in module.scope.bindings[definition.name] if scope_of(b) is module.scope]
     last = surviving(bindings, module.scope)
-    if node in last or _is_renamed(definition):
+    if _is_renamed(definition):
+        return None
+    # As in `job = Process(target=job)`, which is pickled only when it starts.
+    if last_name(getattr(sending, "func", sending)) == "Process":
+        if own := next((b for b in bindings if assigned_expression(b) is sending), None):
+            return own
+    if node in last:
         return None
     # `collate = wrap(collate)` decorates it by hand, and may well give it back.
     return next((b for b in last if isinstance(b, (*DEFINITIONS, ast.alias))), None)

@@ -489,3 +489,9 @@ def test_a_dataset_whose_module_is_imported_by_name(given):
             """,
     }
     assert [each.place.path for each in findings(files, "local-callable")] == ["sets/rows.py"]
+
+
+@pytest.mark.parametrize("package", ["stable_baselines", "stable_baselines3"])
+def test_a_vector_environment_starts_processes(package):
+    program = f"from {package}.common.vec_env import SubprocVecEnv\nSubprocVecEnv([lambda: 0])\n"
+    assert [each.rule for each in findings(program)] == ["main-guard"]

@@ -69,6 +69,7 @@ ALIASES = {
         }.items()
         for inner in inners.split()
     },
+    "stable_baselines.common.vec_env": "stable_baselines3.common.vec_env",
     "hydra.utils.call": "hydra.utils.instantiate",
     "pathos.multiprocessing": "pathos.pools",
     "pathos.pools.ProcessingPool": "pathos.pools.ProcessPool",

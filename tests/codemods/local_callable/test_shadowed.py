@@ -50,3 +50,17 @@ def test_a_decorated_function_is_left_to_its_author():
 )
 def test_one_that_is_never_sent_or_may_keep_its_name(code):
     assert_untouched(with_worker(HEAD + code + MAIN.format("Step()")), RULE)
+
+
+def test_a_process_that_takes_the_name_of_its_target():
+    assert_repaired(
+        """
+        import multiprocessing
+        def job():
+            print("done")
+        if __name__ == "__main__":
+            job = multiprocessing.Process(target=job)
+            job.start()
+        """,
+        RULE,
+    )
