@@ -28,7 +28,7 @@ DESCRIPTIONS = {
 }
 
 # Only the parent of a process may call these, so the code that does is the parent's.
-_REFUSED_TO_WORKERS = ("start", "join", "is_alive")
+_REFUSED_TO_WORKERS = ("start", "join")
 
 
 class Sending(NamedTuple):

@@ -12,7 +12,7 @@ from .find import describe, unpicklable_definitions, unreachable_by_name
 from .made_classes import made_classes
 from .shadowed import shadowed_definitions
 
-_REMADE = "It is now pickled as the call that makes it, which is repeated where it is loaded."
+_REMADE = "It is now pickled as the call that makes it, which each worker repeats."
 
 
 def check(project: Project) -> Iterator[Finding]:

@@ -18,6 +18,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of
 
 from .devices import moved_model
+from .find import is_left_to_users
 from .stability import instability
 
 _DYNAMIC = ("setattr", "__setattr__", "__dict__", "vars", "__getattr__", "__getattribute__")
@@ -47,6 +48,8 @@ def fixed_attributes(
             return {}
         found.setdefault(member.attr, []).append(member)
     method = method_of_self(reads[0])
+    if is_left_to_users(project, closure) and not all(each.startswith("_") for each in found):
+        return {}
     if method:
         return found if _are_set_once(project, closure, method, [*found]) else {}
     return found if _must_do_with_fields(project, closure, reads[0], found) else {}

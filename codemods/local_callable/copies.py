@@ -6,16 +6,22 @@ from fixit_pickle.analysis.flow.gaps import Cause, Gap, inherit, watched
 from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import Instance, Made, origin
 from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.objects import DEEP_COPIES
 from fixit_pickle.analysis.processes.crossings import Shipment
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import member_of
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self
 
+from .find import is_left_to_users
+
+_WORDS = tuple(name.rpartition(".")[2] for name in DEEP_COPIES)
+
 
 def must_stay_shared(project: Project, code: Scope, captures: list[str]) -> bool:
     """Whether its holder is deep-copied and a capture changes. One of the two may be unknown."""
-    is_published = any(each.shipment.is_up_to_users for each in project.pickling.of(code.node))
-    if not (is_published or project.mentioning("deepcopy") or project.tree.unread):
+    is_published = is_left_to_users(project, code)
+    has_copies = any(map(project.mentioning, _WORDS))
+    if not (is_published or has_copies or project.tree.unread):
         return False
     reads = [r for r in code.captured_reads() if r.id in captures or method_of_self(r)]
     with project.memo.task("what is copied"):
@@ -23,7 +29,7 @@ def must_stay_shared(project: Project, code: Scope, captures: list[str]) -> bool
         if changes.so_far and is_published:
             return True
         if project.memo.has_run_out:
-            return changes.so_far and bool(project.mentioning("deepcopy"))
+            return changes.so_far and has_copies
         copied = watched(lambda: _is_copied(project, code))
         if changes.so_far or not copied.so_far:
             is_unsure = bool(copied.gap and copied.gap.cause > Cause.OUTSIDE)
@@ -59,10 +65,11 @@ def _may_change(project: Project, read: ast.Name, code: Scope) -> bool:
 
 
 def _is_copied(project: Project, code: Scope) -> bool:
-    project.unread.check_words(("deepcopy",), code.node)
+    project.unread.check_words(_WORDS, code.node)
     copies = [
         Shipment(Kind.PICKLE, call.node, "", flow)
-        for call in project.callers.of_library("copy.deepcopy")
+        for name in DEEP_COPIES
+        for call in project.callers.of_library(name)
         for _, flow in project.calls.all_arguments(call)
     ]
     gaps: list[tuple[Shipment, Gap]] = []

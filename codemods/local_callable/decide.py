@@ -189,14 +189,16 @@ class Hoister:
             raise Unsafe("It has a computed default, and stands above what it uses. Move it down.")
         hoist.is_disguised = (
             not (hoist.is_recursive or partners)
-            and needs_disguise(self.project, scope)
+            and needs_disguise(self.project, scope, hoist.needs_partial)
             and not may_be_seen_through(self.project, scope)
         )
         self._check_stand_in(hoist)
         if partners and (hoist.pinned or hoist.bound_after):
             raise Unsafe("It and its neighbours call each other. Move them together, by hand.")
         hoist.reads = self.project.references.reads(scope.node) if scope.name.isidentifier() else []
-        hoist.is_name_read = is_name_read(self.project, scope)
+        hoist.is_name_read = is_name_read(self.project, scope) or (
+            hoist.is_disguised and bool(self.project.mentioning(".__name__"))
+        )
         hoist.is_exported = bool(self.project.imports.star_importers(scope.module))
         hoist.companions = [self._plan_neighbour(name, each) for name, each in neighbours.items()]
 
@@ -340,7 +342,7 @@ class Hoister:
         visiting.add(scope)
         if needs_remaking(scope) or (scope.is_function and pinned_defaults(scope)):
             return False
-        if needs_disguise(self.project, scope):
+        if needs_disguise(self.project, scope, is_bound=False):
             return False
         for name, owner in self._outer_variables(scope).items():
             only, *others = owner.bindings[name]

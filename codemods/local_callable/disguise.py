@@ -4,28 +4,53 @@ import ast
 
 from fixit_pickle.analysis.flow.gaps import Cause
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import member_of
+from fixit_pickle.analysis.syntax.nodes import call_taking, last_name, member_of, parent
 from fixit_pickle.analysis.syntax.scopes import Scope
+
+from .obstacles import needs_function
 
 # What tells even that subclass from a function.
 _SEEING_THROUGH = tuple(
-    "isfunction FunctionType LambdaType getsource __code__ __defaults__ __closure__".split()
+    "isfunction FunctionType LambdaType getsource get_type_hints __code__ __defaults__ "
+    "__closure__".split()
 )
+_OF_PARTIAL = ("func", "args", "keywords")
 
 
-def needs_disguise(project: Project, function: Scope) -> bool:
-    """Whether its name is read, an attribute is set on it, or its trail is lost."""
+def needs_disguise(project: Project, function: Scope, is_bound: bool) -> bool:
+    """Whether an attribute is set on it, its trail is lost, or a partial would lack its name."""
     if function.is_class or not function.is_local:
         return False
     uses = project.uses.of(function.node)
     members = filter(None, (member_of(use.node) for use in uses.so_far if not use.inside))
-    is_seen = any(each.attr == "__name__" or isinstance(each.ctx, ast.Store) for each in members)
-    return is_seen or bool(uses.gap and uses.gap.cause is Cause.LIMIT)
+    return bool(uses.gap and uses.gap.cause is Cause.LIMIT) or any(
+        isinstance(each.ctx, ast.Store) or (is_bound and each.attr == "__name__")
+        for each in members
+    )
 
 
 def may_be_seen_through(project: Project, function: Scope) -> bool:
-    return project.unread.check_words(_SEEING_THROUGH, function.node) or any(
-        module.index.names.get(word) or module.index.attributes.get(word)
-        for word in _SEEING_THROUGH
-        for module in project.mentioning(word)
+    uses = project.uses.of(function.node)
+    for node in (use.node for use in uses.so_far if not use.inside):
+        name, call = getattr(member_of(node), "attr", ""), call_taking(node)
+        if name in _OF_PARTIAL or (name.endswith("__") and name != "__name__"):
+            return True
+        if call and needs_function(call) and last_name(call.func) != "signature":
+            return True
+    if not uses.gap:
+        return False
+    return (
+        project.unread.check_words(_SEEING_THROUGH, function.node)
+        or any(_spelling(project, word) for word in _SEEING_THROUGH)
+        or any(map(_is_tested_for, _spelling(project, "partial")))
     )
+
+
+def _spelling(project: Project, word: str) -> list[ast.expr]:
+    indexes = (module.index for module in project.mentioning(word))
+    return [n for i in indexes for n in (*i.names.get(word, ()), *i.attributes.get(word, ()))]
+
+
+def _is_tested_for(cls: ast.expr) -> bool:
+    call = call_taking(owner if isinstance(owner := parent(cls), ast.Tuple) else cls)
+    return bool(call and last_name(call.func) == "isinstance")

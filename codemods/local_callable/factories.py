@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.flow.values import origin
+from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.effects import REPEATABLE, Effect
 from fixit_pickle.analysis.processes.holdings import recipe_of
 from fixit_pickle.analysis.processes.pickling import Held
@@ -99,7 +100,8 @@ def _check_class(project: Project, cls: Scope) -> None:
     for each in (each for each in project.pickling.all if origin(each.value) in by_name):
         if getattr(each.value, "receiver", None):
             continue
-        if each.held is not Held.CLASS or origin(each.value) is not cls.node:
+        is_instance = each.held is Held.CLASS and origin(each.value) is cls.node
+        if not is_instance or each.shipment.kind not in (Kind.LOADER, Kind.PROCESS):
             raise Unsafe(
                 f"Its base is chosen at run time, and {where(each.shipment.node)} needs the class "
                 "by name. Define a module-level class for each choice."

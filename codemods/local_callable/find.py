@@ -32,6 +32,11 @@ def fate_of(pickled: Pickled) -> str:
     return "goes along with its holder" if shipment.is_up_to_users else _FATES[shipment.kind]
 
 
+def is_left_to_users(project: Project, code: Scope) -> bool:
+    """Then code out of sight has its holder, and may copy that or set its public attributes."""
+    return any(each.shipment.is_up_to_users for each in project.pickling.of(code.node))
+
+
 def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
     found: dict[Scope, Pickled] = {}
     for pickled in project.pickling.all:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from fixit_pickle.analysis.flow.values import Made
+from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
@@ -97,7 +98,7 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
                 )
     require_importable(module)
     for each in sent:
-        if each.held is not Held.CLASS:
+        if each.held is not Held.CLASS or each.shipment.kind not in (Kind.LOADER, Kind.PROCESS):
             raise Unsafe(f"{where(each.shipment.node)} needs the class by name. {_BY_HAND}")
     for use in project.uses.of_itself(call).in_repository():
         member = member_of(use)
@@ -106,7 +107,7 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
     is_namedtuple = project.flow.names(call.func) == {"collections.namedtuple"}
     if is_namedtuple and len(call.args) != 2:
         raise Unsafe("Pass its name and its fields by position, and run this again.")
-    description = "Its objects are now pickled with the call that makes their class."
+    description = "Its objects now go to a worker with the call that makes their class."
     return Fix(description, partial(remaking.make_picklable, call, is_namedtuple))
 
 

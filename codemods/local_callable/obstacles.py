@@ -7,6 +7,7 @@ from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
+    assigned_expression,
     brief,
     call_of,
     call_taking,
@@ -23,20 +24,18 @@ from fixit_pickle.analysis.syntax.nodes import (
     top_statement,
     under_main_guard,
 )
+from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
 BY_HAND = "Write a module-level function or callable class by hand."
-_FUNCTION_ATTRIBUTES = {
-    "__name__",
-    "__qualname__",
-    "__doc__",
-    "__code__",
-    "__get__",
-    "__defaults__",
-}
+_FUNCTION_ATTRIBUTES = frozenset(
+    "__name__ __qualname__ __doc__ __code__ __get__ __defaults__ __annotations__".split()
+)
 _FUNCTION_TYPES = ("FunctionType", "LambdaType")
-_INSPECTING = {"wraps", "update_wrapper", "MethodType", "signature", "getsource", "isfunction"}
+_INSPECTING = frozenset(
+    "wraps update_wrapper MethodType signature getsource isfunction get_type_hints".split()
+)
 
 
 def check_movable(project: Project, scope: Scope) -> None:
@@ -50,7 +49,7 @@ def check_movable(project: Project, scope: Scope) -> None:
 
 
 def check_self_contained(scope: Scope) -> None:
-    names = {read.id for read in scope.free_reads()}
+    names = {read.id for read in scope.free_reads() if not _has_own_namespace(read)}
     if tied := names & {"locals", "eval", "exec"} or (
         scope.is_function and names & {"super", "__class__"}
     ):
@@ -68,6 +67,14 @@ def check_self_contained(scope: Scope) -> None:
                     f"It shares `{name}` with its enclosing function through `nonlocal`. Keep "
                     "that state on an instance of a module-level class."
                 )
+
+
+def _has_own_namespace(read: ast.Name) -> bool:
+    """As `exec(code, {})` has."""
+    call = call_of(read) if read.id in ("eval", "exec") else None
+    given = call.args[1] if call and len(call.args) > 1 else None
+    made = map(assigned_expression, bindings_of(given)) if isinstance(given, ast.Name) else [given]
+    return {type(each) for each in made} == {ast.Dict}
 
 
 def check_nothing_is_set_on(project: Project, scope: Scope) -> None:
@@ -171,7 +178,7 @@ def check_inspections(project: Project, function: Scope, keeps_attributes: bool)
         inspected &= not keeps_attributes
         if call and not use.inside and _asserts_function(call) and not keeps_attributes:
             assertions.append(call)
-        elif not use.inside and (inspected or (call and _needs_function(call))):
+        elif not use.inside and (inspected or (call and needs_function(call))):
             raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {BY_HAND}")
     return assertions
 
@@ -202,9 +209,9 @@ def _asserts_function(call: ast.Call) -> bool:
     return False
 
 
-def _needs_function(call: ast.Call) -> bool:
+def needs_function(call: ast.Call) -> bool:
     if last_name(call.func) == "isinstance":
-        return any(last_name(node) in _FUNCTION_TYPES for node in ast.walk(call))
+        return any(last_name(node) in (*_FUNCTION_TYPES, "partial") for node in ast.walk(call))
     return last_name(call.func) in _INSPECTING
 
 

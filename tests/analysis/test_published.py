@@ -110,3 +110,9 @@ def test_what_a_script_gives_it_is_left_alone():
     files = tool("self.split = lambda x: split(x)")
     files["demo.py"] = "from nets.tool import Tool\nTool(split=lambda x: x)"
     assert {each.place.path for each in findings(files)} == {"nets/tool.py"}
+
+
+def test_its_users_may_set_a_public_attribute_later():
+    files = tool("self.scale = scale; self.split = lambda x: x * self.scale")
+    use = "from nets.tool import Tool; tool = Tool(); tool.scale = 5; print(tool.split(1))"
+    assert output_of(rewrite(files), "fork", [f'-c "{use}"']) == "5\n"

@@ -1,23 +1,20 @@
-"""Ways to pickle a class or a function that pickle cannot find by name."""
+"""Ways to send a worker a class or a function that pickle cannot find by name."""
 
 import collections
-import copyreg
 import functools
 
 
 class _RebuiltBy(object):
-    """Lets a run-time class's objects be pickled, with this call that makes the class again."""
+    """Lets a run-time class's objects go to a worker, which makes the class again by this call."""
 
     def __init__(self, *call):
         self.call = call
 
     def __call__(self, cls):
-        self.cls = cls
-        copyreg.pickle(cls, self.reduce_object)
-        return cls
+        from multiprocessing.reduction import ForkingPickler
 
-    def __deepcopy__(self, memo):
-        return self
+        ForkingPickler.register(cls, self.reduce_object)
+        return cls
 
     def __reduce__(self):
         return self.call[0], self.call[1:]
@@ -27,21 +24,19 @@ class _RebuiltBy(object):
         call = tuple(self if each is type(obj) else each for each in parts[:1] + parts[1])
         return (type(self).rebuild, call) + parts[2:]
 
-    @classmethod
-    def rebuild(cls, *call):
-        # A copy keeps its class.
-        function, *args = [each.cls if type(each) is cls else each for each in call]
+    @staticmethod
+    def rebuild(function, *args):
         return function(*args)
 
 
 def _picklable_class(make, *args, **kwargs):
-    """`make(*args, **kwargs)`, as a class whose objects can be pickled."""
+    """`make(*args, **kwargs)`, as a class whose objects can go to a worker."""
     again = functools.partial(_picklable_class, make, *args, **kwargs)
     return _RebuiltBy(again)(make(*args, **kwargs))
 
 
 def _picklable_namedtuple(name, fields, **kwargs):
-    """A namedtuple type whose objects can be pickled."""
+    """A namedtuple type whose objects can go to a worker."""
     cls = collections.namedtuple(name, fields, **kwargs)
     return _RebuiltBy(functools.partial(_picklable_namedtuple, name, cls._fields, **kwargs))(cls)
 

@@ -11,14 +11,18 @@ class _SharedPartial(functools.partial):
 
 
 class _Closure(_SharedPartial):
-    """It also has a name and a signature, keeps attributes, and can be a method."""
+    # It also answers as its function does, keeps attributes, and can be a method.
+    __doc__ = property(lambda self: self.func.__doc__)
 
     def __getattr__(self, name):
         if name == "__signature__":
             return inspect.signature(functools.partial(self.func, *self.args, **self.keywords))
-        if name in ("__name__", "__qualname__"):
+        if name in ("__name__", "__qualname__", "__annotations__"):
             return getattr(self.func, name)
         raise AttributeError(name)
 
     def __get__(self, obj, cls=None):
         return self if obj is None else types.MethodType(self, obj)
+
+    def __copy__(self):
+        return self

@@ -247,7 +247,7 @@ class Uses(Part):
             case ast.Subscript(value, index) if value is node and inside:
                 if isinstance(index, ast.Slice):
                     yield state.at(owner, (None, *inside[1:]))
-                elif isinstance(owner.ctx, ast.Load) and state.holds(constant_key(index)):
+                elif _is_read(owner) and state.holds(constant_key(index)):
                     yield state.at(owner, inside[1:])
             case ast.For(target, iterable) | ast.comprehension(target, iterable) if (
                 iterable is node and inside
@@ -453,3 +453,7 @@ def _received(function: Scope, bound: int, key: Key, state: _State) -> _Steps:
     if pack and (key is None or not named):
         place = key - len(positional) if isinstance(key, int) else key
         yield state.at(pack, (place, *state.inside))
+
+
+def _is_read(item: ast.Subscript) -> bool:
+    return isinstance(item.ctx, ast.Load) or isinstance(parent(item), ast.AugAssign)

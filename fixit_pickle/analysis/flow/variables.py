@@ -36,7 +36,7 @@ from .values import (
 )
 
 _QUICK_STEPS = 300
-_LEAVE_CALLS_ALONE = {"__deepcopy__", "__getattr__", "__get__"}
+_LEAVE_CALLS_ALONE = {"__copy__", "__deepcopy__", "__doc__", "__getattr__", "__get__"}
 # Any other expression makes a value of its own.
 _FOLLOWED = frozenset(
     {ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Lambda}
@@ -132,6 +132,9 @@ class ValueFlow(Part):
         if isinstance(owner, ast.AugAssign):
             before = self.values(target, frame) if isinstance(target, ast.Name) else NOTHING
             kept = {v: step for v, step in before.items() if not _is_constant(v)}
+            if isinstance(target, ast.Attribute) and isinstance(owner.value, ast.List):
+                # It stands for the list that has taken in its items.
+                kept[Built(owner.value, frame)] = None
             return merge([kept, {Built(target, frame): None}])
         if isinstance(owner, ast.Tuple | ast.List):
             position = owner.elts.index(target)

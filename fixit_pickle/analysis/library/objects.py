@@ -75,3 +75,4 @@ NEVER_PICKLED = tuple(
     "threading. unittest. asyncio. http. socketserver. argparse. logging. tkinter. PyQt PySide "
     "qtpy. wx.".split()
 )
+DEEP_COPIES = ("copy.deepcopy", "dataclasses.asdict", "dataclasses.astuple")

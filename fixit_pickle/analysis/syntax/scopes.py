@@ -158,9 +158,12 @@ class Index:
 
     def _unmangle(self, name: str) -> None:
         """Outside all classes, `x._Job__run` means the `__run` of this file's `Job`."""
-        cls, _, rest = name[1:].partition("__")
-        if name[0] == "_" and any(s.is_class and s.name.lstrip("_") == cls for s in self.scopes):
-            for node in [each for each in self.attributes[name] if not class_around(each)]:
+        owner, _, rest = name[1:].partition("__")
+        cls = next((s for s in self.scopes if s.is_class and s.name.lstrip("_") == owner), None)
+        # A variable of the class is handed to workers by its real name.
+        is_variable = cls and any(type(b) is ast.Name for b in cls.bindings.get(f"__{rest}", ()))
+        for node in [*self.attributes[name]] if cls and name[0] == "_" and not is_variable else ():
+            if not class_around(node):
                 self.attributes[name].remove(node)
                 node.attr = f"__{rest}"
                 self.attributes[node.attr].append(node)

@@ -101,3 +101,9 @@ class Maker:
 def test_a_copy_goes_on_reading_the_original_self():
     files = program("(maker := Maker()).step", later="maker.grow()")
     assert_repaired(MAKER.format("self.size = 5") + files, "local-callable")
+
+
+def test_asdict_copies_deeply_too():
+    copy = "Rows(dataclasses.asdict(Box(rows.step))['step'])"
+    box = "import dataclasses\n@dataclasses.dataclass\nclass Box:\n    step: object\n"
+    assert_repaired(box + program("lambda x: seen.append(x)", copy), "local-callable")

@@ -9,7 +9,7 @@ from support.workers import with_worker
 
 RULE = "local-callable"
 PROGRAM = """
-import inspect
+import functools, inspect
 from worker import in_worker
 def scaled(k):
     {define}
@@ -19,7 +19,6 @@ def show(steps):
     return [(each.label, each.__name__, each(1), inspect.signature(each)) for each in steps]
 if __name__ == "__main__":
     in_worker(show, [scaled(2), scaled(3)])
-    {more}
 """
 
 
@@ -27,12 +26,27 @@ if __name__ == "__main__":
     "define", ["step = lambda x: x * k", "step = lambda x: x", "def step(x):\n        return x * k"]
 )
 def test_each_keeps_its_name_and_its_own_attributes(define):
-    assert_repaired(with_worker(PROGRAM.format(define=define, more="")), RULE)
+    assert_repaired(with_worker(PROGRAM.format(define=define)), RULE)
 
 
-def test_a_repository_that_asks_for_real_functions_is_left_alone():
-    program = PROGRAM.format(define="step = lambda x: x", more="inspect.isfunction(show)")
-    assert_declined(with_worker(program), RULE, "sets `label`")
+@pytest.mark.parametrize(
+    "use",
+    [
+        "inspect.isfunction(step)",
+        "step.args = 1",
+        "step.__annotations__",
+        "isinstance(step, functools.partial)",
+        "functools.wraps(step)",
+    ],
+)
+def test_what_would_see_through_it_holds_it_back(use):
+    program = PROGRAM.format(define=f"step = lambda x: x * k; {use}")
+    assert_declined(with_worker(program), RULE, "sets `")
+
+
+def test_a_plain_function_has_its_name_anyway():
+    program = PROGRAM.format(define="step = lambda x: x").replace("step.label = k", "")
+    assert "_Closure" not in rewrite(with_worker(program), RULE)["train.py"]
 
 
 def test_past_a_lost_trail_it_may_be_used_as_a_function_in_any_way(monkeypatch):

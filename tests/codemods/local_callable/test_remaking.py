@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from support.programs import assert_repaired, output_of
+from support.programs import assert_repaired
 from support.trees import as_files, assert_declined, rewrite
 from support.workers import with_worker
 
@@ -173,20 +173,6 @@ def test_a_namedtuple_that_is_named_by_keyword_is_found_by_pickle():
     assert_repaired(program("in_worker(repr, Row(1, 2))", top.replace("='Row'", "='R'")), RULE)
 
 
-@pytest.mark.parametrize(
-    "made", ["class Row(base):\n    pass", "Row = type('Row', (base,), {})"], ids=["class", "call"]
-)
-def test_an_object_of_a_run_time_class_can_go_into_a_file(made):
-    body = f"base = random.choice([A])\n{made}\nrow = Row()\nrow.size = 3\n"
-    body += "print([type(each(row)) is Row for each in (copy.copy, copy.deepcopy)])\n"
-    body += "open('row', 'wb').write(pickle.dumps(row))"
-    after = rewrite(program(body, f"import copy, pickle, random\n{BASES}"), RULE)
-    load = "import pickle, sys, train; "
-    load += "sys.modules['__main__'] = train; row = pickle.load(open('row', 'rb')); "
-    run = ["train.py", f'-c "{load}print(row.tag, row.size)"']
-    assert output_of(after, "spawn", run) == "[True, True]\na 3\n"
-
-
 MODEL = """
     inner = torch.nn.Linear(1, 1)
     class Net(torch.nn.Module):
@@ -213,3 +199,17 @@ def test_equal_lambdas_share_a_function_however_they_are_spaced():
     after = rewrite(program(body), RULE)["train.py"]
     assert after.count("def _identity") == 1
     assert "in_worker(None or _identity, 1)" in after
+
+
+def test_exec_may_move_if_it_has_a_namespace_of_its_own():
+    body = "code = 'x = 2'\ndef run():\n    names = {}\n    exec(code, names)\n"
+    body += "    return names.get('x')\nin_worker(run)"
+    assert_repaired(program(body), RULE)
+    assert_declined(program(body.replace("names = {}", "names = None")), RULE, "`exec`")
+
+
+@pytest.mark.parametrize("steps", ["{'a': []}", "types.SimpleNamespace(a=[])"])
+def test_a_list_that_grows_inside_its_holder(steps):
+    part = "steps['a']" if steps[0] == "{" else "steps.a"
+    body = f"steps = {steps}\n{part} += [lambda: 1]\nin_worker(len, {part})"
+    assert_repaired(program(body, "import types"), RULE)

@@ -178,3 +178,17 @@ def test_reports_code_in_a_main_module_of_a_package():
         "app/__main__.py": "from worker import in_worker\ndef f():\n    pass\nin_worker(f)\n"
     }
     assert_declined(files, RULE, "Move it into a .py module")
+
+
+def test_a_private_variable_of_a_class_is_handed_over_by_its_real_name():
+    program = """
+        from worker import in_worker
+        class Config:
+            __level = 1
+        def level():
+            return Config._Config__level
+        if __name__ == "__main__":
+            Config._Config__level = 5
+            in_worker(level)
+        """
+    assert_repaired(with_worker(program), "spawn-hazard")
