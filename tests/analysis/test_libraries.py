@@ -495,3 +495,36 @@ def test_a_dataset_whose_module_is_imported_by_name(given):
 def test_a_vector_environment_starts_processes(package):
     program = f"from {package}.common.vec_env import SubprocVecEnv\nSubprocVecEnv([lambda: 0])\n"
     assert [each.rule for each in findings(program)] == ["main-guard"]
+
+
+SAMPLES = """
+from collections import defaultdict
+from torch.utils.data import DataLoader, Dataset
+class Rows(Dataset):
+    def __len__(self):
+        return 2
+    def __getitem__(self, index):
+        sample = {{}}
+        sample["counts"] = defaultdict(lambda: 0)
+        return {}
+if __name__ == "__main__":
+    print([sorted(each) for each in DataLoader(Rows(), batch_size=None, num_workers=1)])
+"""
+
+
+def test_a_sample_is_pickled_on_its_way_back():
+    after = rewrite(SAMPLES.format("sample"), "local-callable")
+    assert output_of(after, "fork") == "[['counts'], ['counts']]\n"
+    assert_untouched(SAMPLES.format("[index]"), "local-callable")
+
+
+def test_a_collate_function_that_is_made_for_callers_out_of_sight():
+    maker = "def make():\n    def collate_fn(rows):\n        return rows\n    return collate_fn\n"
+    assert [each.fixable for each in findings(maker)] == [True]
+    assert_untouched(maker + "print(make()([1]))\n")
+
+
+def test_the_root_of_a_pytables_file_is_tied_to_it():
+    init = "(Dataset):\n    def __init__(self):\n        self.a = tables.open_file('a').root"
+    program = "import tables" + SAMPLES.format("0").replace("(Dataset):", init)
+    assert [each.fixable for each in findings(program, "lazy-handle")] == [False]

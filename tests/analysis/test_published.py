@@ -78,6 +78,7 @@ def tool(keep, default="None", base="object"):
         tool("self.split = split", default="lambda x: x * 2"),
         tool("self.split = split or (lambda x: x * scale)"),
         tool("self.scale = scale; self.split = lambda x: x * self.scale"),
+        tool("self.a = {}; self.a[0] = lambda x: x * 2; self.split = self.a[0]"),
         tool("vars(self).update(locals())", default="lambda x: x * 2"),
     ],
 )

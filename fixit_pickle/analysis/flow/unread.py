@@ -75,6 +75,17 @@ class UnreadCode(Part):
         files = [each for each in self.project.tree.unread if f"/{each.path}".endswith(ending)]
         return self._lose(files, "", "define it", at)
 
+    @query(True, is_table=True)
+    def is_imported(self) -> bool:
+        """Whether code that was read imports any of it. If not, it runs only by itself."""
+        files = self.project.tree.unread
+        return any(file.text is None or self._naming_file(file) for file in files)
+
+    def _naming_file(self, file: Skipped) -> list[Module]:
+        stem = posixpath.basename(posixpath.splitext(file.path)[0].removesuffix("/__init__"))
+        patterns = (IMPORTED_NAME, IMPORTED_FROM)
+        return [module for each in patterns for module in self.project.spelling(stem, each)]
+
     @staticmethod
     def _lose(files: list[Skipped], pattern: str, action: str, at: ast.AST) -> bool:
         for file in files:
@@ -108,11 +119,9 @@ class UnreadCode(Part):
     @query(frozenset(), is_table=True)
     def _related(self, file: Skipped) -> frozenset[Module]:
         """The modules that it imports or that import it, and all that those import."""
-        project, stem = self.project, posixpath.splitext(posixpath.basename(file.path))[0]
+        project = self.project
         pending = [each for each in project.modules.values() if self._may_import(file, each)]
-        pending += (
-            m for each in (IMPORTED_NAME, IMPORTED_FROM) for m in project.spelling(stem, each)
-        )
+        pending += self._naming_file(file)
         found: set[Module] = set()
         for module in self.memo.each(pending):
             if module not in found:

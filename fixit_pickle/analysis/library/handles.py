@@ -373,6 +373,7 @@ VARIANTS = dict.fromkeys(
 TIED_MEMBERS = {
     "lmdb.open": _names("begin get cursor"),
     "h5py.File": _names("attrs get"),
+    "tables.open_file": _names("root"),
     "sqlite3.connect": _names("execute cursor"),
     "builtins.open": _names("read readline seek write"),
     "zipfile.ZipFile": _names("read open"),

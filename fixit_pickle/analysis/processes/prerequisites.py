@@ -90,7 +90,8 @@ class Script:
         """The statements that set a global or may change those parts of it, in order."""
         found: dict[ast.stmt, Mutation] = {}
         changes = self.project.mutations.of_global(home or self.module, name, keys)
-        for change in changes.in_repository():
+        may_run_unread = self.project.unread.is_imported()
+        for change in changes.in_repository() if may_run_unread else changes.in_read_code():
             is_wanted = change.is_certain or not only_certain
             if not is_wanted or not any(keys_match(change.key, key) for key in keys):
                 continue

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from ..flow.gaps import watched
 from ..flow.memo import query
-from ..flow.values import Class, Flow, Instance, Made, Value, constants, is_unknown
+from ..flow.values import Class, Flow, Function, Instance, Made, Value, constants, is_unknown
 from ..library.boundaries import NAME_LOADERS, PROCESS, Kind, Slot
 from ..library.calls import UNKNOWN_CALL, Keeps, Makes
 from ..library.framework_calls import (
@@ -76,7 +76,7 @@ class Presumed(ProcessPart):
         yield from self._transforms_by_name()
         if self._has_untraced_dataset:
             yield from self._library_datasets()
-        yield from watched(lambda: list(self._holders_of_local_code())).so_far
+        yield from watched(lambda: [*self._holders_of_local_code(), *self._samples()]).so_far
         yield from self._classes_of_stored_data() if self.project.crossings.loaders else ()
 
     def _classes_of_stored_data(self) -> Iterator[Shipment]:
@@ -191,6 +191,10 @@ class Presumed(ProcessPart):
             for scope in (each for each in module.index.scopes if each.is_function):
                 if not isinstance(scope.node, ast.Lambda) and not scope.is_local:
                     continue
+                if scope.name in LOADER_FUNCTIONS and self._is_for_outsiders(scope):
+                    note = f"returned as a `{scope.name}`, {_PICKLED}"
+                    flow: Flow = {Function(scope): None}
+                    yield Shipment(Kind.LOADER, scope.node, note, flow, is_assumed=True)
                 for node in project.references.of_definition(scope):
                     if (name := _given_as(node)) in LOADER_FUNCTIONS and self._leaves_sight(node):
                         note, flow = f"given as `{name}`, {_PICKLED}", project.flow.values(node)
@@ -208,6 +212,27 @@ class Presumed(ProcessPart):
                             yield Shipment(Kind.LOADER, call, note, flow, is_assumed=True)
                     elif makes and self._leaves_sight(call):
                         yield self._made_by(call, makes)
+
+    def _is_for_outsiders(self, function: Scope) -> bool:
+        """Whether it is returned by a function that nothing in sight calls."""
+        reads, maker = self.project.references.reads(function.node), function.outer
+        is_returned = any(isinstance(parent(read), ast.Return) for read in reads)
+        return bool(is_returned and maker and not self.project.callers.of(maker))
+
+    def _samples(self) -> Iterator[Shipment]:
+        """Only a defaultdict with a lambda: to work out all of a sample would take too long."""
+        project = self.project
+        for cls in project.classes.datasets if project.crossings.loaders else ():
+            if not cls.module.mentions("defaultdict") or "__getitem__" not in cls.bindings:
+                continue
+            method = project.classes.method(cls, "__getitem__")
+            returned = {each.value for each in method.returns} if method else set()
+            for call in method.calls if method else ():
+                if last_name(call.func) == "defaultdict" and ast.Lambda in map(type, call.args):
+                    if project.uses.first_places(call, returned.__contains__):
+                        note = "part of a sample, which a worker pickles to send it back"
+                        flow = project.flow.values(call)
+                        yield Shipment(Kind.PICKLE, call, note, flow, is_assumed=True)
 
     @query(False)
     def _leaves_sight(self, made: ast.expr) -> bool:

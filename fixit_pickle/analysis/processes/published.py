@@ -19,6 +19,7 @@ from .getstate import pickled_state
 from .part import ProcessPart
 
 _NOT_INSTALLED = re.compile(r"(^|/)(tests?|testing|examples?|docs?|scripts|benchmarks?|tools)(/|_)")
+_MODELS = ("torch.nn.", "torch.quantization.", "torch.ao.")
 # With less, the search would be cut short nearly at once.
 _LEAST_FUEL = 50_000
 _NOTE = "`{}` is a class of an installable package, whose users may pickle its objects"
@@ -47,7 +48,7 @@ class Published(ProcessPart):
         return is_in_package and not _NOT_INSTALLED.search(module.path)
 
     def _is_model(self, cls: Scope) -> bool:
-        return any(name.startswith("torch.nn.") for name in self.project.classes.library_bases(cls))
+        return any(name.startswith(_MODELS) for name in self.project.classes.library_bases(cls))
 
     def _functions(self) -> Iterator[Shipment]:
         scopes = dict.fromkeys((*self._scopes("lambda"), *self._scopes("def")))
@@ -55,7 +56,7 @@ class Published(ProcessPart):
             if code.owner_class or self.memo.is_thrifty:
                 continue
             for store in self.project.uses.first_places(code.node, _keeper):
-                cls, name = _keeper(store), last_name(store) or getattr(store, "arg", "")
+                cls, name = _keeper(store), getattr(store, "arg", last_name(_member(store)))
                 if cls and self._may_be_pickled(cls, name, code):
                     yield _shipment(cls, _stored({Function(code): None}, store, name))
 
@@ -116,11 +117,18 @@ def _stored(kept: Flow, store: ast.AST, name: str) -> Flow:
 def _keeper(place: ast.AST) -> Scope | None:
     """The class whose objects keep what an attribute or a parameter is given."""
     method = None
-    if isinstance(place, ast.Attribute) and isinstance(place.ctx, ast.Store):
-        method = method_of_self(place.value)
+    if isinstance(place, ast.Attribute | ast.Subscript) and isinstance(place.ctx, ast.Store):
+        method = method_of_self(getattr(_member(place), "value", place))
     elif isinstance(place, ast.arg) and (init := scope_of(place)).name == "__init__":
         method = init if any(last_name(c.func) in STORE_ARGUMENTS for c in init.calls) else None
     return method.owner_class if method else None
+
+
+def _member(store: ast.AST) -> ast.AST:
+    """The `x.table` of `x.table.at[key]`."""
+    while isinstance(inner := getattr(store, "value", None), ast.Attribute | ast.Subscript):
+        store = inner
+    return store
 
 
 def _is_nameless(function: Scope) -> bool:

@@ -534,3 +534,16 @@ def test_the_variables_of_another_script_do_not_hold_the_guard_back():
     after = rewrite({"train.py": script, "other.py": other, "tools.py": tools}, "main-guard")
     assert output_of(after, "spawn") == "grown\n[1]\n"
     assert "inherit" not in after["train.py"]
+
+
+def test_a_file_that_does_not_parse_matters_only_if_it_is_imported():
+    code = """
+        import sys
+        from config import cfg
+        sys.path.append(cfg['home'])
+        in_worker(abs, -1)
+    """
+    files = script(code, config="cfg = {'home': 'a'}", old="from config import cfg\nprint cfg")
+    assert_repaired(files, RULE)
+    files["config.py"] += "\ndef load():\n    import old\n"
+    assert_declined(files, RULE, "could not be read")
