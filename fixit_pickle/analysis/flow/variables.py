@@ -253,9 +253,12 @@ def _frame_for(node: ast.AST, frame: Frame | None) -> Frame | None:
 
 
 def _is_plain_partial(cls: ast.ClassDef) -> bool:
-    """A subclass that is made and called as a partial is."""
-    is_partial = len(cls.bases) == 1 and "partial" in last_name(cls.bases[0]).lower()
-    return is_partial and inner_scope(cls).bindings.keys() <= _LEAVE_CALLS_ALONE
+    """A subclass that is made and called as a partial is, and that workers can import."""
+    if len(cls.bases) != 1 or "partial" not in last_name(cls.bases[0]).lower():
+        return False
+    members = inner_scope(cls).bindings.keys()
+    is_importable = isinstance(parent(cls), ast.Module) and not module_of(cls).source.is_notebook
+    return is_importable and bool(members) and members <= _LEAVE_CALLS_ALONE
 
 
 def _is_constant(value: object) -> bool:

@@ -168,3 +168,15 @@ def test_a_type_in_quotes_is_imported_too():
         "from pathlib import Path", "def name(a: 'Path'):\n    pass", "in_worker(name, 1)"
     )
     assert "from pathlib import Path" in rewrite(files, RULE)["a_workers.py"]
+
+
+def test_a_subclass_of_partial_that_a_hoist_adds_moves_too():
+    cell = """
+        import copy
+        def make(seen):
+            return [lambda: seen.append(1) or len(seen)]
+        steps = make([])
+        print(copy.deepcopy(steps)[0]())
+        in_worker(steps[0])
+        """
+    assert_repaired(lesson(cell), run=[RUN])
