@@ -9,8 +9,9 @@ from fixit_pickle.analysis.library.boundaries import DATALOADER, Slot
 from fixit_pickle.analysis.library.objects import WORKER_METHODS
 from fixit_pickle.analysis.library.values import ADAPTERS
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import brief, call_taking
-from fixit_pickle.analysis.syntax.scopes import scope_of, where
+from fixit_pickle.analysis.syntax.nodes import ancestors, brief, call_taking, contains
+from fixit_pickle.analysis.syntax.reaching import bindings_of
+from fixit_pickle.analysis.syntax.scopes import inner_scope, scope_of, where
 from fixit_pickle.engine.rule import Fix, Unsafe
 
 from .eager import obstacle
@@ -46,6 +47,11 @@ def _with_inner_iterators(project: Project, node: ast.expr) -> Iterator[ast.expr
     yield node
     if isinstance(node, ast.GeneratorExp):
         given, is_lazy = [node.generators[0].iter], True
+        loops = [each for each in ancestors(node) if isinstance(each, ast.For)]
+        for read in inner_scope(node).captured_reads():
+            # The lambda that makes it again could not be hoisted.
+            if any(contains(loop.target, b) for loop in loops for b in bindings_of(read)):
+                raise Unsafe(f"it sees the last value of the loop's `{read.id}`")
     else:
         assert isinstance(node, ast.Call)
         given = [*node.args, *(keyword.value for keyword in node.keywords)]
