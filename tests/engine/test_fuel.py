@@ -106,7 +106,10 @@ def test_an_annotation_with_many_subclasses_is_followed_or_noted(fuel, rule, mon
     assert rule in {each.rule for each in findings(code)}
 
 
-@pytest.mark.parametrize(("rows", "is_guarded"), [("range(4)", True), ("tangle.Rows0()", False)])
+@pytest.mark.parametrize(
+    ("rows", "is_guarded"),
+    [("range(4)", True), ("tangle.Rows0()", False), ("__import__(input()).Rows0()", False)],
+)
 def test_a_trail_that_is_lost_elsewhere_does_not_hold_back_a_guard(rows, is_guarded, monkeypatch):
     monkeypatch.setattr(project, "_fuel_for", lambda _: 0)
     tangle = "from torch.utils.data import Dataset\n" + "".join(

@@ -111,7 +111,7 @@ class Presumed(ProcessPart):
 
     def _is_untraced(self, dataset: Flow, is_part: bool = False) -> bool:
         for value in dataset:
-            if _is_of_any_class(value):
+            if is_of_any_class(value):
                 return True
             if isinstance(value, Made) and value.name.endswith(_REPACKAGING) and not is_part:
                 slot = Slot(0, "dataset", each=value.name.endswith(_JOINING))
@@ -266,7 +266,7 @@ class Presumed(ProcessPart):
             return False
         return all(
             self._is_accounted_for(each.node)
-            and not any(map(_is_of_any_class, project.flow.quick_values(each.node).so_far))
+            and not any(map(is_of_any_class, project.flow.quick_values(each.node).so_far))
             for each in constructions
         )
 
@@ -301,7 +301,8 @@ class Presumed(ProcessPart):
         return not reach.gap
 
 
-def _is_of_any_class(value: Value) -> bool:
+def is_of_any_class(value: Value) -> bool:
+    """Unknown, or made from a name in a config file or a string."""
     return is_unknown(value) or getattr(value, "name", "").startswith((INSTANTIATE, *NAME_LOADERS))
 
 

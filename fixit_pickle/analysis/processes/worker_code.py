@@ -7,13 +7,14 @@ from functools import cached_property, partial
 
 from ..behaviour.reachable import Reachable
 from ..flow.gaps import Answer, Gap, watched
-from ..flow.values import Class, Function, is_unknown
+from ..flow.values import Class, Function
 from ..library.boundaries import TO_WORKERS, Kind, Pickler
 from ..syntax.nodes import call_of
 from ..syntax.scopes import Module, module_of
 from .crossings import Shipment
 from .part import ProcessPart
 from .pickling import Held, Pickled
+from .presumed import is_of_any_class
 
 
 class WorkerCode(ProcessPart):
@@ -65,7 +66,7 @@ class WorkerCode(ProcessPart):
         own = (e for e in crossings.active if module_of(e.node) is script and e.kind in TO_WORKERS)
         gaps: list[tuple[Shipment, Gap]] = []
         held = list(project.pickling.held_by([s for e in own for s in crossings.sent_by(e)], gaps))
-        is_lost = gaps or not held or any(is_unknown(each.value) for each in held)
+        is_lost = gaps or not held or any(is_of_any_class(each.value) for each in held)
         return None if is_lost else self.run_by(held)
 
     def at_most(self, script: Module) -> Reachable:
