@@ -31,9 +31,10 @@ def must_stay_shared(project: Project, code: Scope, captures: list[str]) -> bool
         if project.memo.has_run_out:
             return changes.so_far and has_copies
         copied = watched(lambda: _is_copied(project, code))
-        if changes.so_far or not copied.so_far:
-            is_unsure = bool(copied.gap and copied.gap.cause > Cause.OUTSIDE)
-            return changes.so_far and (copied.so_far or is_unsure)
+        if changes.so_far:
+            return copied.so_far or bool(copied.gap and copied.gap.cause > Cause.OUTSIDE)
+        if not copied.so_far:
+            return False
         may_change = watched(lambda: any(_may_change(project, read, code) for read in reads))
         return may_change.so_far or bool(may_change.gap or changes.gap)
 

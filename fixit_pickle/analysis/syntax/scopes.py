@@ -153,7 +153,7 @@ class Index:
         del self._contents
         for scope in self.scopes:
             self._move_declared(scope)
-        for name in [name for name in self.attributes if "__" in name[2:-2]]:
+        for name in [name for name in self.attributes if name[0] == "_" and "__" in name[2:-2]]:
             self._unmangle(name)
 
     def _unmangle(self, name: str) -> None:
@@ -161,12 +161,12 @@ class Index:
         owner, _, rest = name[1:].partition("__")
         cls = next((s for s in self.scopes if s.is_class and s.name.lstrip("_") == owner), None)
         # A variable of the class is handed to workers by its real name.
-        is_variable = cls and any(type(b) is ast.Name for b in cls.bindings.get(f"__{rest}", ()))
-        for node in [*self.attributes[name]] if cls and name[0] == "_" and not is_variable else ():
-            if not class_around(node):
-                self.attributes[name].remove(node)
-                node.attr = f"__{rest}"
-                self.attributes[node.attr].append(node)
+        if not cls or ast.Name in map(type, cls.bindings.get(f"__{rest}", ())):
+            return
+        for node in [each for each in self.attributes[name] if not class_around(each)]:
+            self.attributes[name].remove(node)
+            node.attr = f"__{rest}"
+            self.attributes[node.attr].append(node)
 
     def _scan(self, scope: Scope, queue: list[Any]) -> None:
         # The hot loop of the whole tool, and iterative so that no depth of nesting overflows it.
