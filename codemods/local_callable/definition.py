@@ -4,7 +4,7 @@ import ast
 from collections.abc import Mapping
 
 from fixit_pickle.analysis.syntax.layout import starts_line
-from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, class_around, is_docstring
+from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, class_around, is_docstring, mangled
 from fixit_pickle.analysis.syntax.scopes import owner_of
 from fixit_pickle.editing.editor import FileEditor
 from fixit_pickle.engine.rule import Unsafe
@@ -66,9 +66,8 @@ class Definition:
             if not old or owner in inside:
                 continue
             new = renames.get(old, old) if isinstance(node, ast.Name) else old
-            is_private = old.startswith("__") and not old.endswith("__")
-            if cls and is_private and not (owner and owner.outer) and class_around(node) is cls:
-                new = f"_{cls.name.lstrip('_')}{old}"
+            if new == old and not (owner and owner.outer) and class_around(node) is cls:
+                new = mangled(old, cls)
             if new != old:
                 self.draft.rename(node, new)
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import mangled
 from fixit_pickle.analysis.syntax.scopes import Scope
 from fixit_pickle.engine.rule import Fix
 
@@ -14,7 +15,7 @@ def unmangling(project: Project, method: Scope) -> Fix | None:
     cls, name = method.owner_class, method.name
     if not cls or len(cls.bindings.get(name, ())) > 1 or name in method.module.index.names:
         return None
-    if any(map(project.mentioning, (name[1:], f"_{cls.name.lstrip('_')}{name}"))):
+    if any(map(project.mentioning, (name[1:], mangled(name, cls.node)))):
         return None
     if name[1:].startswith("__") or is_name_read(project, method):
         return None

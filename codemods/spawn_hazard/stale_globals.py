@@ -19,13 +19,17 @@ from fixit_pickle.analysis.syntax.nodes import (
     Key,
     ancestors,
     assigned_expression,
+    both_spellings,
+    class_around,
     constant_key,
     evaluated_nodes,
     is_main_guard,
     keys_match,
     last_name,
+    mangled,
     parent,
     start,
+    statement_of,
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
@@ -182,23 +186,29 @@ class StaleSearch:
                 if "classmethod" in method.decorators and method.receiver_parameter:
                     holders += project.references.reads(method.receiver_parameter)
             for store in filter(None, map(_store_on, holders)):
-                if store.attr in project.classes.self_stores(cls) and not method_of_self(
-                    store.value
-                ):
-                    continue
                 if scope_of(store) in self.code.functions:
                     continue
-                reads = project.references.member_reads(cls, store.attr)
+                real = mangled(store.attr, class_around(store))
+                names = dict.fromkeys([*both_spellings(real, cls.node), store.attr])
+                reads = [r for name in names for r in project.references.member_reads(cls, name)]
+                if self._is_always_shadowed(cls, store.attr):
+                    reads = [r for r in reads if _may_be_class(r.value, cls)]
                 read: ast.AST | None = next(
                     (r for r in reads if scope_of(r) in self.code.functions), None
                 )
-                methods = (m for m in cls.children if m.name == store.attr)
+                methods = (m for m in cls.children if m.name in names)
                 read = read or next((m.node for m in methods if m in self.code.functions), None)
-                variable = Variable(Class(cls), store.attr)
+                variable = Variable(Class(cls), real)
                 if read and not self._is_handed(variable):
                     if step := self._starts_after(store, read):
-                        is_missing = not project.classes.lookup(cls, store.attr)
+                        is_missing = not any(project.classes.lookup(cls, each) for each in names)
                         yield self._loss(variable, [read], store, is_missing, step)
+
+    def _is_always_shadowed(self, cls: Scope, name: str) -> bool:
+        """Whether `__init__` gives each object an attribute of its own by that name."""
+        stores = self.project.classes.self_stores(cls).get(name, ())
+        owners = (parent(statement_of(store)) for store in stores)
+        return any(getattr(each, "name", "") == "__init__" for each in owners)
 
     def _shared_containers(self) -> Iterator[Loss]:
         """`self.cache[k] = v` fills a dict of the class, which is not pickled either."""
@@ -208,11 +218,11 @@ class StaleSearch:
                 value = assigned_expression(bindings[0])
                 if not isinstance(value, ast.Dict | ast.List | ast.Call) or cls.decorators:
                     continue
-                variable = Variable(Class(cls), name)
-                if self._is_handed(variable) or any(
-                    name in project.classes.self_stores(c)
-                    for c in (cls, *project.classes.subclasses(cls))
-                ):
+                variable = Variable(Class(cls), mangled(name, cls.node))
+                family = (cls, *project.classes.subclasses(cls))
+                stores = (s for c in family for s in project.classes.self_stores(c).get(name, ()))
+                is_shared = all(_may_be_class(store.value, cls) for store in stores)
+                if self._is_handed(variable) or not is_shared:
                     continue
                 reads = project.references.member_reads(cls, name)
                 read = next((r for r in reads if scope_of(r) in functions), None)
@@ -287,6 +297,13 @@ def _builds_on_old_value(change: ast.AST) -> bool:
     if isinstance(change, ast.Call):
         return last_name(change.func) in ("setdefault", "pop", "next")
     return isinstance(parent(change), ast.AugAssign)
+
+
+def _may_be_class(node: ast.expr, cls: Scope) -> bool:
+    """The class by its name, a class method's `cls`, `type(self)` or `self.__class__`."""
+    if method := method_of_self(node):
+        return "classmethod" in method.decorators
+    return last_name(getattr(node, "func", node)) in (cls.name, "type", "__class__")
 
 
 def _store_on(node: ast.expr) -> ast.Attribute | None:

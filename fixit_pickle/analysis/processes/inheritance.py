@@ -25,7 +25,7 @@ from ..library import Library
 from ..library.boundaries import Kind
 from ..library.handles import INHERITED_ONLY, NPZ, Handle
 from ..library.inheritance import INHERIT, PICKLE_WELL, SEEDS, STAY_BEHIND
-from ..syntax.nodes import constant_key, last_name, under_main_guard
+from ..syntax.nodes import both_spellings, constant_key, last_name, under_main_guard
 from ..syntax.scopes import Module, module_of, where
 from .crossings import Shipment
 from .part import ProcessPart
@@ -35,7 +35,7 @@ NOTE = "handed to workers here"
 
 
 class Variable(NamedTuple):
-    """A module's global, a class's own attribute, or a library's."""
+    """A module's global, a class's own attribute, or a library's, by its name at run time."""
 
     owner: RepoModule | Class | External
     name: str
@@ -88,7 +88,9 @@ class Inheritance(ProcessPart):
         project, (owner, name) = self.project, variable
         module = owner.module if isinstance(owner, RepoModule) else None
         bindings = module.scope.bindings.get(name, ()) if module else ()
-        return merge([project.attributes.of(owner, name), *map(project.flow.bound, bindings)])
+        names = both_spellings(name, owner.scope.node) if isinstance(owner, Class) else [name]
+        stored = (project.attributes.of(owner, each) for each in names)
+        return merge([*stored, *map(project.flow.bound, bindings)])
 
     def shipments(self) -> list[Shipment]:
         return [

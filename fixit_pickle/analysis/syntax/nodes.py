@@ -237,3 +237,16 @@ def evaluated_nodes(root: ast.AST) -> list[ast.AST]:
 
 def class_around(node: ast.AST) -> ast.ClassDef | None:
     return next((each for each in ancestors(node) if isinstance(each, ast.ClassDef)), None)
+
+
+def mangled(name: str, cls: ast.AST | None) -> str:
+    """What Python makes of a name, such as `__size`, that is written inside a class."""
+    if isinstance(cls, ast.ClassDef) and name.startswith("__") and not name.endswith("__"):
+        return f"_{cls.name.lstrip('_')}{name}"
+    return name
+
+
+def both_spellings(name: str, cls: ast.AST) -> list[str]:
+    """An attribute's name at run time, and the private one by which a class's code may know it."""
+    private = name[name.find("__", 1) :]
+    return [name, private] if private != name == mangled(private, cls) else [name]

@@ -160,10 +160,12 @@ class Index:
         """Outside all classes, `x._Job__run` means the `__run` of this file's `Job`."""
         owner, _, rest = name[1:].partition("__")
         cls = next((s for s in self.scopes if s.is_class and s.name.lstrip("_") == owner), None)
-        # A variable of the class is handed to workers by its real name.
-        if not cls or ast.Name in map(type, cls.bindings.get(f"__{rest}", ())):
+        if not cls:
             return
         for node in [each for each in self.attributes[name] if not class_around(each)]:
+            # What is set on the class itself is handed to workers by its real name.
+            if isinstance(node.ctx, ast.Store) and getattr(node.value, "id", "") == cls.name:
+                continue
             self.attributes[name].remove(node)
             node.attr = f"__{rest}"
             self.attributes[node.attr].append(node)

@@ -180,15 +180,65 @@ def test_reports_code_in_a_main_module_of_a_package():
     assert_declined(files, RULE, "Move it into a .py module")
 
 
-def test_a_private_variable_of_a_class_is_handed_over_by_its_real_name():
-    program = """
-        from worker import in_worker
-        class Config:
-            __level = 1
-        def level():
-            return Config._Config__level
-        if __name__ == "__main__":
-            Config._Config__level = 5
-            in_worker(level)
+PRIVATE = """
+    class Config:
+        __level = 1
+        __seen = []
+        @classmethod
+        def set(cls, level):
+            cls.__level = level
+        def note(self, name):
+            self.__seen.append(name)
+        def __call__(self):
+            return self.__level, self.__seen
+    class Other:
+        def set(self):
+            Config.__level = 7
+        def __call__(self):
+            return Config.__level
+    def outside():
+        return Config._Config__level
+    def plain():
+        return Config.__level
+    """
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "Config.set(5)\nin_worker(Config())",
+        "Config().note('a')\nin_worker(Config())",
+        "Config._Config__level = 5\nin_worker(Config())",
+        "Config._Config__level = 5\nin_worker(outside)",
+        "Config.set(5)\nin_worker(outside)",
+        "Other().set()\nin_worker(Other())",
+        "Config.__level = 3\nin_worker(plain)",
+    ],
+)
+def test_a_private_variable_of_a_class_is_handed_over_by_its_real_name(main):
+    assert_repaired(guarded(PRIVATE, main), RULE)
+
+
+@pytest.mark.parametrize(
+    "setter",
+    [
+        "def resize(self, size):\n        self.size = size",
+        "def __init__(self, size=None):\n        if size:\n            self.size = size",
+        "@classmethod\n    def reset(cls):\n        cls.size = [0]",
+    ],
+)
+def test_a_class_attribute_is_handed_over_though_a_method_may_set_it(setter):
+    top = "class Reader:\n    size = [1]\n    def __call__(self):\n        return self.size\n"
+    top += f"    {setter}\n"
+    assert_repaired(guarded(top, "Reader.size = [2]\nin_worker(Reader())"), RULE)
+
+
+def test_a_class_attribute_that_every_object_replaces_stays_behind():
+    top = """
+        class Reader:
+            def __init__(self):
+                self.size = 1
+            def __call__(self):
+                return self.size
         """
-    assert_repaired(with_worker(program), "spawn-hazard")
+    assert_untouched(guarded(top, "Reader.size = 2\nin_worker(Reader())"), RULE)
