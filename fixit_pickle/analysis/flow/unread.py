@@ -8,6 +8,7 @@ import re
 from functools import lru_cache
 
 from ...source.file import Skipped
+from ..library.boundaries import NAME_LOADERS, PATH_LOADERS
 from ..syntax.scopes import WORD, Module, Scope, module_of
 from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME
 from .gaps import Cause, lose
@@ -15,6 +16,7 @@ from .memo import Part, query, shared_step
 
 # The rest of an import's line, or the first word of any line, which may continue one.
 _OF_IMPORT = re.compile(r"(?m)(?:^[ \t(]*|\b)(?:import|from|import_module)\b[^\n#]*|^[ \t(]*[\w-]+")
+_PYTHON_2_PRINT = r"(?m)^[ \t]*print +[\w'\"]"
 
 
 @lru_cache(4096)
@@ -77,9 +79,13 @@ class UnreadCode(Part):
 
     @query(True, is_table=True)
     def is_imported(self) -> bool:
-        """Whether code that was read imports any of it. If not, it runs only by itself."""
+        """Whether code that was read may import any of it. If not, it runs only by itself."""
         files = self.project.tree.unread
-        return any(file.text is None or self._naming_file(file) for file in files)
+        if any(file.text is None or self._naming_file(file) for file in files):
+            return True
+        may_run = any(not _may_have(file, _PYTHON_2_PRINT) for file in files)
+        loaders = (name.rpartition(".")[2] for name in NAME_LOADERS | PATH_LOADERS)
+        return may_run and any(map(self.project.mentioning, loaders))
 
     def _naming_file(self, file: Skipped) -> list[Module]:
         stem = posixpath.basename(posixpath.splitext(file.path)[0].removesuffix("/__init__"))

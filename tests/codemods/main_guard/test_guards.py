@@ -545,5 +545,9 @@ def test_a_file_that_does_not_parse_matters_only_if_it_is_imported():
     """
     files = script(code, config="cfg = {'home': 'a'}", old="from config import cfg\nprint cfg")
     assert_repaired(files, RULE)
+    by_name = files | {"plugins.py": "def load(name):\n    return __import__('o' + name)\n"}
+    assert_repaired(by_name, RULE)
+    by_name["old.py"] = "from config import cfg\ncfg['home'] = later syntax\n"
+    assert_declined(by_name, RULE, "could not be read")
     files["config.py"] += "\ndef load():\n    import old\n"
     assert_declined(files, RULE, "could not be read")
