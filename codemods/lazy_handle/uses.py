@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fixit_pickle.analysis.flow.gaps import Answer, watched
 from fixit_pickle.analysis.flow.values import Flow, origin
 from fixit_pickle.analysis.library.handles import PROTOCOLS
+from fixit_pickle.analysis.library.values import ADD_ITEM
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.by_name import accesses_by_name
 from fixit_pickle.analysis.syntax.nodes import (
@@ -111,7 +112,7 @@ def _action(project: Project, node: ast.expr) -> str:
     call = call_taking(node)
     if not call:
         return OTHER
-    if isinstance(call.func, ast.Attribute) and call.func.attr in ("append", "add", "insert"):
+    if isinstance(call.func, ast.Attribute) and call.func.attr in ADD_ITEM:
         # The analysis follows it into the container.
         return INERT
     actions = {PROTOCOLS.get(name, PASSED) for name in project.flow.names(call.func)}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..library.boundaries import Slot
 from ..library.objects import ITERATORS, MAPPINGS, SEQUENCES
+from ..library.values import ADD_ITEM
 from ..syntax.nodes import (
     Key,
     constant_key,
@@ -320,7 +321,7 @@ class Containers(Part):
         self, method: str, call: ast.Call, frame: Frame | None, key: Key
     ) -> Iterator[Flow]:
         values = self.project.flow.values
-        if method in ("append", "add", "insert", "appendleft") and call.args:
+        if method in ADD_ITEM and call.args:
             yield values(call.args[-1], frame)
         elif method == "setdefault" and len(call.args) == 2:
             if keys_match(constant_key(call.args[0]), key):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..library.objects import ITERATORS, MAPPINGS, RETURNS_ARGUMENT, RETURNS_RECEIVER, SEQUENCES
+from ..library.values import ADD_ITEM
 from ..syntax.nodes import (
     Key,
     brief,
@@ -41,7 +42,7 @@ _MAX_CALLERS = 3
 _SEARCH_STEPS = 3_000
 # Ends a path that was cut short, and stands for any number of further containers.
 _DEEPER = "<deeper>"
-_LOOK_AT_CONTAINER = frozenset("append add insert setdefault len bool isinstance".split())
+_LOOK_AT_CONTAINER = frozenset((*ADD_ITEM, "setdefault", "len", "bool", "isinstance"))
 Path = tuple[Key, ...]
 
 
@@ -341,7 +342,7 @@ class Uses(Part):
         elif inside and name in ("builtins.enumerate", "builtins.zip") and node in call.args:
             field = call.args.index(node) if name == "builtins.zip" else 1
             yield state.at(call, (None, field, *inside[1:]))
-        elif isinstance(call.func, ast.Attribute) and method in ("append", "add", "insert"):
+        elif isinstance(call.func, ast.Attribute) and method in ADD_ITEM:
             yield Use(node, inside)
             yield from self._put_in(call.func.value, None, state)
         elif (

@@ -5,6 +5,9 @@ def _under(prefix: str, names: str) -> frozenset[str]:
     return frozenset(f"{prefix}.{name}" for name in names.split())
 
 
+# The methods by which a container takes its last argument as one item.
+ADD_ITEM = ("append", "appendleft", "add", "insert")
+
 # What a worker count may be fitted to, and still be hard-coded.
 MACHINE_FACTS = frozenset(
     "os.cpu_count multiprocessing.cpu_count psutil.cpu_count torch.cuda.device_count "
