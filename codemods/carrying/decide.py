@@ -9,7 +9,7 @@ from fixit_pickle.analysis.behaviour.introspection import is_listed
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.imports import helper_in
 from fixit_pickle.analysis.flow.placement import Home, place_module
-from fixit_pickle.analysis.flow.values import Class, RepoModule
+from fixit_pickle.analysis.flow.values import Class, Function, RepoModule
 from fixit_pickle.analysis.library.inheritance import WORKER_MODULE
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import key_read
@@ -17,10 +17,12 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.layout import neighbour
 from fixit_pickle.analysis.syntax.nodes import (
     IMPORTS,
+    ancestors,
     assigned_expression,
     dotted,
     is_docstring,
     is_main_guard,
+    mangled,
     parent,
     start,
     top_statement,
@@ -134,10 +136,15 @@ def _built_on(project: Project, variable: Variable) -> Iterator[tuple[Variable, 
 def _line_for(project: Project, variable: Variable, reads: Sequence[ast.AST]) -> Line:
     """In a file whose code reads it, so that no module of settings gets a new name."""
     owner = variable.owner
-    if isinstance(owner, Class):
-        if not isinstance(parent(owner.scope.node), ast.Module):
-            raise Unsafe(f"Define `{owner.scope.name}` at module level, and run this again.")
-        return Line(top_statement(owner.scope.node), owner.scope.name)
+    if isinstance(owner, Class | Function):
+        scope = owner.scope
+        *path, _ = (scope.node, *ancestors(scope.node))
+        if not all(isinstance(each, ast.ClassDef) for each in path[1:]):
+            raise Unsafe(f"Define `{scope.name}` at module level, and run this again.")
+        if scope.is_function and scope.decorators - {"staticmethod"}:
+            raise Unsafe(f"A decorator hides `{scope.name}`. Keep that value in a global instead.")
+        names = (mangled(getattr(each, "name", ""), parent(each)) for each in reversed(path))
+        return Line(top_statement(scope.node), ".".join(names))
     assert isinstance(owner, RepoModule) and owner.module
     reads = sorted(reads, key=lambda read: (module_of(read).path, start(read)))
     if own := [read for read in reads if module_of(read) is owner.module]:

@@ -42,6 +42,9 @@ def _is_absolute(seek: HandleUse) -> bool:
     if not call or seek.action != "seek":
         return bool(call)
     whences: list[ast.expr] = [*call.args[1:], *(keyword.value for keyword in call.keywords)]
+    # `seek(f.tell() + 2)` goes on from the old position too.
+    if any(last_name(node) == "tell" for node in ast.walk(call)):
+        return False
     return all(
         constant_key(n) in (0, 2) or last_name(n) in ("SEEK_SET", "SEEK_END") for n in whences
     )

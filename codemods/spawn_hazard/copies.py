@@ -1,19 +1,21 @@
-"""What changes because a spawned worker gets a copy of an object, and not the object."""
+"""What changes because a spawned worker gets a copy of an object, or shares a tensor."""
 
 import ast
 import re
 from collections.abc import Iterator
 from functools import partial
 
-from fixit_pickle.analysis.flow.values import constants
+from fixit_pickle.analysis.behaviour.mutations import Mutation
+from fixit_pickle.analysis.flow.values import UNKNOWN, Made, Value, constants
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import constant_key
-from fixit_pickle.analysis.syntax.scopes import method_of_self
+from fixit_pickle.analysis.syntax.nodes import brief, constant_key, parent
+from fixit_pickle.analysis.syntax.scopes import method_of_self, scope_of
 from fixit_pickle.engine.rule import Finding, Fix
 
 from .edit import compare_by_value
 
 _IS_LITERAL = re.compile(r"""self\.\w+ is (?:not )?['"]""")
+_NO_TENSOR = re.compile(r"\.(load|numpy|tolist|utils)\b")
 
 
 def identity_tests(project: Project) -> Iterator[Finding]:
@@ -40,6 +42,40 @@ def identity_tests(project: Project) -> Iterator[Finding]:
                 yield Finding(
                     test, message, advice="Use == or !=, after checking which branch runs today."
                 )
+
+
+def shared_tensors(project: Project) -> Iterator[Finding]:
+    """A forked worker changes its own copy of a tensor, and a spawned one the parent's."""
+    functions = project.worker_code.reachable.so_far.functions
+    for method in (f for f in functions if f.name == "__getitem__" and f.owner_class):
+        if any(map(method.module.mentions, ("share_memory_", "share_memory"))):
+            continue
+        for read in (each for each in method.attributes if method_of_self(each.value)):
+            item = parent(read)
+            if not isinstance(item, ast.Subscript) or not _is_view(item):
+                continue
+            changes = (c for c in project.mutations.of_value(item).so_far if _is_in_place(c))
+            own = next((c.node for c in changes if scope_of(c.node) is method), None)
+            if own and all(map(_is_tensor, project.flow.values(read) or [UNKNOWN])):
+                message = (
+                    f"This changes `{brief(read)}` in place. Spawned workers share its memory with "
+                    "the parent, so the changes silently add up over the epochs."
+                )
+                yield Finding(own, message, advice=f"Work on `{brief(item)}.clone()`.")
+
+
+def _is_view(item: ast.Subscript) -> bool:
+    return isinstance(item.ctx, ast.Load) and not isinstance(item.slice, ast.List | ast.Compare)
+
+
+def _is_in_place(change: Mutation) -> bool:
+    return change.is_certain or isinstance(parent(change.node), ast.AugAssign)
+
+
+def _is_tensor(value: Value) -> bool:
+    """`torch.load` may as well give a list of numbers."""
+    name = value.name if isinstance(value, Made) else ""
+    return name.startswith("torch.") and not _NO_TENSOR.search(name)
 
 
 def _is_identity_test(node: ast.AST) -> bool:

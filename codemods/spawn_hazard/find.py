@@ -7,7 +7,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.engine.rule import Finding
 
 from .arrays import copied_arrays
-from .copies import identity_tests
+from .copies import identity_tests, shared_tensors
 from .generators import copied_generators
 from .start_methods import forced_start_methods
 from .unimportable import unimportable_code
@@ -36,3 +36,5 @@ def _not_inherited(project: Project) -> Iterator[Finding]:
     yield from stale.guarded_definitions()
     losses = [*stale.losses(), *lost_settings(project, scripts), *lost_seeds(scripts)]
     yield from findings_for(project, [*losses, *(recomputed_globals(project) if scripts else ())])
+    yield from stale.changed_results()
+    yield from shared_tensors(project) if project.crossings.loaders else ()

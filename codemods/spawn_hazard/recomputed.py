@@ -23,6 +23,7 @@ from .losses import Loss, lost_variable
 
 # A timer's start, and weights that may be loaded.
 _HARMLESS = ("time.time", "time.perf_counter", "torchvision.", "builtins.id")
+_FROM_FOLDER = ("abspath", "realpath", "getcwd", "cwd", "resolve", "absolute")
 _GENERATORS = ("Random", "RandomState", "default_rng")
 
 
@@ -76,9 +77,11 @@ def _is_unguarded(project: Project, module: Module) -> bool:
 
 def _cause(project: Project, statement: ast.stmt) -> ast.expr | None:
     effects = project.effects.of(statement)
-    cause = effects.get(Effect.VARIES) or effects.get(Effect.DRAWS)
+    cause = effects.get(Effect.VARIES) or effects.get(Effect.DRAWS) or effects.get(Effect.OBSERVES)
+    if not cause:
+        return _path_before_chdir(project, statement)
     # A function that looks at the clock seldom returns the time.
-    if not cause or (Effect.VARIES in effects and cause not in evaluated_nodes(statement)):
+    if Effect.VARIES in effects and cause not in evaluated_nodes(statement):
         return None
     if any(
         n.startswith(_HARMLESS) or n.endswith(_GENERATORS)
@@ -92,3 +95,13 @@ def _cause(project: Project, statement: ast.stmt) -> ast.expr | None:
         if top and script.obstacle(top, ignoring=Effect.PRINTS | Effect.WRITES | Effect.UNKNOWN)
         else None
     )
+
+
+def _path_before_chdir(project: Project, statement: ast.stmt) -> ast.expr | None:
+    """A worker starts in the folder that the parent has moved to."""
+    nodes = evaluated_nodes(statement)
+    calls = (n for n in nodes if isinstance(n, ast.Call) and last_name(n.func) in _FROM_FOLDER)
+    call = None if "__file__" in map(last_name, nodes) else next(calls, None)
+    moves = project.callers.of_library("os.chdir") if call else ()
+    entries = (entry for move in moves for entry in project.call_graph.entries(move.node))
+    return call if any(map(is_parent_only, entries)) else None

@@ -1,16 +1,17 @@
-"""Globals that the parent sets after import. A spawned worker has only what the import leaves."""
+"""State that the parent sets after import. A spawned worker has only what the import leaves."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from itertools import takewhile
+from itertools import islice
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import runs_after
-from fixit_pickle.analysis.flow.roles import role_of
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Class, Function, Step
-from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.library.effects import MUTATING_METHODS
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only, key_read
 from fixit_pickle.analysis.project import Project
@@ -19,24 +20,25 @@ from fixit_pickle.analysis.syntax.nodes import (
     Key,
     ancestors,
     assigned_expression,
-    both_spellings,
-    class_around,
+    call_of,
     constant_key,
     evaluated_nodes,
     is_main_guard,
     keys_match,
     last_name,
-    mangled,
     parent,
     start,
-    statement_of,
     under_main_guard,
 )
-from fixit_pickle.analysis.syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of, scope_of
 from fixit_pickle.engine.rule import Finding, Fix
 
+from .caches import only_caches, sets_anew
 from .edit import move_above_guard
 from .losses import Loss, lost_variable
+from .state import State, StateSearch
+
+_CACHING = re.compile("(lru_)?cache|memoi[sz]ed?|singleton", re.IGNORECASE)
 
 
 class StaleSearch:
@@ -46,15 +48,33 @@ class StaleSearch:
         self.scripts = {script.module: script for script in scripts}
 
     def losses(self) -> Iterator[Loss]:
-        for (home, name), reads in self.code.globals.items():
-            # What a notebook's own code reads matters only once that code has moved out.
-            reads = [read for read in reads if not module_of(read).source.is_notebook]
-            if self.project.memo.is_spent:
-                return
-            if reads and not self._guarded_definition(home, name):
-                yield from self._variable(home, name, reads)
-        yield from self._class_attributes()
-        yield from self._shared_containers()
+        for state in StateSearch(self.project, self.code).all():
+            home = getattr(state.variable.owner, "module", None)
+            if not (home and self._guarded_definition(home, state.variable.name)):
+                yield from self._losses_of(state)
+
+    def changed_results(self) -> Iterator[Finding]:
+        """Those that a decorator keeps, where they can't be read or replaced from outside."""
+        for code in (*self.code.functions, *self.code.classes):
+            if any(map(_CACHING.fullmatch, code.decorators)):
+                yield from islice(self._changed_results_of(code), 1)
+
+    def _changed_results_of(self, code: Scope) -> Iterator[Finding]:
+        project, callers = self.project, self.project.callers
+        sites = callers.constructions(code) if code.is_class else callers.of(code)
+        calls = [site.node for site in sites]
+        reads = [call for call in calls if self._is_for_workers(scope_of(call))]
+        message = f"This shapes a result that `{code.name}` keeps, and which workers make anew."
+        advice = "Keep that object in a global instead, and run this again."
+        for call in calls if reads else ():
+            nodes = [change.node for change in certain(project.mutations.of_value(call))]
+            # Only the first call's arguments count, which in a worker may be another's.
+            nodes += [call] * (code.is_class and ast.dump(call) != ast.dump(reads[0]))
+            for node in nodes:
+                is_own = self._is_for_workers(scope_of(node)) or only_caches(project, node)
+                if not is_own and (step := self._starts_after(node, reads[0])):
+                    evidence = [Step(reads[0], "read in a worker"), step]
+                    yield Finding(node, message, evidence, advice=advice)
 
     def guarded_definitions(self) -> Iterator[Finding]:
         """Those that workers call by name. `local-callable` moves the ones that are sent."""
@@ -82,38 +102,43 @@ class StaleSearch:
                 return only
         return None
 
-    def _variable(self, home: Module, name: str, reads: list[ast.expr]) -> Iterator[Loss]:
-        project = self.project
-        variable = Variable(project.imports.value_of(home), name)
-        if variable in project.inheritance.handed:
-            return
-        every = project.mutations.of_global(home, name, set(map(key_read, reads)))
-        changes = certain(every)
-        # An optimizer changes a model without naming it.
-        if len(changes) < len(every.so_far) and self._is_model(reads[0]):
-            changes = every.so_far
-        # A worker that sets it for itself, in an initializer or as a cache, needs no more.
-        in_workers = [c for c in changes if self._is_for_workers(scope_of(c.node))]
-        own = [c for c in in_workers if c.is_certain and not _builds_on_old_value(c.node)]
+    def _losses_of(self, state: State) -> Iterator[Loss]:
+        variable, reads, changes = state
         bindings = [c.node for c in changes if c.is_binding]
         is_missing = all(is_parent_only(b) or scope_of(b).function for b in bindings)
         # `local-callable` binds these to the functions that read them.
         if is_missing and all(map(self._is_in_guarded_function, reads)):
             return
+        in_workers = [c for c in changes if self._is_for_workers(scope_of(c.node))]
         reported: set[Module] = set()
         for change in sorted(changes, key=lambda change: start(change.node)):
-            is_own = any(_makes_up_for(each, change) for each in own)
-            if is_own or change in in_workers or change.node in self._sent_under_guard:
+            if module_of(change.node) in reported or change.node in self._sent_under_guard:
                 continue
             seeing = [r for r in reads if self._may_see(r, change.key)]
-            if not seeing or self._sets_unread_key(change.node):
+            if not seeing or (not change.is_binding and self._sets_unread_key(change.node)):
                 continue
             if not is_missing and _repeats_the_import(change.node, bindings):
                 continue
             step = self._starts_after(change.node, seeing[0])
-            if step and module_of(change.node) not in reported:
+            if step and not self._is_left_to_workers(state, change, in_workers):
                 reported.add(module_of(change.node))
                 yield self._loss(variable, seeing, change.node, is_missing, step)
+
+    def _is_left_to_workers(self, state: State, change: Mutation, own: list[Mutation]) -> bool:
+        """Whether they make it for themselves, in an initializer or as a cache."""
+        project, is_own = self.project, change in own
+        own = [c for c in own if c.is_certain and _makes_up_for(c, change)]
+        if not is_own and all(_builds_on_old_value(each.node) for each in own):
+            return False
+        if any(map(sets_anew, own)) or all(map(_is_only_written, state.reads)):
+            return True
+        is_dropped = last_name(getattr(change.node, "func", change.node)) == "clear"
+        if is_dropped or (is_own and (not change.is_certain or only_caches(project, change.node))):
+            return True
+        # What may not be copied is mostly a handle or a library's model, which each opens anew.
+        values = project.inheritance.values(state.variable)
+        found = watched(lambda: project.inheritance.hindrance(values, state.reads[0])).so_far
+        return bool(found and (found.is_certain or is_own or change.is_binding))
 
     def _loss(
         self,
@@ -124,7 +149,7 @@ class StaleSearch:
         step: Step,
     ) -> Loss:
         owner, name = variable
-        name = f"{owner.scope.name}.{name}" if isinstance(owner, Class) else name
+        name = f"{owner.scope.name}.{name}" if isinstance(owner, Class | Function) else name
         outcome = "does not exist there" if is_missing else "silently keeps its import-time value"
         message = f"Workers read `{name}`, but only the parent runs this, so it {outcome}."
         return lost_variable(self.project, variable, reads, change, message, [step])
@@ -132,10 +157,6 @@ class StaleSearch:
     def _is_for_workers(self, code: Scope) -> bool:
         """What starts them is the parent's, though they may call a method of the same name."""
         return code in self.code.functions and code not in self._starts_by_function
-
-    def _is_model(self, read: ast.expr) -> bool:
-        values = self.project.flow.quick_values(read).so_far
-        return any(role_of(self.project, value) is Role.MODEL for value in values)
 
     def _may_see(self, read: ast.AST, key: Key) -> bool:
         """An object that is handed on whole is read only by what its receivers look at."""
@@ -168,76 +189,6 @@ class StaleSearch:
     def _sent_under_guard(self) -> set[ast.AST]:
         return set(filter(under_main_guard, self._sent_definitions))
 
-    def _is_handed(self, variable: Variable) -> bool:
-        """A class's attribute is handed over with those of its subclasses."""
-        assert isinstance(variable.owner, Class)
-        bases, handed = (
-            self.project.classes.mro(variable.owner.scope),
-            self.project.inheritance.handed,
-        )
-        return any(Variable(Class(base), variable.name) in handed for base in bases)
-
-    def _class_attributes(self) -> Iterator[Loss]:
-        """`Dataset.size = n` is not pickled with an instance."""
-        project = self.project
-        for cls in takewhile(lambda _: not project.memo.is_spent, self.code.classes):
-            holders = list(project.references.of_definition(cls))
-            for method in cls.children:
-                if "classmethod" in method.decorators and method.receiver_parameter:
-                    holders += project.references.reads(method.receiver_parameter)
-            for store in filter(None, map(_store_on, holders)):
-                if scope_of(store) in self.code.functions:
-                    continue
-                real = mangled(store.attr, class_around(store))
-                names = dict.fromkeys([*both_spellings(real, cls.node), store.attr])
-                reads = [r for name in names for r in project.references.member_reads(cls, name)]
-                if self._is_always_shadowed(cls, store.attr):
-                    reads = [r for r in reads if _may_be_class(r.value, cls)]
-                read: ast.AST | None = next(
-                    (r for r in reads if scope_of(r) in self.code.functions), None
-                )
-                methods = (m for m in cls.children if m.name in names)
-                read = read or next((m.node for m in methods if m in self.code.functions), None)
-                variable = Variable(Class(cls), real)
-                if read and not self._is_handed(variable):
-                    if step := self._starts_after(store, read):
-                        is_missing = not any(project.classes.lookup(cls, each) for each in names)
-                        yield self._loss(variable, [read], store, is_missing, step)
-
-    def _is_always_shadowed(self, cls: Scope, name: str) -> bool:
-        """Whether `__init__` gives each object an attribute of its own by that name."""
-        stores = self.project.classes.self_stores(cls).get(name, ())
-        owners = (parent(statement_of(store)) for store in stores)
-        return any(getattr(each, "name", "") == "__init__" for each in owners)
-
-    def _shared_containers(self) -> Iterator[Loss]:
-        """`self.cache[k] = v` fills a dict of the class, which is not pickled either."""
-        project, functions = self.project, self.code.functions
-        for cls in takewhile(lambda _: not project.memo.is_spent, self.code.classes):
-            for name, bindings in cls.bindings.items():
-                value = assigned_expression(bindings[0])
-                if not isinstance(value, ast.Dict | ast.List | ast.Call) or cls.decorators:
-                    continue
-                variable = Variable(Class(cls), mangled(name, cls.node))
-                family = (cls, *project.classes.subclasses(cls))
-                stores = (s for c in family for s in project.classes.self_stores(c).get(name, ()))
-                is_shared = all(_may_be_class(store.value, cls) for store in stores)
-                if self._is_handed(variable) or not is_shared:
-                    continue
-                reads = project.references.member_reads(cls, name)
-                read = next((r for r in reads if scope_of(r) in functions), None)
-                changes = (
-                    [c for r in reads for c in certain(project.mutations.of_value(r))]
-                    if read
-                    else []
-                )
-                if not read or any(scope_of(change.node) in functions for change in changes):
-                    continue
-                for change in changes:
-                    if step := self._starts_after(change.node, read):
-                        yield self._loss(variable, [read], change.node, False, step)
-                        break
-
     @cached_property
     def _starts_by_function(self) -> dict[Scope | None, list[tuple[ast.AST, Step]]]:
         """Each start of workers, and each call of a function that has one."""
@@ -254,7 +205,8 @@ class StaleSearch:
         project, function = self.project, scope_of(change).function
         if module_of(read).source.is_notebook:
             return None
-        calls = [site.node for site in project.callers.of(function)] if function else []
+        sites = project.callers.of(function) if function else []
+        calls = [site.node for site in sites if not site.is_remote]
         for point in (each for each in (change, *calls) if scope_of(each).function):
             for node, step in self._starts_by_function.get(scope_of(point).function, ()):
                 if runs_after(node, point):
@@ -278,7 +230,7 @@ def _makes_up_for(own: Mutation, change: Mutation) -> bool:
 
 def _repeats_the_import(change: ast.AST, bindings: list[ast.AST]) -> bool:
     """Whether it only gives a global what importing the file does: that module, or a constant."""
-    top = [b for b in bindings if not scope_of(b).outer and not under_main_guard(b)]
+    top = [b for b in bindings if not scope_of(b).function and not under_main_guard(b)]
     if len(top) != 1 or change not in bindings:
         return False
     if isinstance(change, ast.alias):
@@ -299,13 +251,9 @@ def _builds_on_old_value(change: ast.AST) -> bool:
     return isinstance(parent(change), ast.AugAssign)
 
 
-def _may_be_class(node: ast.expr, cls: Scope) -> bool:
-    """The class by its name, a class method's `cls`, `type(self)` or `self.__class__`."""
-    if method := method_of_self(node):
-        return "classmethod" in method.decorators
-    return last_name(getattr(node, "func", node)) in (cls.name, "type", "__class__")
-
-
-def _store_on(node: ast.expr) -> ast.Attribute | None:
-    owner = parent(node)
-    return owner if isinstance(owner, ast.Attribute) and isinstance(owner.ctx, ast.Store) else None
+def _is_only_written(read: ast.AST) -> bool:
+    """As in `log.append(x)` and `times[name] = t`."""
+    owner = parent(read)
+    if call := call_of(owner) if isinstance(owner, ast.Attribute) else None:
+        return isinstance(parent(call), ast.Expr) and last_name(owner) in MUTATING_METHODS
+    return isinstance(getattr(owner, "ctx", None), ast.Store)

@@ -7,7 +7,7 @@ import copy
 import json
 import keyword
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -26,13 +26,15 @@ if TYPE_CHECKING:
 
 _DISCARDING = (Action.REPLACE, Action.INSTEAD, Action.REMOVE)
 _AROUND = (Action.WRAP, Action.BEFORE, Action.AFTER, Action.SPACE)
+# Whether other code lets a module import a name: from a source, or as a module if that is empty.
+MayImport = Callable[[Module, str, str], bool]
 
 
 class FileEditor:
     """Code is given unindented, with `\\n`; it takes the indent and line ends of its place."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, may_import: MayImport = lambda *_: True) -> None:
+        self.module, self._may_import = module, may_import
         # Where its code comes from: for a new file, another one.
         self.origin = module
         self.style = Style(module.source)
@@ -228,7 +230,8 @@ class FileEditor:
         owner = self.module.scope.owner_of(top) if for_helper else scope_of(at).owner_of(top)
         if owner and owner.outer and name == top and is_imported_above(owner, name, at):
             return name
-        if not owner or (owner is self.module.scope and only_imports(self.module, top)):
+        is_new = not owner and self._may_import(self.module, top, "")
+        if is_new or (owner is self.module.scope and only_imports(self.module, top)):
             self.add_import(f"import {name}", at)
             return name
         if name not in self._helpers:
@@ -241,7 +244,8 @@ class FileEditor:
         dotted, code = f"{module}.{name}", f"from {module} import {name}"
         if spelling := existing_spelling(self.module, dotted, at, None if for_helper else at):
             return spelling
-        if code not in self._imports and not self.is_free(name):
+        is_free = self.is_free(name) and self._may_import(self.module, name, module)
+        if code not in self._imports and not is_free:
             return f"{self.import_module(module, at, for_helper)}.{name}"
         self._new_names.add(name)
         self.add_import(code, at)
@@ -292,7 +296,8 @@ class _NewFile(FileEditor):
 class Editor:
     """What a fix writes to. Nothing reaches the disk from here."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_import: MayImport = lambda *_: True) -> None:
+        self._may_import = may_import
         self._files: dict[str, FileEditor] = {}
         self._before: dict[str, FileEditor | None] = {}
 
@@ -303,7 +308,8 @@ class Editor:
         current = self._files.get(module.path)
         if module.path not in self._before:
             self._before[module.path] = current
-            current = self._files[module.path] = current.copy() if current else FileEditor(module)
+            current = current.copy() if current else FileEditor(module, self._may_import)
+            self._files[module.path] = current
         assert current
         return current
 

@@ -3,15 +3,16 @@
 import warnings
 from collections import Counter
 
+from ..analysis.project import Project
 from ..analysis.syntax.layout import comments
-from ..analysis.syntax.scopes import BUILTINS, Module
+from ..analysis.syntax.scopes import BUILTINS, Module, where
 from ..editing.editor import FileEditor
 from ..editing.edits import Unsafe
 from ..source.causes import Unreadable
 from ..source.file import SourceFile
 
 
-def checked_result(file: FileEditor) -> Module:
+def checked_result(file: FileEditor, project: Project) -> Module:
     """The edited file. Raises Unsafe if the edit broke it."""
     old = file.module
     try:
@@ -30,6 +31,12 @@ def checked_result(file: FileEditor) -> Module:
         raise Unsafe(f"the rewrite would lose the comment {next(iter(lost))!r}")
     if undefined := _undefined_names(new) - _undefined_names(file.origin):
         raise Unsafe(f"the rewrite would leave `{min(undefined)}` undefined in {old.path}")
+    for name, (binding, *_) in new.scope.bindings.items():
+        if name not in old.scope.bindings:
+            if search := project.exports.search_taking(old, name, type(binding)):
+                raise Unsafe(
+                    f"{where(search)} lists the code of {old.path}, and would find `{name}`"
+                )
     return new
 
 

@@ -131,14 +131,14 @@ def _comment_against(fix: Fix, suppressions: Suppressions) -> Place | None:
 def _take(result: Round, fixes: list[Fix], frozen: Frozen, project: Project) -> None:
     """Gate the fixes together, which is quick; only if that fails, one at a time."""
     for gate_each in (False, True):
-        editor = Editor()
+        editor = Editor(partial(_may_import, project))
         result.taken.clear()
         for fix in fixes:
-            _try(result, fix, editor, frozen, gate_each)
+            _try(result, fix, editor, frozen, project if gate_each else None)
         # An edit to a file of an earlier snapshot would undo what came between.
         assert all(project.modules.get(f.module.path, f.module) is f.module for f in editor.files())
         try:
-            modules = [checked_result(file) for file in editor.files()]
+            modules = [checked_result(file, project) for file in editor.files()]
         except Exception:
             if gate_each:
                 raise
@@ -148,7 +148,11 @@ def _take(result: Round, fixes: list[Fix], frozen: Frozen, project: Project) -> 
         return
 
 
-def _try(result: Round, fix: Fix, editor: Editor, frozen: Frozen, gate: bool) -> None:
+def _may_import(project: Project, module: Module, name: str, source: str) -> bool:
+    return watched(partial(project.exports.may_import, module, name, source)).so_far
+
+
+def _try(result: Round, fix: Fix, editor: Editor, frozen: Frozen, gate: Project | None) -> None:
     try:
         if gap := watched(lambda: fix.edit(editor)).gap:
             raise Unsafe(gap_text(gap).removesuffix("."))
@@ -156,8 +160,9 @@ def _try(result: Round, fix: Fix, editor: Editor, frozen: Frozen, gate: bool) ->
         folders = {posixpath.join(posixpath.dirname(f.module.path), "") for f in editor.added()}
         if barred := (paths | folders) & frozen.keys():
             raise Unsafe(frozen[min(barred)])
-        for file in editor.touched() if gate else ():
-            checked_result(file)
+        if gate:
+            for file in editor.touched():
+                checked_result(file, gate)
     except Overlap:
         editor.roll_back()
     except Unsafe as reason:

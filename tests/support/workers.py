@@ -1,5 +1,7 @@
 """A stand-in for a loader that needs no torch, so that a program runs in a fraction of a second."""
 
+import textwrap
+
 WORKER = """
 import multiprocessing as mp
 
@@ -17,3 +19,9 @@ def in_worker(function, *arguments):
 def with_worker(script, **others):
     """`train.py`, beside a module whose `in_worker(f, *args)` prints f(*args) from a process."""
     return {"train.py": script, "worker.py": WORKER} | {f"{k}.py": v for k, v in others.items()}
+
+
+def guarded(top, main, **others):
+    body = textwrap.indent(textwrap.dedent(main).strip("\n"), "    ")
+    head = f"from worker import in_worker\n{textwrap.dedent(top)}\n"
+    return with_worker(f"{head}if __name__ == '__main__':\n{body}\n", **others)

@@ -13,15 +13,15 @@ import sys
 import types
 from multiprocessing.reduction import ForkingPickler
 
-_names = {}  # by class, or by the name of a module
+_names = {}  # by class or function, or by the name of a module
 _globals = {}  # a worker's script has its globals apart from sys.modules["__main__"]
 _calls = []
 _with_random_state = False
 
 
 def inherit(owner, *names):
-    """Workers get these variables of `globals()`, a module or a class, as they are by then."""
-    if not isinstance(owner, type):
+    """Workers get these variables of `globals()`, a module, a class or a function."""
+    if not callable(owner):
         variables = owner if isinstance(owner, dict) else vars(owner)
         owner = variables["__name__"].replace("__mp_main__", "__main__")
         _globals.setdefault(owner, variables)
@@ -71,9 +71,11 @@ def _variables():
         for each in owners:
             if isinstance(each, type):
                 owners += type.__subclasses__(each)
-            variables = vars(each) if isinstance(each, type) else _globals[each]
+            variables = vars(each) if callable(each) else _globals[each]
+            if isinstance(each, types.FunctionType):
+                variables = {name: getattr(each, name) for name in dir(each)}
             values = {name: variables[name] for name in names if name in variables}
-            if values and (isinstance(each, type) or each in sys.modules):
+            if values and (callable(each) or each in sys.modules):
                 yield each, values
 
 
@@ -88,11 +90,29 @@ class _Copier(ForkingPickler):
     def persistent_id(self, value):
         if type(value) is types.ModuleType:
             return value.__name__
+        if type(value) is types.FunctionType and "<" not in value.__qualname__:
+            name = value.__module__, value.__qualname__
+            if _named(*name) is not value:  # a patch has its name, but not yet in a new worker
+                return name, value.__code__.co_firstlineno
         if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
             if value.device.type != "cpu" or value.is_sparse or not value.is_shared():
                 self.tensors[id(value)] = value
                 return id(value)
         return None
+
+
+def _named(module, path):
+    found = importlib.import_module(module)
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
+
+
+def _unpatched(name, line):
+    function = _named(*name)
+    if getattr(getattr(function, "__code__", None), "co_firstlineno", None) != line:
+        raise pickle.UnpicklingError("importing gives another {}.{}".format(*name))
+    return function
 
 
 def _restore(package, calls, data, tensors):
@@ -103,6 +123,8 @@ def _restore(package, calls, data, tensors):
 
     class Loader(pickle.Unpickler):
         def persistent_load(self, key):
+            if isinstance(key, tuple):
+                return _unpatched(*key)
             return importlib.import_module(key) if isinstance(key, str) else tensors[key]
 
     variables, seeds = Loader(io.BytesIO(data)).load()

@@ -3,6 +3,7 @@
 from ..flow.layer import FlowLayer
 from .call_graph import CallGraph
 from .effects import SideEffects
+from .exports import Exports
 from .mutations import Mutations
 from .order import Order
 
@@ -13,4 +14,5 @@ class BehaviourLayer(FlowLayer):
         self.call_graph = CallGraph(self)
         self.order = Order(self)
         self.effects = SideEffects(self)
+        self.exports = Exports(self)
         self.mutations = Mutations(self)

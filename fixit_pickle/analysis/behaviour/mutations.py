@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from .layer import BehaviourLayer
 
 _IMMUTABLE = (ast.Constant, ast.JoinedStr, ast.Compare, ast.UnaryOp)
+_NUMBERING = ("len", "__len__", "next", "__next__")
 _ANY_PART = frozenset({None})
 
 
@@ -138,9 +139,14 @@ class Mutations(Part):
             if isinstance(binding, ast.alias):
                 found += self._of_imported(binding, binding.name, keys)
             elif not isinstance(binding, ast.FunctionDef) and not _is_plain_enum(binding):
-                found += self._of_value(binding, keys)
-        if any(isinstance(change.node, ast.Name) and change.is_binding for change in found):
+                for each in self._names_for(binding):
+                    found += self._of_value(each, keys)
+        is_variable = any(isinstance(c.node, ast.Name) and c.is_binding for c in found)
+        if is_variable:
             found += self._wholesale(module)
+        if is_variable or not (found or module.has_star_import):
+            writing = (node for node, key in self._set_by_name(module) if key in (name, None))
+            found += (Mutation(node, is_binding=True) for node in writing)
         for table in filter(None, map(call_of, module.index.names.get("globals", ()))):
             found += (
                 Mutation(c.node, is_binding=True)
@@ -152,6 +158,34 @@ class Mutations(Part):
         for store in project.attributes.stores_named(project.imports.value_of(module), name):
             found.append(Mutation(store.node, is_binding=True))
         return list(dict.fromkeys(found))
+
+    def _names_for(self, binding: ast.AST) -> Iterator[ast.AST]:
+        """The binding and, as for `cfg = _C`, where an import makes the object that it shares."""
+        yield binding
+        value, others = assigned_expression(binding), getattr(parent(binding), "targets", [])[1:]
+        is_shared = others or isinstance(value, ast.Name | ast.Attribute | ast.Subscript)
+        if value and is_shared and not scope_of(value).outer:
+            for each in self.project.flow.quick_values(value).so_far:
+                made = origin(getattr(each, "receiver", None) or each)
+                if isinstance(made, ast.expr) and not isinstance(made, _IMMUTABLE):
+                    yield from [made] * (not scope_of(made).outer)
+
+    @query([], is_table=True)
+    def _set_by_name(self, module: Module) -> list[tuple[ast.AST, Key]]:
+        """As by `setattr(config, key, value)`, each with its key if that is a constant."""
+        project = self.project
+        files = dict.fromkeys(map(module_of, project.imports.binders(module)))
+        holders: list[ast.expr] = []
+        if any(each.mentions("__dict__") for each in files) or project.references.is_passed_on(
+            project.imports.value_of(module)
+        ):
+            holders += watched(lambda: uses_of_module(project, module)).so_far
+        for node in module.index.attributes.get("modules", ()):
+            if last_name(getattr(parent(node), "slice", node)) == "__name__":
+                holders += project.uses.of_itself(parent(node)).so_far
+        files = dict.fromkeys(map(module_of, holders))
+        found = (a for each in files for a in accesses_by_name(each) if a.holder in holders)
+        return [(each.node, constant_key(each.key)) for each in found if writes(each)]
 
     @query([])
     def _wholesale(self, module: Module) -> list[Mutation]:
@@ -166,12 +200,8 @@ class Mutations(Part):
 
     def sets_any_global(self, module: Module) -> bool:
         """Whether code replaces a module's variables by their names, as from flags or a file."""
-        holders = uses_of_module(self.project, module)
-        accesses = (a for m in map(module_of, holders) for a in accesses_by_name(m))
-        return bool(self._wholesale(module)) or any(
-            writes(each) and each.holder in holders and constant_key(each.key) is None
-            for each in accesses
-        )
+        keys = (key for _, key in self._set_by_name(module))
+        return bool(self._wholesale(module)) or None in keys
 
     def _of_imported(self, alias: ast.alias, name: str, keys: frozenset[Key]) -> list[Mutation]:
         """Rebinding the original does not reach a copy that a from-import has made."""
@@ -202,12 +232,15 @@ class Mutations(Part):
                 yield from self._of_part(call, None, keys)
         elif isinstance(owner, ast.Attribute | ast.Subscript) and owner.value is node:
             key = owner.attr if isinstance(owner, ast.Attribute) else constant_key(owner.slice)
-            made = (getattr(each, "name", "") for each in flow.quick_values(node).so_far)
             if not isinstance(owner.ctx, ast.Load):
                 yield Mutation(owner, key)
                 return
-            if isinstance(owner, ast.Subscript) and "collections.defaultdict" in made:
-                yield Mutation(owner, key, is_certain=False)
+            values = flow.quick_values(node).so_far if isinstance(owner, ast.Subscript) else ()
+            for each in values:
+                if isinstance(each, Made) and each.name == "collections.defaultdict":
+                    # One that numbers its keys is indexed in order to change it.
+                    words = set(map(last_name, ast.walk(each.node)))
+                    yield Mutation(owner, key, is_certain=not words.isdisjoint(_NUMBERING))
             yield from self._of_part(owner, key, keys)
         elif isinstance(owner, ast.AugAssign) and owner.target is node:
             if (is_mutable := self.is_mutable(node)) is not False:

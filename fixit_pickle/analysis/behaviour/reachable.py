@@ -7,9 +7,10 @@ from functools import partial
 
 from ..flow.gaps import watched
 from ..flow.layer import FlowLayer
+from ..flow.references import may_name_module
 from ..flow.strings import ANY, overlap, patterns_of
 from ..flow.values import Class, Flow, Function, Instance, RepoModule
-from ..syntax.nodes import parent
+from ..syntax.nodes import last_name, parent
 from ..syntax.scopes import Module, Scope, method_of_self
 
 _OF_WITH = ("__enter__", "__exit__")
@@ -63,6 +64,8 @@ class Reachable:
             if self.classes.get(base) in (True, is_constructed):
                 continue
             self.classes[base] = is_constructed
+            for keyword in getattr(base.node, "keywords", ()) if is_constructed else ():
+                self._add_definitions(self._project.flow.values(keyword.value))
             for method in base.children:
                 if method.name in ("__init__", "__post_init__"):
                     if is_constructed:
@@ -89,16 +92,33 @@ class Reachable:
         for name in function.attribute_names:
             if name != "__init__":
                 self._add_methods(name)
-        for node in (call for scope in function.walk() for call in scope.calls):
-            if getattr(node.func, "id", "") == "getattr" and node.args[1:]:
-                names = watched(partial(patterns_of, self._project, node.args[1])).so_far
-                if method_of_self(node.args[0]) or ANY not in names:
-                    for pattern in names:
-                        waiting = list(self._waiting) if ANY in pattern else [pattern]
-                        for name in (
-                            n for n in waiting if n in self._waiting and overlap(pattern, n)
-                        ):
-                            self._add_methods(name)
+        for call in (call for scope in function.walk() for call in scope.calls):
+            word = last_name(call.func)
+            if word == "getattr" and call.args[1:]:
+                self._look_up(call)
+            elif word == "import_module":
+                self._follow(call)
+            elif word == "globals" and isinstance(item := parent(call), ast.Subscript):
+                self._take_from(function.module, item.slice, item)
+
+    def _look_up(self, call: ast.Call) -> None:
+        holder, key = call.args[:2]
+        names = watched(partial(patterns_of, self._project, key)).so_far
+        for pattern in names if method_of_self(holder) or ANY not in names else ():
+            waiting = list(self._waiting) if ANY in pattern else [pattern]
+            for name in (n for n in waiting if n in self._waiting and overlap(pattern, n)):
+                self._add_methods(name)
+        for value in self._project.flow.values(holder) if may_name_module(holder) else ():
+            if isinstance(value, RepoModule) and value.module:
+                self._take_from(value.module, key, call)
+
+    def _take_from(self, module: Module, key: ast.expr, read: ast.expr) -> None:
+        """The globals that a name in a string may pick."""
+        names = watched(partial(patterns_of, self._project, key)).so_far
+        for name in module.scope.bindings:
+            if any(overlap(pattern, name) for pattern in names):
+                self.globals[module, name].append(read)
+                self._add_definitions(self._project.flow.exported(module, name))
 
     def _add_methods(self, name: str) -> None:
         self.attribute_names.add(name)

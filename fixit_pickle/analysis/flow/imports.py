@@ -14,8 +14,8 @@ from ..library.checkpoints import STATE_MODULE
 from ..library.handles import OBJECTS_MODULE
 from ..library.inheritance import WORKER_MODULE
 from ..library.names import WELL_KNOWN
-from ..syntax.nodes import parent, start
-from ..syntax.scopes import Module, module_of
+from ..syntax.nodes import parent, start, under_main_guard
+from ..syntax.scopes import Module, module_of, scope_of
 from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME, STAR_IMPORTED
 from .memo import Part, query
 from .search_path import added_folders
@@ -252,6 +252,13 @@ class Imports(Part):
             if importer is not module
             for alias in _aliases_naming(importer, word)
         )
+
+    @query(False, is_table=True)
+    def is_imported_late(self, module: Module) -> bool:
+        """Whether it is first imported by a function or under a main guard, whoever does that."""
+        importers = self.importers(module)
+        early = (a for a in importers if not (scope_of(a).function or under_main_guard(a)))
+        return bool(importers) and all(self.is_imported_late(module_of(each)) for each in early)
 
     def star_importers(self, module: Module) -> list[ast.alias]:
         if not self.project.spelling(self.word_for(module), STAR_IMPORTED):

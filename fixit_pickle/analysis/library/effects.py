@@ -167,7 +167,8 @@ MUTATING_VERBS = frozenset(
 )
 MUTATING_FUNCTIONS = frozenset(
     "builtins.setattr builtins.delattr builtins.next heapq.heapify heapq.heappush heapq.heappop "
-    "bisect.insort numpy.fill_diagonal numpy.put numpy.copyto numpy.add.at".split()
+    "bisect.insort numpy.fill_diagonal numpy.put numpy.copyto numpy.add.at "
+    "builtins.object.__setattr__".split()
 )
 # Generators that are deterministic if they are given a seed.
 SEEDABLE = frozenset({"random.Random", "numpy.random.RandomState", "numpy.random.default_rng"})

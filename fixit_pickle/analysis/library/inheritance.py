@@ -24,6 +24,7 @@ SETTINGS = {
         "torch.set_default_dtype torch.set_default_tensor_type torch.set_default_device "
         "torchvision.set_image_backend torchvision.set_video_backend torchaudio.set_audio_backend "
         "numpy.seterr sys.setrecursionlimit csv.field_size_limit locale.setlocale "
+        "warnings.simplefilter warnings.filterwarnings "
         "pillow_heif.register_heif_opener pillow_heif.register_avif_opener".split(),
         Setting.OF_RESULTS,
     ),

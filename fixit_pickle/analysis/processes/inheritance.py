@@ -14,6 +14,7 @@ from ..flow.values import (
     Class,
     External,
     Flow,
+    Function,
     Generator,
     Instance,
     Made,
@@ -25,19 +26,20 @@ from ..library import Library
 from ..library.boundaries import Kind
 from ..library.handles import INHERITED_ONLY, NPZ, Handle
 from ..library.inheritance import INHERIT, PICKLE_WELL, SEEDS, STAY_BEHIND
-from ..syntax.nodes import both_spellings, constant_key, last_name, under_main_guard
+from ..syntax.nodes import both_spellings, constant_key, defaults, last_name, under_main_guard
 from ..syntax.scopes import Module, module_of, where
 from .crossings import Shipment
 from .part import ProcessPart
 from .pickling import Held, Pickled
 
+Owner = RepoModule | Class | Function | External
 NOTE = "handed to workers here"
 
 
 class Variable(NamedTuple):
-    """A module's global, a class's own attribute, or a library's, by its name at run time."""
+    """An attribute of a module, a class, a function or a library, by its name at run time."""
 
-    owner: RepoModule | Class | External
+    owner: Owner
     name: str
 
 
@@ -78,14 +80,16 @@ class Inheritance(ProcessPart):
                     found[module_of(entry)] += seeds
         return found
 
-    def _owners(self, node: ast.expr) -> list[RepoModule | Class | External]:
+    def _owners(self, node: ast.expr) -> list[Owner]:
         if isinstance(node, ast.Call) and last_name(node.func) == "globals":
             return [self.project.imports.value_of(module_of(node))]
         values = self.project.flow.values(node)
-        return [each for each in values if isinstance(each, RepoModule | Class | External)]
+        return [each for each in values if isinstance(each, Owner)]
 
     def values(self, variable: Variable) -> Flow:
         project, (owner, name) = self.project, variable
+        if isinstance(owner, Function) and name.endswith("defaults__"):
+            return merge(map(project.flow.values, defaults(owner.scope.definition).values()))
         module = owner.module if isinstance(owner, RepoModule) else None
         bindings = module.scope.bindings.get(name, ()) if module else ()
         names = both_spellings(name, owner.scope.node) if isinstance(owner, Class) else [name]

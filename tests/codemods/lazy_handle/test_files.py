@@ -193,6 +193,7 @@ def test_a_read_by_another_constructor_may_be_in_the_worker():
         ("os", LINES, "return self.f.buffer.read(4)", "position"),
         ("os", LINES, "if i:\n    self.f.seek(i)\nreturn self.f.read(1)", "position"),
         ("os", LINES, "self.f.seek(i, 1)\nreturn self.f.read(1)", "position"),
+        ("os", LINES, "self.f.seek(self.f.tell() + i)\nreturn self.f.read(1)", "position"),
         ("os", LINES, "return getattr(self, 'f').read(1)", "position"),
         ("pickle", LINES, "return pickle.load(self.f)", "position"),
         ("sqlite3", CONNECT, "self.db.execute('insert into t values (1, 2)')", "may change"),

@@ -1,18 +1,10 @@
-import textwrap
-
 import pytest
 
 from support.programs import assert_repaired
 from support.trees import assert_declined, assert_untouched, findings
-from support.workers import with_worker
+from support.workers import guarded, with_worker
 
 RULE = "spawn-hazard"
-
-
-def guarded(top, main, **others):
-    body = textwrap.indent(textwrap.dedent(main).strip("\n"), "    ")
-    head = f"from worker import in_worker\n{textwrap.dedent(top)}\n"
-    return with_worker(f"{head}if __name__ == '__main__':\n{body}\n", **others)
 
 
 READ = "def read():\n    return size\n"

@@ -1,0 +1,112 @@
+"""What workers set for themselves: whether each comes to the same as its parent did."""
+
+import ast
+from collections.abc import Iterator
+
+from fixit_pickle.analysis.behaviour.mutations import Mutation
+from fixit_pickle.analysis.flow.values import Instance, Made, is_unknown
+from fixit_pickle.analysis.project import Project
+from fixit_pickle.analysis.syntax.nodes import (
+    assigned_expression,
+    constant_key,
+    dotted,
+    last_name,
+    parent,
+    statement_of,
+)
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of
+
+_FORGETTING = ("clear", "pop", "popitem", "move_to_end")
+
+
+def sets_anew(change: Mutation) -> bool:
+    """As a pool's initializer does, whatever the variable held."""
+    function, name = scope_of(change.node).function, last_name(change.node)
+    if not function or not (change.is_binding or change.key is not None):
+        return False
+    if isinstance(change.node, ast.Call) or isinstance(parent(change.node), ast.AugAssign):
+        return False
+    tests = (each.test for each in ast.walk(function.node) if isinstance(each, ast.If | ast.IfExp))
+    words = {last_name(node) or constant_key(node) for test in tests for node in ast.walk(test)}
+    is_tried = any(isinstance(each, ast.ExceptHandler) for each in ast.walk(function.node))
+    return not is_tried and words.isdisjoint((name, change.key or name))
+
+
+def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = frozenset()) -> bool:
+    """Whether it drops an entry, or keeps a result that depends on its key alone."""
+    if isinstance(getattr(change, "ctx", None), ast.Del):
+        return True
+    if isinstance(change, ast.Call):
+        targets = map(project.calls.target_of, project.flow.values(change.func))
+        if methods := {target[0] for target in targets if target}:
+            inner = (c for each in methods - seen for c in project.mutations.of_self(each))
+            return all(only_caches(project, c.node, seen | methods) for c in inner if c.is_certain)
+        if last_name(change.func) in _FORGETTING:
+            return True
+    function, entry = scope_of(change).function, _entry(change)
+    if not function or not entry:
+        return False
+    table, key, value = entry
+    looks = (n for n in ast.walk(function.node) if n is not table and dotted(n) == dotted(table))
+    if not isinstance(change, ast.Call) and not any(looks):
+        return False
+    values = project.flow.quick_values(value).so_far
+    # Nobody can tell whether the result of an unknown call can be copied.
+    if any(isinstance(each, Made) and is_unknown(each) for each in values):
+        return not _is_singleton(value)
+    inputs = list(_inputs(value, function))
+    if _is_singleton(value) or (not key and any(isinstance(each, Instance) for each in values)):
+        return False
+    if any(dotted(each) == dotted(table) and not _is_lookup(each) for each in inputs):
+        return False
+    return _parameters(inputs) <= _parameters(list(_inputs(key, function)) if key else [])
+
+
+def _entry(change: ast.AST) -> tuple[ast.expr, ast.expr | None, ast.expr] | None:
+    """What a change writes to, the key if it has one, and the value."""
+    match change, assigned_expression(change):
+        case ast.Call(ast.Attribute(table, "setdefault"), [key, value]), _:
+            return table, key, value
+        case ast.Subscript(table, key), ast.expr() as value:
+            return table, key, value
+        case (ast.Name() | ast.Attribute()) as table, ast.expr() as value:
+            return table, None, value
+    return None
+
+
+def _is_singleton(value: ast.expr) -> bool:
+    """Everyone who asks gets this object, and may change it."""
+    return isinstance(value, ast.Call) and last_name(value.func) in ("__new__", "__call__")
+
+
+def _is_lookup(table: ast.AST) -> bool:
+    owner = parent(table)
+    return isinstance(owner, ast.Subscript) or last_name(owner) == "get"
+
+
+def _inputs(value: ast.expr, function: Scope) -> Iterator[ast.AST]:
+    """Its nodes, and those of the statements that set the function's variables among them."""
+    pending: list[ast.AST] = [value]
+    for root in pending:
+        for node in ast.walk(root):
+            yield node
+            if isinstance(node, ast.Name) and owner_of(node) is function:
+                for binding in function.bindings[node.id]:
+                    pending += (each for each in _sources(binding) if each not in pending)
+
+
+def _sources(binding: ast.AST) -> list[ast.AST]:
+    if not isinstance(binding, ast.Name):
+        return []
+    statement = statement_of(binding)
+    items = [each.context_expr for each in getattr(statement, "items", ())]
+    return [*items, *filter(None, (getattr(statement, each, None) for each in ("value", "iter")))]
+
+
+def _parameters(nodes: list[ast.AST]) -> set[str]:
+    names = (node for node in nodes if isinstance(node, ast.Name) and not method_of_self(node))
+    return {
+        name.id
+        for name in names
+        if (owner := owner_of(name)) and isinstance(owner.bindings[name.id][0], ast.arg)
+    }

@@ -1,0 +1,273 @@
+"""State that the parent changes without assigning to the name that workers read."""
+
+import pytest
+
+from support.programs import assert_repaired
+from support.trees import assert_declined, assert_untouched
+from support.workers import guarded
+
+RULE = "spawn-hazard"
+CONFIG = "import config\ndef read():\n    return config.size\n"
+SETTINGS = "class Settings:\n    size = 1\n"
+READ = "def read():\n    return Settings.size\n"
+TABLE = "table = {'size': 1}\n"
+
+REPAIRED = {
+    "second name": guarded(
+        "from config import cfg, update\ndef read():\n    return cfg\n",
+        "update(2)\nin_worker(read)",
+        config="_C = {}\ncfg = _C\ndef update(size):\n    _C['size'] = size\n",
+    ),
+    "part of a table": guarded(
+        "table = {'data': {}}\ndata = table['data']\ndef read():\n    return data\n",
+        "table['data']['size'] = 2\nin_worker(read)",
+    ),
+    "bound method": guarded(
+        """
+        class Words:
+            def fit(self, words):
+                self.words = words
+            def find(self, word):
+                return self.words.index(word)
+        words = Words()
+        find = words.find
+        def read():
+            return find('b')
+        """,
+        "words.fit('ab')\nin_worker(read)",
+    ),
+    "object that holds it": guarded(
+        """
+        table = {'size': 1}
+        class Crop:
+            def __init__(self, table):
+                self.table = table
+        crop = Crop(table)
+        def read():
+            return crop.table
+        """,
+        "table['size'] = 2\nin_worker(read)",
+    ),
+    "default argument": guarded(
+        TABLE + "def read(given=table):\n    return given\n", "table['size'] = 2\nin_worker(read)"
+    ),
+    "default that is filled": guarded(
+        "def number(word, *, seen={}):\n    return seen.setdefault(word, len(seen))\n",
+        "number('a')\nin_worker(number, 'b')",
+    ),
+    "setattr on a module": guarded(
+        CONFIG,
+        "for key in ['size']:\n    setattr(config, key, 2)\nin_worker(read)",
+        config="size = 1\n",
+    ),
+    "setattr by a constant": guarded(
+        CONFIG, "setattr(config, 'size', 2)\nin_worker(read)", config="size = 1\n"
+    ),
+    "a module's dict": guarded(
+        CONFIG, "config.__dict__.update(size=2)\nin_worker(read)", config="size = 1\n"
+    ),
+    "module that sets itself": guarded(
+        CONFIG,
+        "config.put('size', 2)\nin_worker(read)",
+        config="import sys\ndef put(key, value):\n    setattr(sys.modules[__name__], key, value)\n",
+    ),
+    "setattr on a class": guarded(
+        SETTINGS + READ, "for key in ['size']:\n    setattr(Settings, key, 2)\nin_worker(read)"
+    ),
+    "class from a table": guarded(
+        SETTINGS + READ + "kinds = {'a': Settings}\n", "kinds['a'].size = 2\nin_worker(read)"
+    ),
+    "class of self": guarded(
+        SETTINGS + "    def fit(self):\n        type(self).size += 1\n" + READ,
+        "Settings().fit()\nin_worker(read)",
+    ),
+    "nested class": guarded(
+        "class All:\n    class Data:\n        size = 1\ndef read():\n    return All.Data.size\n",
+        "All.Data.size = 2\nin_worker(read)",
+    ),
+    "function's attribute": guarded(
+        "def read():\n    return read.size\nread.size = 1\n", "read.size = 2\nin_worker(read)"
+    ),
+    "vocabulary that grows": guarded(
+        """
+        ids = {}
+        def number(word):
+            if word not in ids:
+                ids[word] = len(ids)
+            return ids[word]
+        """,
+        "number('a')\nin_worker(number, 'b')",
+    ),
+    "first use with an argument": guarded(
+        """
+        _size = None
+        def size(first=1):
+            global _size
+            if _size is None:
+                _size = first
+            return _size
+        """,
+        "size(2)\nin_worker(size)",
+    ),
+    "made on first use, then changed": guarded(
+        """
+        _table = None
+        def table():
+            global _table
+            if _table is None:
+                _table = {'size': 1}
+            return _table
+        """,
+        "table()['size'] = 2\nin_worker(table)",
+    ),
+    "singleton": guarded(
+        """
+        class Settings:
+            one, size = None, 1
+            def __new__(cls):
+                if cls.one is None:
+                    cls.one = super().__new__(cls)
+                return cls.one
+        def read():
+            return Settings().size
+        """,
+        "Settings().size = 2\nin_worker(read)",
+    ),
+    "singleton by a metaclass": guarded(
+        """
+        class Once(type):
+            made = {}
+            def __call__(cls, *args):
+                if cls not in cls.made:
+                    cls.made[cls] = super().__call__(*args)
+                return cls.made[cls]
+        class Settings(metaclass=Once):
+            def __init__(self, size=1):
+                self.size = size
+        def read():
+            return Settings().size
+        """,
+        "Settings(2)\nin_worker(read)",
+    ),
+    "generator that the parent drew from": guarded(
+        "import random\nrng = random.Random(0)\ndef read():\n    return rng.random()\n",
+        "rng.random()\nin_worker(read)",
+    ),
+    "file that is imported after the change": guarded(
+        "import config\n",
+        "config.size = 2\nfrom work import read\nin_worker(read)",
+        config="size = 1\n",
+        work="from config import size\ndouble = size * 2\ndef read():\n    return size, double\n",
+    ),
+    "function that is picked by name": guarded(
+        "import config\ndef read(name):\n    return getattr(config, name)()\n",
+        "config.size = 2\nin_worker(read, 'get')",
+        config="size = 1\ndef get():\n    return size\n",
+    ),
+    "patch that keeps the original": guarded(
+        "import config, functools\ndef read():\n    return config.scale(1)\n",
+        "config.scale = functools.partial(config.scale, by=2)\nin_worker(read)",
+        config="def scale(x, by=1):\n    return x * by\n",
+    ),
+    "path from before a change of folder": guarded(
+        "import os\nroot = os.path.abspath('.')\ndef read():\n    return os.listdir(root) != []\n",
+        "os.makedirs('run', exist_ok=True)\nos.chdir('run')\nin_worker(read)",
+    ),
+    "numbered folder": guarded(
+        """
+        import os
+        os.makedirs('runs', exist_ok=True)
+        out = 'runs/%d' % len(os.listdir('runs'))
+        def read():
+            return out
+        """,
+        "os.makedirs(out)\nin_worker(read)",
+    ),
+    "warnings as errors": guarded(
+        """
+        import warnings
+        def read():
+            try:
+                warnings.warn('corrupt')
+            except UserWarning:
+                return 'dropped'
+        """,
+        "warnings.simplefilter('error')\nin_worker(read)",
+    ),
+}
+
+
+@pytest.mark.parametrize("files", REPAIRED.values(), ids=REPAIRED)
+def test_prints_the_same_under_spawn(files):
+    assert_repaired(files, RULE)
+
+
+CACHE = """
+    cache = {}
+    def load(path):
+        if path not in cache:
+            text = open(path).read()
+            cache[path] = text.split()
+        return cache[path]
+    """
+UNTOUCHED = {
+    "cache that the parent warms": guarded(CACHE, "load('a')\nin_worker(load, 'b')"),
+    "cache that the parent empties": guarded(CACHE, "cache.clear()\nin_worker(load, 'b')"),
+    "handle that each opens": guarded(
+        """
+        _file = None
+        def read(path):
+            global _file
+            if _file is None:
+                _file = open(path)
+            return _file.name
+        """,
+        "read('a')\nin_worker(read, 'a')",
+    ),
+    "log that is only written": guarded(
+        "log = []\ndef note(text):\n    log.append(text)\n", "note('a')\nin_worker(note, 'b')"
+    ),
+    "number taken at import": guarded(
+        TABLE + "size = table['size']\ndef read():\n    return size\n",
+        "table['size'] = 2\nin_worker(read)",
+    ),
+    "object that does not keep it": guarded(
+        TABLE + "count = len(table)\ndef read():\n    return count\n",
+        "table['rate'] = 2\nin_worker(read)",
+    ),
+    "warnings that are hidden": guarded(
+        "import warnings\n", "warnings.simplefilter('ignore')\nin_worker(abs, 1)"
+    ),
+}
+
+
+@pytest.mark.parametrize("files", UNTOUCHED.values(), ids=UNTOUCHED)
+def test_leaves_alone(files):
+    assert_untouched(files, RULE)
+
+
+def test_reports_a_change_of_a_cached_result():
+    top = "import functools\n@functools.lru_cache(None)\ndef table():\n    return {}\n"
+    top += "def read():\n    return table()\n"
+    assert_declined(guarded(top, "table()['size'] = 2\nin_worker(read)"), RULE, "in a global")
+    assert_untouched(guarded(top, "print(table())\nin_worker(read)"), RULE)
+
+
+@pytest.mark.parametrize("change", ["x *= 2", "x.sub_(1)", "x[0] = 0"])
+def test_reports_a_sample_that_is_changed_in_a_shared_tensor(change):
+    program = f"""
+        import torch
+        from torch.utils.data import DataLoader, Dataset
+        class Data(Dataset):
+            def __init__(self):
+                self.x = torch.ones(2, 1)
+            def __getitem__(self, index):
+                x = self.x[index]
+                {change}
+                return x
+        if __name__ == '__main__':
+            list(DataLoader(Data(), num_workers=1))
+        """
+    assert_declined(program, RULE, ".clone()")
+    assert_untouched(program.replace("[index]", "[index].clone()"), RULE)
+    assert_untouched(program.replace("(2, 1)", "(2, 1).numpy()"), RULE)
