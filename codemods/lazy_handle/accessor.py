@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from fixit_pickle.analysis.processes.getstate import pickled_state
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import constant_key, dotted, last_name, parent
+from fixit_pickle.analysis.syntax.nodes import call_taking, constant_key, dotted, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, scope_of
+from fixit_pickle.analysis.syntax.spellings import COPIED_DICT
 
 _TAKES_OVER_ATTRIBUTES = ("__slots__", "__setattr__", "__getattribute__")
 _STATE_METHODS = ("__getstate__", "__setstate__")
@@ -35,10 +36,22 @@ def accessor_for(project: Project, store: ast.AST) -> Accessor | None:
             return None
         if pickled_state(project.classes, each).is_allow_list or _goes_by_dict(each, name):
             return None
+    if _is_dict_copied(project, family):
+        return None
     taken = {last_name(node) for each in family for node in ast.walk(each.node)}
     taken |= {word for each in family for word in each.bindings}
     choices = [f"_{name}"] * (not name.startswith("_")) + [f"_lazy_{name.lstrip('_')}"]
     return next((Accessor(cls, name, each) for each in choices if each not in taken), None)
+
+
+def _is_dict_copied(project: Project, family: list[Scope]) -> bool:
+    """As a wrapper does by `self.__dict__.update(dataset.__dict__)`, which takes no property."""
+    for module in project.spelling("__dict__", COPIED_DICT):
+        for table in module.index.attributes.get("__dict__", ()):
+            is_given = call_taking(table) or isinstance(parent(table), ast.Assign)
+            if is_given and project.references.may_be_of(table.value, family, False):
+                return True
+    return False
 
 
 def _goes_by_dict(cls: Scope, name: str) -> bool:

@@ -16,6 +16,7 @@ from .edit import write
 from .layout import Layout, lay_out
 from .leave_out import Omission, add_getstate, reopened_on_demand, unused_by_workers, unused_later
 from .obstacles import is_shared_for_writing, obstacle
+from .position import second_holder
 from .sending import DESCRIPTIONS, Sending, left_behind, made_in_worker
 from .sending_edit import send
 from .sites import Site
@@ -72,6 +73,10 @@ def fixes_for(project: Project, plans: list[list[Sending]]) -> Iterator[Fix]:
 
 def _plan(project: Project, group: list[Site]) -> Omission | list[Sending] | None:
     """None if each process is to open its own."""
+    for site in group:
+        kept = watched(partial(second_holder, site)).so_far
+        if kept and kept.action == "fileno":
+            raise Unsafe(f"`{kept.code}` means nothing in a spawned worker. Call it on each use.")
     if dropped := if_certain(partial(unused_later, project, group)):
         return dropped
     is_repeated = group[0].handle.family in (Family.AGAIN, Family.COPY)

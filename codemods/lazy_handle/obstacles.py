@@ -30,7 +30,7 @@ from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of,
 
 from .literals import UNCERTAIN, option
 from .lookups import may_be_array
-from .position import stray_read
+from .position import second_holder, stray_read
 from .sites import Site, is_only
 from .uses import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, HandleUse, HandleUses, uses_of
 
@@ -142,6 +142,14 @@ def _obstacles(site: Site) -> Iterator[str]:
     for use in site.uses.all:
         if sets_option(site, use) and not precedes(site.node, use.node):
             yield f"A new handle would lack {_at(use)}. Set that right after opening it."
+    if kept := second_holder(site):
+        yield f"{_at(kept)} would go on with the old handle. Make that where it is used."
+    for use in _in_parent(site) if handle in (handles.ZIP, handles.TAR) else ():
+        others = (each.action for each in site.uses.all if each is not use)
+        if use.action in handles.MEMBER_LISTS and not handles.MEMBER_LISTS.isdisjoint(others):
+            changes = certain(site.project.mutations.of_value(use.call or parent(use.node), ()))
+            if changes and "name" not in use.action:
+                yield f"The list that {_at(use)} gives is changed, in this handle only. Copy it."
     if read := stray_read(site):
         yield (
             f"{_at(read)} goes on from the current position, which a new handle would not have. "

@@ -4,11 +4,13 @@ import ast
 
 from fixit_pickle.analysis.flow.values import Instance
 from fixit_pickle.analysis.library.handles import Handle
-from fixit_pickle.analysis.syntax.nodes import constant_key, last_name
+from fixit_pickle.analysis.syntax.nodes import constant_key, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .sites import Site
 from .uses import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, HandleUse
+
+_LAZY = ("iter", "map", "filter", "zip", "enumerate", "islice", "cycle", "chain")
 
 
 def stray_read(site: Site) -> HandleUse | None:
@@ -26,6 +28,23 @@ def stray_read(site: Site) -> HandleUse | None:
         if _may_depend(handle, use) and use not in seeks and scope_of(use.node).function:
             if not project.order.always_after(use.node, anchors, classes):
                 return use
+    return None
+
+
+def second_holder(site: Site) -> HandleUse | None:
+    """A reader or a bound method that is kept, and would go on with the handle of the parent."""
+    for use in site.uses.certain if site.handle.advances else ():
+        made, word = use.call or parent(use.node), last_name(getattr(use.call, "func", use.node))
+        if isinstance(made, ast.comprehension):
+            made = parent(made)
+        if use.action == PASSED or (use.action == "__iter__" and use.call):
+            is_kept = not word or word[0].isupper() or "reader" in word or word in _LAZY
+        else:
+            is_method = use.action in (*site.handle.advances, *site.handle.seeks)
+            is_kept = is_method and isinstance(made, ast.Attribute | ast.GeneratorExp)
+        targets = getattr(parent(made), "targets", ())
+        if (is_kept or use.action == "fileno") and ast.Attribute in map(type, targets):
+            return use
     return None
 
 

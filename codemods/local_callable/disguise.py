@@ -7,33 +7,42 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import call_taking, last_name, member_of, parent
 from fixit_pickle.analysis.syntax.scopes import Scope
 
-from .obstacles import needs_function
+from .obstacles import OF_PARTIAL, attribute_read, needs_function
 
 # What tells even that subclass from a function.
 _SEEING_THROUGH = tuple(
     "isfunction FunctionType LambdaType getsource get_type_hints __code__ __defaults__ "
     "__closure__".split()
 )
-_OF_PARTIAL = ("func", "args", "keywords")
 
 
 def needs_disguise(project: Project, function: Scope, is_bound: bool) -> bool:
-    """Whether an attribute is set on it, its trail is lost, or a partial would lack its name."""
+    """Whether it must be an object of its own, its trail is lost, or a partial lacks its name."""
     if function.is_class or not function.is_local:
         return False
     uses = project.uses.of(function.node)
-    members = filter(None, (member_of(use.node) for use in uses.so_far if not use.inside))
     return bool(uses.gap and uses.gap.cause is Cause.LIMIT) or any(
-        isinstance(each.ctx, ast.Store) or (is_bound and each.attr == "__name__")
-        for each in members
+        isinstance(getattr(member_of(node), "ctx", None), ast.Store)
+        or (attribute_read(node) == "__name__" if is_bound else _is_told_apart(node))
+        for node in (use.node for use in uses.so_far if not use.inside)
     )
+
+
+def _is_told_apart(node: ast.expr) -> bool:
+    """From others of its kind, as a key or by `if hook not in hooks`. Hoisted, all are one."""
+    match parent(node):
+        case ast.Compare(left, [ast.In() | ast.NotIn()], [ast.Name() | ast.Attribute()]):
+            return left is node
+        case ast.Dict(keys):
+            return node in keys
+    return False
 
 
 def may_be_seen_through(project: Project, function: Scope) -> bool:
     uses = project.uses.of(function.node)
     for node in (use.node for use in uses.so_far if not use.inside):
-        name, call = getattr(member_of(node), "attr", ""), call_taking(node)
-        if name in _OF_PARTIAL or (name.endswith("__") and name != "__name__"):
+        name, call = attribute_read(node), call_taking(node)
+        if name in OF_PARTIAL or (name.endswith("__") and name != "__name__"):
             return True
         if call and needs_function(call) and last_name(call.func) != "signature":
             return True

@@ -13,11 +13,12 @@ from fixit_pickle.analysis.syntax.nodes import (
     constant_key,
     defaults,
     last_name,
-    member_of,
     parent,
     positional_parameters,
 )
 from fixit_pickle.analysis.syntax.scopes import Scope, scope_of
+
+from .obstacles import attribute_read
 
 _SAYS_NOTHING = {"", "f", "fn", "func", "function", "target", "lambd", "default", "image", "args"}
 _WRAPPING_CALLS = {"list", "tuple", "int", "float", "array", "asarray", "tensor", "Tensor", "str"}
@@ -76,7 +77,7 @@ def is_name_read(project: Project, scope: Scope) -> bool:
         uses = watched(project.uses.of_itself(scope.node).in_read_code)
         if uses.gap:
             return bool(project.mentioning(".__name__"))
-        return any(last_name(parent(use)) == "__name__" for use in uses.so_far if member_of(use))
+        return "__name__" in map(attribute_read, uses.so_far)
     for module in project.mentioning(".__name__"):
         for read in module.index.attributes.get("__name__", ()):
             holder = read.value

@@ -16,6 +16,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     evaluated_nodes,
     is_docstring,
     last_name,
+    member_of,
     parent,
     positional_parameters,
     root_name,
@@ -32,9 +33,11 @@ BY_HAND = "Write a module-level function or callable class by hand."
 _FUNCTION_ATTRIBUTES = frozenset(
     "__name__ __qualname__ __doc__ __code__ __get__ __defaults__ __annotations__".split()
 )
+OF_PARTIAL = ("func", "args", "keywords")
 _FUNCTION_TYPES = ("FunctionType", "LambdaType")
 _INSPECTING = frozenset(
-    "wraps update_wrapper MethodType signature getsource isfunction get_type_hints".split()
+    "wraps update_wrapper MethodType signature getsource isfunction get_type_hints getargspec "
+    "getfullargspec getcallargs".split()
 )
 
 
@@ -70,7 +73,9 @@ def check_self_contained(scope: Scope) -> None:
 
 
 def _has_own_namespace(read: ast.Name) -> bool:
-    """As `exec(code, {})` has."""
+    """As `exec(code, {})` has. `super(Model, self)` too says all that it needs."""
+    if read.id == "super":
+        return len(getattr(call_of(read), "args", ())) == 2
     call = call_of(read) if read.id in ("eval", "exec") else None
     given = call.args[1] if call and len(call.args) > 1 else None
     made = map(assigned_expression, bindings_of(given)) if isinstance(given, ast.Name) else [given]
@@ -173,14 +178,22 @@ def check_inspections(project: Project, function: Scope, keeps_attributes: bool)
     """Returns the assertions that it is a function, which must ask for any callable instead."""
     assertions = []
     for use in project.uses.of(function.node).in_repository():
-        member, call = parent(use.node), call_taking(use.node)
-        inspected = isinstance(member, ast.Attribute) and member.attr in _FUNCTION_ATTRIBUTES
-        inspected &= not keeps_attributes
+        name, call = attribute_read(use.node), call_taking(use.node)
+        inspected = name in _FUNCTION_ATTRIBUTES and not keeps_attributes
+        inspected |= bool(call) and name in OF_PARTIAL
         if call and not use.inside and _asserts_function(call) and not keeps_attributes:
             assertions.append(call)
         elif not use.inside and (inspected or (call and needs_function(call))):
             raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {BY_HAND}")
     return assertions
+
+
+def attribute_read(node: ast.expr) -> str:
+    """The `name` of `node.name`, or of a `getattr` or `hasattr` of it."""
+    match parent(node):
+        case ast.Call(ast.Name("getattr" | "hasattr"), [holder, ast.Constant(str(name)), *_]):
+            return name if holder is node else ""
+    return getattr(member_of(node), "attr", "")
 
 
 def check_partial(

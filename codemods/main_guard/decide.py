@@ -14,6 +14,8 @@ from fixit_pickle.analysis.processes.reordering import imports_quietly
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
+    constant_key,
+    contains,
     dotted,
     evaluated_nodes,
     is_docstring,
@@ -30,7 +32,7 @@ from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import BY_HAND, Handover, place_helper
 from ..carrying.find import IsParentOnly, is_lost, lost_seed, settings_made
-from .find import ImportTimeFault
+from .find import ImportTimeFault, runs_at_exit
 from .needs import (
     Need,
     imported_to_run,
@@ -120,7 +122,9 @@ class _Partition:
         if any(isinstance(each, RepoModule | Class | Function) for each in values):
             return False
         found = watched(lambda: self._writers(need))
-        if not (found.so_far or found.gap) or _is_library_name(need):
+        if _is_library_name(need):
+            return any(each in script.starts for each in found.so_far)
+        if not (found.so_far or found.gap):
             return False
         hindrance = watched(lambda: project.inheritance.hindrance(values, need.reads[0])).so_far
         if hindrance and hindrance.is_certain:
@@ -267,6 +271,8 @@ class _Partition:
         script = self.script
         if statement in self.too_late | self.withheld or not script.is_cheap(statement):
             return False
+        if runs_at_exit(statement) or _sets_variable_again(statement):
+            return False
         # Only a DataLoader seeds its workers anew, after their import.
         has_pools = any(step.kind is None for step in script.starts.values())
         if has_pools and Effect.SEEDS in script.project.effects.of(statement):
@@ -278,6 +284,14 @@ class _Partition:
         return True
 
 
+def _sets_variable_again(statement: ast.stmt) -> bool:
+    """One of the environment that has two values. A worker's import would put this one back."""
+    items = map(parent, module_of(statement).index.attributes.get("environ", ()))
+    stores = [n for n in items if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)]
+    own = {constant_key(each.slice) for each in stores if contains(statement, each)}
+    return any(constant_key(e.slice) in own for e in stores if not contains(statement, e))
+
+
 def _is_library_name(need: Need) -> bool:
     bindings = need.home.scope.bindings.get(need.name, ())
     return any(isinstance(parent(binding), ast.Import) for binding in bindings)
@@ -286,7 +300,7 @@ def _is_library_name(need: Need) -> bool:
 def _is_declaration(statement: ast.stmt) -> bool:
     """An import or definition, or an `if` or `try` that only chooses among those."""
     if isinstance(statement, (*IMPORTS, *DEFINITIONS)):
-        return True
+        return not runs_at_exit(statement)
     if is_docstring(statement):
         return statement.lineno == 1 or statement is module_of(statement).source.tree.body[0]
     if not isinstance(statement, ast.If | ast.Try):

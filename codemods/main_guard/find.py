@@ -4,22 +4,23 @@ import ast
 from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.roles import role_of
-from fixit_pickle.analysis.flow.values import Step
+from fixit_pickle.analysis.flow.values import Function, Step
 from fixit_pickle.analysis.library.checkpoints import LOAD, Role
-from fixit_pickle.analysis.library.effects import Effect
+from fixit_pickle.analysis.library.effects import Effect, effect_of
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     brief,
     constant_key,
+    dotted,
     evaluated_nodes,
     last_name,
     parent,
     start,
     under_main_guard,
 )
-from fixit_pickle.analysis.syntax.scopes import Module, scope_of
+from fixit_pickle.analysis.syntax.scopes import Module, inner_scope, scope_of
 
 _WRITERS = {"write", "writerow", "write_text", "save", "savez", "dump", "to_csv"}
 _PARENT_TESTS = {"__name__", "current_process", "parent_process", "get_worker_info"}
@@ -57,6 +58,9 @@ def find_fault(project: Project, module: Module) -> ImportTimeFault | None:
             call = brief(getattr(cause, "func", cause))
             message = f"Each worker imports this file, and so runs `{call}` again."
             return ImportTimeFault(script, statement, message, step)
+        if runs_at_exit(statement) and _cleans_up(project, statement):
+            message = "Each worker imports this file, and so runs this clean-up when it ends."
+            return ImportTimeFault(script, statement, message, step, [statement])
         if _writes_again(script, statement):
             message = "Each worker imports this file, and so writes to the disk here again."
             return ImportTimeFault(script, statement, message, step)
@@ -91,6 +95,26 @@ def _heavy_work(script: Script, statement: ast.stmt) -> str | None:
     if statement in script.closure(needed):
         return None
     return "reads this checkpoint" if LOAD in names else "builds this model"
+
+
+def runs_at_exit(statement: ast.stmt) -> bool:
+    """A forked worker ends without calling what is registered."""
+    call = statement.value if isinstance(statement, ast.Expr) else statement
+    callees = [getattr(call, "func", call), *getattr(statement, "decorator_list", ())]
+    return "atexit.register" in map(dotted, callees)
+
+
+def _cleans_up(project: Project, registration: ast.stmt) -> bool:
+    if isinstance(registration, ast.FunctionDef):
+        return Effect.WRITES in project.effects.of(inner_scope(registration))
+    given = getattr(getattr(registration, "value", None), "args", ())[:1]
+    return any(
+        Effect.WRITES in project.effects.of(each.scope)
+        if isinstance(each, Function)
+        else Effect.WRITES in effect_of(getattr(each, "name", ""))
+        for node in given
+        for each in project.flow.values(node)
+    )
 
 
 def _writes_again(script: Script, statement: ast.stmt) -> bool:

@@ -32,6 +32,20 @@ def sets_anew(change: Mutation) -> bool:
     return not is_tried and words.isdisjoint((name, change.key or name))
 
 
+def runs_once(function: Scope) -> bool:
+    """It sets a flag. Given the flag, a worker would skip its work; without it, repeat that."""
+    assignments = (node for node in ast.walk(function.node) if isinstance(node, ast.Assign))
+    flags = (each.targets[0] for each in assignments if getattr(each.value, "value", 0) is True)
+    return any(map(_outlives_call, flags))
+
+
+def _outlives_call(store: ast.AST) -> bool:
+    if isinstance(store, ast.Name):
+        return store.id in scope_of(store).declared
+    method = method_of_self(getattr(store, "value", store))
+    return isinstance(store, ast.Attribute) and (not method or "classmethod" in method.decorators)
+
+
 def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = frozenset()) -> bool:
     """Whether it drops an entry, or keeps a result that depends on its key alone."""
     if isinstance(getattr(change, "ctx", None), ast.Del):

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation
-from fixit_pickle.analysis.flow.values import UNKNOWN, Made, Value, constants
+from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.values import UNKNOWN, Instance, Made, Step, Value, constants
+from fixit_pickle.analysis.library.handles import REMOVES_PATH
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import brief, constant_key, parent
+from fixit_pickle.analysis.syntax.nodes import brief, constant_key, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import method_of_self, scope_of
 from fixit_pickle.engine.rule import Finding, Fix
 
@@ -42,6 +44,22 @@ def identity_tests(project: Project) -> Iterator[Finding]:
                 yield Finding(
                     test, message, advice="Use == or !=, after checking which branch runs today."
                 )
+
+
+def destructive_copies(project: Project) -> Iterator[Finding]:
+    """A forked worker ends without running `__del__`, and a spawned one drops its copy."""
+    sent = project.pickling.to_workers() if project.mentioning("__del__") else []
+    classes = {each.value.cls.scope: None for each in sent if isinstance(each.value, Instance)}
+    for method in {project.classes.method(cls, "__del__"): None for cls in classes}:
+        if not method or "getpid" in map(last_name, ast.walk(method.node)):
+            continue
+        calls, _ = watched(partial(project.call_graph.code_run_by, method, False)).so_far
+        for call in (each for each in calls if isinstance(each, ast.Call)):
+            if project.flow.names(call.func) & REMOVES_PATH or last_name(call.func) == "unlink":
+                message = f"`__del__` runs `{brief(call.func)}` in each spawned worker too."
+                advice = "Keep `os.getpid()` in `__init__`, and clean up only in that process."
+                yield Finding(method.node, message, [Step(call, "removes files")], advice=advice)
+                break
 
 
 def shared_tensors(project: Project) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.engine.rule import Finding
 
 from .arrays import copied_arrays
-from .copies import identity_tests, shared_tensors
+from .copies import destructive_copies, identity_tests, shared_tensors
 from .generators import copied_generators
 from .start_methods import forced_start_methods
 from .unimportable import unimportable_code
@@ -21,6 +21,7 @@ def check(project: Project) -> Iterator[Finding]:
     yield from copied_generators(project)
     yield from copied_arrays(project)
     yield from identity_tests(project)
+    yield from destructive_copies(project)
 
 
 def _not_inherited(project: Project) -> Iterator[Finding]:

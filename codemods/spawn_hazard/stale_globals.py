@@ -10,7 +10,8 @@ from itertools import islice
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import runs_after
 from fixit_pickle.analysis.flow.gaps import watched
-from fixit_pickle.analysis.flow.values import Class, Function, Step
+from fixit_pickle.analysis.flow.values import Class, Function, Step, StepKind
+from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.effects import MUTATING_METHODS
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only, key_read
@@ -33,7 +34,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of, scope_of
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .caches import only_caches, sets_anew
+from .caches import only_caches, runs_once, sets_anew
 from .edit import move_above_guard
 from .losses import Loss, lost_variable
 from .state import State, StateSearch
@@ -120,11 +121,13 @@ class StaleSearch:
             if not is_missing and _repeats_the_import(change.node, bindings):
                 continue
             step = self._starts_after(change.node, seeing[0])
-            if step and not self._is_left_to_workers(state, change, in_workers):
+            if step and not self._is_left_to_workers(state, change, in_workers, step):
                 reported.add(module_of(change.node))
                 yield self._loss(variable, seeing, change.node, is_missing, step)
 
-    def _is_left_to_workers(self, state: State, change: Mutation, own: list[Mutation]) -> bool:
+    def _is_left_to_workers(
+        self, state: State, change: Mutation, own: list[Mutation], start: Step
+    ) -> bool:
         """Whether they make it for themselves, in an initializer or as a cache."""
         project, is_own = self.project, change in own
         own = [c for c in own if c.is_certain and _makes_up_for(c, change)]
@@ -133,12 +136,21 @@ class StaleSearch:
         if any(map(sets_anew, own)) or all(map(_is_only_written, state.reads)):
             return True
         is_dropped = last_name(getattr(change.node, "func", change.node)) == "clear"
-        if is_dropped or (is_own and (not change.is_certain or only_caches(project, change.node))):
+        if is_dropped or (is_own and self._is_repeated(state, change, start)):
             return True
         # What may not be copied is mostly a handle or a library's model, which each opens anew.
         values = project.inheritance.values(state.variable)
         found = watched(lambda: project.inheritance.hindrance(values, state.reads[0])).so_far
         return bool(found and (found.is_certain or is_own or change.is_binding))
+
+    def _is_repeated(self, state: State, change: Mutation, start: Step) -> bool:
+        """For a change that both sides make. One rank of `mp.spawn` is a parent too."""
+        project, function = self.project, scope_of(change.node).function
+        kind = Kind.LOADER if start.kind is StepKind.LOADER else Kind.PROCESS
+        readers = project.worker_code.of_kinds(frozenset({kind})).so_far.functions
+        if not change.is_certain or all(scope_of(read) not in readers for read in state.reads):
+            return True
+        return bool(function and runs_once(function)) or only_caches(project, change.node)
 
     def _loss(
         self,

@@ -105,6 +105,10 @@ def loads_into_same_model(project: Project, group: Group) -> list[SameModelLoad]
         "requires_grad"
     ):
         return None
+    # `p.data = p.data.half()` changes a type, which `load_state_dict` would change back.
+    accesses = module_of(variable).index.attributes.get("data", ())
+    if any(isinstance(each.ctx, ast.Store) for each in accesses):
+        return None
     if not all(_loses_nothing(project, each, building, uses) for each in assignments):
         return None
     written = [ast.dump(s.node.args[-1]) for s in saves if isinstance(s.node, ast.Call)]

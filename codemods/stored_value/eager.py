@@ -154,7 +154,7 @@ class _Inspection:
         """A folder is read only when the iterator is advanced."""
         for calls in self.project.call_graph.leading_to(self.point).values():
             for call in calls:
-                folder = _variables(listing if call is self.point else call)
+                folder = _variables(listing) | _variables(call)
                 for other in scope_of(call).calls:
                     if start(other) > start(call) and _changes_files(other):
                         if folder & _variables(other):

@@ -5,9 +5,7 @@ from functools import partial
 
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Made
-from fixit_pickle.analysis.library.values import (
-    UNPICKLABLE_ITEMS,
-)
+from fixit_pickle.analysis.library.values import UNPICKLABLE_ITEMS
 from fixit_pickle.analysis.processes.pickling import Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -27,6 +25,7 @@ from .eager import obstacle
 from .edit import materialise
 from .restarting import fix_by_restart
 
+_TYPE_TESTS = frozenset({"GeneratorType", "Generator", "isgenerator"})
 _ALTERNATIVE = "Keep what it is made from, and build it where it is used, such as in `__iter__`."
 
 
@@ -37,6 +36,8 @@ def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
         owner = parent(use)
         if isinstance(owner, ast.Attribute) and owner.attr not in ("__iter__", "__next__"):
             raise Unsafe(f"Its `.{owner.attr}` is used ({where(use)}). {_ALTERNATIVE}")
+        if call_taking(use) and not _TYPE_TESTS.isdisjoint(map(last_name, ast.walk(owner))):
+            raise Unsafe(f"{where(use)} tests whether it is a generator. {_ALTERNATIVE}")
     if isinstance(pickled.value, Made) and pickled.value.name in UNPICKLABLE_ITEMS:
         raise Unsafe(f"Its items can't be pickled either. {_ALTERNATIVE}")
     answer = watched(partial(obstacle, project, node))

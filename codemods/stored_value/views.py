@@ -37,7 +37,7 @@ def fix_view(project: Project, call: ast.Call) -> Fix:
     mapping, method = call.func.value, call.func.attr
     uses = project.uses.of_itself(call).in_repository()
     as_set = next(filter(_is_set_operand, uses), None)
-    if change := project.mutations.later_change(mapping, call, keys=()):
+    if change := project.mutations.later_change(_owner_of_dict(mapping), call, keys=()):
         if method == "keys" and not as_set and all(_suits_a_dict(project, use) for use in uses):
             description = (
                 "The dict itself is kept in place of the view, which saw later changes as it does."
@@ -63,6 +63,14 @@ def fix_view(project: Project, call: ast.Call) -> Fix:
         kind = "list"
     description = f"The view becomes a copy, made by `{kind}`; the dict does not change afterwards."
     return Fix(description, partial(copy_view, call, kind))
+
+
+def _owner_of_dict(mapping: ast.expr) -> ast.expr:
+    """Setting an attribute of `x` changes `vars(x)`."""
+    match mapping:
+        case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):
+            return owner
+    return mapping
 
 
 def _is_searched(node: ast.expr) -> bool:

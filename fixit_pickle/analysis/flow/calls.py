@@ -54,7 +54,8 @@ _MAX_ARGUMENTS = 64
 # Without fuel, an annotation stands for no more than these.
 _FEW_CLASSES = 32
 _FIRST = Slot(0, None)
-_LOOKED_INTO = ("getattr", "super", "type", "import_module", "lru_cache")
+_LOOKED_INTO = ("getattr", "super", "type", "import_module", "lru_cache", "field")
+_FIELD_SLOTS = (Slot(None, "default"), Slot(None, "default_factory"))
 _CACHES = ("functools.lru_cache", WORKER_CACHE)
 
 
@@ -194,6 +195,11 @@ class Calls(Part):
                 importer, imports = module_of(invocation.node), self.project.imports
                 step = Step(invocation.node, "imported", kind=StepKind.IMPORTED)
                 return {imports.resolve(importer, str(each), 0): step for each in names}
+        if name == "dataclasses.field":
+            default, factory = (self.argument(invocation, each).flow for each in _FIELD_SLOTS)
+            made = (self.apply(each, Invocation(invocation.node, ())) for each in factory)
+            if found := merge([default, *made]):
+                return found
         if name == _CACHES[0]:
             # Without its parentheses, it takes the function at once.
             given = self.argument(invocation, _FIRST).flow
@@ -201,8 +207,7 @@ class Calls(Part):
         variant = self.project.library.call(name).variant
         if variant and may_be_true(self.argument(invocation, variant[0]).flow):
             name = variant[1]
-        made: Flow = {Made(name, invocation): None}
-        return self.project.containers.taken_by(name, invocation) or made
+        return self.project.containers.taken_by(name, invocation) or {Made(name, invocation): None}
 
     def _getattr(self, invocation: Invocation) -> Flow:
         attributes = self.project.attributes

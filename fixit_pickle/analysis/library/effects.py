@@ -69,7 +69,8 @@ _PATTERNS = {
         "multiprocessing.Value multiprocessing.Array multiprocessing.Event "
         "multiprocessing.*Semaphore multiprocessing.JoinableQueue multiprocessing.Raw* "
         "*.share_memory* numpy.empty* torch.empty* torch.seed torch.initial_seed "
-        "*Queue().get* random.SystemRandom* *.current_process *.get_worker_info"
+        "*Queue().get* random.SystemRandom* *.current_process *.get_worker_info "
+        "sys.argv.pop sys.argv.remove sys.argv.insert"
     ),
     Effect.OBSERVES: (
         "os.listdir os.scandir os.walk glob.* os.path.exists os.path.isdir os.path.isfile "

@@ -145,6 +145,7 @@ FILE = Handle(
     reads=_names("name mode closed encoding fileno readable seekable"),
     seeks=_names("seek"),
     advances=_names("read read1 readinto readline readlines peek tell __iter__"),
+    options=_names("reconfigure"),
 )
 # `path.open(mode)`: the path is the receiver.
 PATH_FILE = FILE._replace(path=None, mode=Slot(0, "mode"))
@@ -196,6 +197,8 @@ def _tool(title: str, reads: str = "") -> Handle:
 
 _ITEMS = "__getitem__ __contains__ __len__"
 TAR = _reader("an open tar archive", "extractfile extract extractall name __iter__", "name", 1)
+# What an archive's own list of members shows in. Some of these give out that very list.
+MEMBER_LISTS = _names("infolist filelist namelist getmembers getnames")
 MEMORY_MAP = _tool("a memory map", "__getitem__ __len__ find rfind size")._replace(
     seeks=FILE.seeks, advances=_names("read read_byte readline tell")
 )
@@ -317,7 +320,9 @@ _BY_NAMES = {
     "annoy.AnnoyIndex": Handle("an Annoy index", advice=_OPEN_IN_WORKER),
     # A worker's own would watch another process.
     "psutil.Process": Handle("a view of a process", advice=_KEEP_IN_PARENT),
-    "os.fdopen wave.open pyarrow.memory_map astropy.io.fits.open": Handle(
+    "weakref.ref": Handle("a weak reference", advice="Keep the object itself."),
+    "types.MappingProxyType": Handle("a read-only view of a dict", advice="Keep the dict itself."),
+    "io.TextIOWrapper os.fdopen wave.open pyarrow.memory_map astropy.io.fits.open": Handle(
         "an open file", advice=_OPEN_IN_WORKER
     ),
     "pandas.HDFStore": Handle("an open HDF5 file", advice=_OPEN_IN_WORKER),

@@ -89,7 +89,8 @@ ADAPTERS = (
 # Calls that add or remove a file.
 FILE_CHANGES = frozenset(
     "write_text write_bytes touch mkdir makedirs unlink remove rename rmtree copy copyfile move "
-    "save imwrite savez extractall".split()
+    "save imwrite savez extractall extract unpack_archive copytree urlretrieve system run call "
+    "check_call".split()
 )
 # Their results are plain data, which a copy of a module's settings can hold.
 PLAIN_RESULTS = (

@@ -5,7 +5,7 @@ import re
 import sys
 
 from ..flow.references import name_bound_by
-from ..flow.values import RepoModule
+from ..flow.values import Function, RepoModule
 from ..library.effects import Effect
 from ..syntax.nodes import DEFINITIONS, IMPORTS, dotted, evaluated_nodes, last_name, root_name
 from ..syntax.scopes import module_of, scope_of
@@ -18,6 +18,7 @@ _PROCESS_STATE = {
     "chdir": {"getcwd", "cwd", "abspath", "realpath", "resolve", "import"},
     "sys.path": {"import"},
 }
+_INSTALLING = ("subprocess.", "os.system", "os.popen", "shutil.", "zipfile.", "tarfile.", "pip.")
 _EXITS = ("exit", "quit", "error")
 
 
@@ -25,17 +26,36 @@ def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
     """Whether `later` can run before `earlier`, with neither of them noticing."""
     if _share_a_variable(script, later, earlier) or _share_process_state(script, later, earlier):
         return False
-    if prepares_for(script, earlier, later):
+    if prepares_for(script, earlier, later) or _changes_other_code(script, later):
         return False
     effects = script.project.effects
     only_prints = effects.of(earlier).keys() <= {Effect.PRINTS}
     for alias in (node for node in evaluated_nodes(later) if isinstance(node, ast.alias)):
         if alias.name == "*" or not imports_quietly(script, alias):
             return False
-        if not _is_standard(script, alias) and Effect.SEEDS in effects.of(earlier):
+        # An import may draw numbers, or need what a command has built or installed.
+        if not _is_standard(script, alias) and _prepares_imports(script, earlier):
             return False
-    is_inert = not effects.of(later) and not any(map(_sets_imported, evaluated_nodes(later)))
-    return is_inert or (only_prints and Effect.PRINTS not in effects.of(later))
+    return not effects.of(later) or (only_prints and Effect.PRINTS not in effects.of(later))
+
+
+def _prepares_imports(script: Script, statement: ast.stmt) -> bool:
+    project = script.project
+    for effect, cause in project.effects.causes(statement):
+        names = project.flow.names(getattr(cause, "func", cause))
+        if effect is Effect.SEEDS or any(name.startswith(_INSTALLING) for name in names):
+            return True
+    return False
+
+
+def _changes_other_code(script: Script, statement: ast.stmt) -> bool:
+    """By setting what it imports, or through a decorator that may register a definition."""
+    for decorator in getattr(statement, "decorator_list", ()):
+        callee = getattr(decorator, "func", decorator)
+        is_own = any(isinstance(each, Function) for each in script.project.flow.values(callee))
+        if is_own or "register" in last_name(callee):
+            return True
+    return any(map(_sets_imported, evaluated_nodes(statement)))
 
 
 def prepares_for(script: Script, earlier: ast.stmt, later: ast.stmt) -> bool:
@@ -104,11 +124,12 @@ def imports_quietly(script: Script, alias: ast.alias) -> bool:
         return False
     if not isinstance(source, RepoModule):
         return True
-    return all(
-        isinstance(statement, IMPORTS) or not project.effects.of(statement)
-        for module in project.imports.imported_by(alias)
-        if module.scope
-        for statement in module.source.tree.body
+    tops = (module.scope.node for module in project.imports.imported_by(alias))
+    body = (statement for top in tops for statement in ast.iter_child_nodes(top))
+    return not any(
+        project.effects.of(statement) or any(map(_sets_imported, evaluated_nodes(statement)))
+        for statement in body
+        if not isinstance(statement, IMPORTS)
     )
 
 

@@ -20,6 +20,7 @@ CLASS_AFTER_GUARD = re.compile(r"__main__(?=.*?(?:namedtuple\(|\sclass ))", re.D
 STAR_IMPORTED = re.compile(r"from\s*([\w.]+)\s+import\s*\*")
 RUN_TIME_LOOKUP = re.compile(r"getattr\(\s*(?!self\b)[\w.]+(?:\(.*\))?,\s*[^'\"\s]|globals\(\)\[")
 BUILTIN_EVAL = re.compile(r"eval\((?<![\w.]eval\()(?<!def eval\()")
+COPIED_DICT = re.compile(r"__dict__(?:\.update\(| *= *)[\w.]+\.__dict__")
 RETURN_SELF = re.compile(r"return self\b(?![.\[(])")
 # Each word by which code may set an attribute of any name. A fixed start makes a pattern quick.
 COMPUTED_WRITES = {

@@ -9,6 +9,7 @@ H5 = 'h5py.File("data.h5", "r")'
 SELECT = '"select v from t where i = ?", (i,)'
 CONNECT = 'self.db = sqlite3.connect("data.db")'
 LINES = 'self.f = open("lines.txt", "rb")'
+REWOUND = "self.f.seek(0)\nreturn self.u"
 SEEK_AND_READ = "self.f.seek(4 * i)\nreturn self.f.read(3)"
 
 
@@ -195,6 +196,16 @@ def test_a_read_by_another_constructor_may_be_in_the_worker():
         ("os", LINES, "self.f.seek(i, 1)\nreturn self.f.read(1)", "position"),
         ("os", LINES, "self.f.seek(self.f.tell() + i)\nreturn self.f.read(1)", "position"),
         ("os", LINES, "return getattr(self, 'f').read(1)", "position"),
+        ("pickle", f"{LINES}\nself.u = pickle.Unpickler(self.f)", REWOUND, "the old handle"),
+        ("os", f"{LINES}\nself.u = (line for line in self.f)", REWOUND, "the old handle"),
+        ("os", f"{LINES}\nself.u = self.f.read", REWOUND, "the old handle"),
+        ("os", f"{LINES}\nself.u = self.f.fileno()", "os.pread(self.u, 1, i)", "on each use"),
+        (
+            "zipfile",
+            "self.z = zipfile.ZipFile('a')\nself.z.infolist().reverse()",
+            "return self.z.namelist()[i]",
+            "in this handle only",
+        ),
         ("pickle", LINES, "return pickle.load(self.f)", "position"),
         ("sqlite3", CONNECT, "self.db.execute('insert into t values (1, 2)')", "may change"),
         ("sqlite3", CONNECT, "self.db.cursor().execute('delete from t')", "may change"),
@@ -271,3 +282,30 @@ def test_a_teams_own_handle_is_reported():
     [found] = findings(files, RULE, handles=("blobs.connect",))
     assert not found.fixable
     assert "`__getstate__`" in found.advice
+
+
+def test_a_text_file_keeps_the_encoding_that_it_is_given_later():
+    init = 'self.f = open("lines.txt")\nself.f.reconfigure(encoding="cp037")'
+    repaired(dataset("os", init, "self.f.seek(i)\nreturn ascii(self.f.read(2))"))
+
+
+def test_a_wrapper_that_copies_the_dict_gets_the_handle_too():
+    code = f"""
+        import h5py
+        class Data:
+            def __init__(self):
+                self.f = {H5}
+        class Shifted:
+            def __init__(self, data):
+                self.__dict__.update(data.__dict__)
+            def __getitem__(self, i):
+                return self.f["x"][i]
+        def build():
+            global data
+            data = Data()
+            multiprocessing.Process(target=show_first, args=(data,))
+            return Shifted(data)
+        def show_first(data):
+            print(data.f["x"][0])
+    """
+    repaired(program(code))

@@ -5,7 +5,7 @@ import pytest
 from fixit_pickle.analysis import project
 from support.programs import assert_repaired, output_of
 from support.trees import assert_declined, rewrite
-from support.workers import with_worker
+from support.workers import guarded, with_worker
 
 RULE = "local-callable"
 PROGRAM = """
@@ -61,3 +61,31 @@ def test_past_a_lost_trail_it_may_be_used_as_a_function_in_any_way(monkeypatch):
         "if __name__ == '__main__':\n    main(3)\n"
     }
     assert output_of(rewrite(files, RULE), "spawn") == "3\n3\nTrue <lambda>\n"
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "in_worker(lambda steps: [getattr(s, '__name__', '?') for s in steps], [scaled(2)])",
+        "hooks = []\nfor _ in 'ab':\n    hook = doubled()\n    if hook not in hooks:\n"
+        "        hooks.append(hook)\nin_worker(len, hooks)",
+        "in_worker(len, {doubled(): 1, doubled(): 2})",
+    ],
+)
+def test_a_name_in_a_string_and_an_identity_are_kept(main):
+    top = """
+        def scaled(k):
+            def step(x):
+                return x * k
+            return step
+        def doubled():
+            return lambda x: x * 2
+    """
+    assert_repaired(guarded(top, main), RULE)
+
+
+@pytest.mark.parametrize("use", ["inspect.getfullargspec(step)", "hasattr(step, 'func')"])
+def test_what_sees_through_a_partial_is_reported(use):
+    top = "import inspect\ndef scaled(k):\n    step = lambda x: x * k\n"
+    top += f"    {use}\n    return step\n"
+    assert_declined(guarded(top, "in_worker(scaled(2), 1)"), RULE, "needs a real function")

@@ -4,7 +4,7 @@ import pytest
 
 from support.programs import assert_repaired
 from support.trees import assert_declined, assert_untouched, findings, rewrite
-from support.workers import with_worker
+from support.workers import guarded, with_worker
 
 RULE = "local-callable"
 
@@ -656,3 +656,28 @@ def test_a_model_that_unreadable_code_may_move_is_not_sent():
 def test_a_model_on_the_cpu_is_sent(setup):
     [finding] = findings(ON_DEVICE.format(setup, "batch[: net.width]"), RULE)
     assert finding.fixable
+
+
+def test_a_lambda_in_what_a_dataclass_makes_for_a_field():
+    top = """
+        from collections import defaultdict
+        from dataclasses import dataclass, field
+        @dataclass
+        class Stats:
+            counts: dict = field(default_factory=lambda: defaultdict(lambda: 1))
+        def read(stats):
+            return stats.counts['a']
+    """
+    assert_repaired(guarded(top, "in_worker(read, Stats())"), RULE)
+
+
+def test_super_with_both_arguments_does_not_depend_on_its_place():
+    top = """
+        class Base:
+            def get(self):
+                return 1
+        class Data(Base):
+            def get(self):
+                return lambda: super(Data, self).get()
+    """
+    assert_repaired(guarded(top, "in_worker(Data().get())"), RULE)

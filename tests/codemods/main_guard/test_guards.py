@@ -23,6 +23,48 @@ REPAIRED = {
             return a, b
         in_worker(read)
     """,
+    "import of what a command builds": """
+        import shutil, sys
+        sys.path.insert(0, '.')
+        shutil.copy('worker.py', 'built' + '.py')
+        import built
+        def read():
+            return built.__name__
+        in_worker(read)
+    """,
+    "variable of the environment with two values": """
+        import os
+        os.environ['SPLIT'] = 'train'
+        in_worker(os.getenv, 'SPLIT')
+        os.environ['SPLIT'] = 'val'
+        in_worker(os.getenv, 'SPLIT')
+    """,
+    "clean-up at exit": """
+        import atexit, os, shutil
+        os.makedirs('scratch', exist_ok=True)
+        @atexit.register
+        def clean():
+            shutil.rmtree('scratch')
+        in_worker(abs, -1)
+        print(os.path.exists('scratch'))
+    """,
+    "clean-up at exit above the guard": """
+        import atexit, os, shutil
+        os.makedirs('scratch', exist_ok=True)
+        atexit.register(shutil.rmtree, 'scratch')
+        if __name__ == '__main__':
+            in_worker(abs, -1)
+            print(os.path.exists('scratch'))
+    """,
+    "import in the block that starts workers": """
+        def read():
+            return math.pi
+        try:
+            import math
+            in_worker(read)
+        finally:
+            print('end')
+    """,
     "numbered run folder above the guard": """
         import os
         os.makedirs('runs', exist_ok=True)
@@ -551,3 +593,15 @@ def test_a_file_that_does_not_parse_matters_only_if_it_is_imported():
     assert_declined(by_name, RULE, "could not be read")
     files["config.py"] += "\ndef load():\n    import old\n"
     assert_declined(files, RULE, "could not be read")
+
+
+@pytest.mark.parametrize(
+    "later", ["import patch", "@ops.show.register\ndef _(x: int):\n    return 'int'"]
+)
+def test_work_does_not_sink_below_what_changes_other_code(later):
+    files = script(
+        f"import ops\nprint(ops.show(1), flush=True)\n{later}\nin_worker(abs, -1)\n",
+        ops="import functools\n@functools.singledispatch\ndef show(x):\n    return 'any'\n",
+        patch="import ops\nops.show = str\n",
+    )
+    assert_repaired(files, RULE)

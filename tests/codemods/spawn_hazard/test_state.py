@@ -224,6 +224,18 @@ UNTOUCHED = {
         """,
         "read('a')\nin_worker(read, 'a')",
     ),
+    "set-up that runs once in each process": guarded(
+        """
+        names, is_ready = [], False
+        def read():
+            global is_ready
+            if not is_ready:
+                names.append('a')
+                is_ready = True
+            return names
+        """,
+        "read()\nin_worker(read)",
+    ),
     "log that is only written": guarded(
         "log = []\ndef note(text):\n    log.append(text)\n", "note('a')\nin_worker(note, 'b')"
     ),
@@ -271,3 +283,10 @@ def test_reports_a_sample_that_is_changed_in_a_shared_tensor(change):
     assert_declined(program, RULE, ".clone()")
     assert_untouched(program.replace("[index]", "[index].clone()"), RULE)
     assert_untouched(program.replace("(2, 1)", "(2, 1).numpy()"), RULE)
+
+
+def test_reports_a_copy_that_removes_files_when_it_is_dropped():
+    top = "import os\nclass Scratch:\n    def __del__(self):\n        os.remove('scratch')\n"
+    assert_declined(guarded(top, "in_worker(id, Scratch())"), RULE, "getpid")
+    own = top.replace("os.remove", "os.getpid() == self.pid and os.remove")
+    assert_untouched(guarded(own, "in_worker(id, Scratch())"), RULE)

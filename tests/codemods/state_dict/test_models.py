@@ -154,6 +154,8 @@ STEP = "fit(model)\nprint(model(X).tolist())\ntorch.save(model, 'm.pt')\n"
         f"model = nn.DataParallel(Net(4))\n{RESUME}{STEP}",
         f"model = Net(4)\nif len(sys.argv):\n    model = nn.DataParallel(model)\n{RESUME}{STEP}",
         f"model = Net(4)\nmodel.body.requires_grad_(False)\n{RESUME}{STEP}",
+        f"model = nn.Linear(2, 2)\n{RESUME}print(model.bias.dtype)\nfor p in model.parameters():\n"
+        "    p.data = p.data.half()\ntorch.save(model, 'm.pt')",
         f"model = Net(4)\n{RESUME}fit(model)\nprint(model(X).tolist())\n"
         "model.eval()\ntorch.save(model, 'm.pt')".replace("fit(model)", "model.train()"),
         # Whatever held the model before the load must go on holding the old one.
