@@ -192,7 +192,8 @@ def attribute_read(node: ast.expr) -> str:
     """The `name` of `node.name`, or of a `getattr` or `hasattr` of it."""
     match parent(node):
         case ast.Call(ast.Name("getattr" | "hasattr"), [holder, ast.Constant(str(name)), *_]):
-            return name if holder is node else ""
+            # With a default at hand, either name only labels it.
+            return name.replace("__qualname__", "__name__") if holder is node else ""
     return getattr(member_of(node), "attr", "")
 
 

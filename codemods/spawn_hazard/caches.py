@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation
-from fixit_pickle.analysis.flow.values import Instance, Made, is_unknown
+from fixit_pickle.analysis.flow.values import Instance, is_unknown
+from fixit_pickle.analysis.library.values import ADD_ITEM
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     assigned_expression,
@@ -57,23 +58,26 @@ def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = froz
             return all(only_caches(project, c.node, seen | methods) for c in inner if c.is_certain)
         if last_name(change.func) in _FORGETTING:
             return True
+        if last_name(change.func) in (*ADD_ITEM, "update", "extend") and change.args:
+            return _is_same_or_unknown(project, change.args[-1], None)
     function, entry = scope_of(change).function, _entry(change)
     if not function or not entry:
         return False
     table, key, value = entry
     looks = (n for n in ast.walk(function.node) if n is not table and dotted(n) == dotted(table))
-    if not isinstance(change, ast.Call) and not any(looks):
+    if _is_singleton(value) or not (isinstance(change, ast.Call) or any(looks)):
         return False
-    values = project.flow.quick_values(value).so_far
-    # Nobody can tell whether the result of an unknown call can be copied.
-    if any(isinstance(each, Made) and is_unknown(each) for each in values):
-        return not _is_singleton(value)
-    inputs = list(_inputs(value, function))
-    if _is_singleton(value) or (not key and any(isinstance(each, Instance) for each in values)):
+    if not key and Instance in map(type, project.flow.quick_values(value).so_far):
         return False
-    if any(dotted(each) == dotted(table) and not _is_lookup(each) for each in inputs):
+    if any(dotted(each) == dotted(table) and not _is_lookup(each) for each in _inputs(value)):
         return False
-    return _parameters(inputs) <= _parameters(list(_inputs(key, function)) if key else [])
+    return _is_same_or_unknown(project, value, key)
+
+
+def _is_same_or_unknown(project: Project, value: ast.expr, key: ast.expr | None) -> bool:
+    """What is unknown may be anything that callers give, and a copy of that may well fail."""
+    is_same = _parameters(value) <= (_parameters(key) if key else set())
+    return is_same or any(map(is_unknown, project.flow.quick_values(value).so_far))
 
 
 def _entry(change: ast.AST) -> tuple[ast.expr, ast.expr | None, ast.expr] | None:
@@ -98,13 +102,13 @@ def _is_lookup(table: ast.AST) -> bool:
     return isinstance(owner, ast.Subscript) or last_name(owner) == "get"
 
 
-def _inputs(value: ast.expr, function: Scope) -> Iterator[ast.AST]:
+def _inputs(value: ast.expr) -> Iterator[ast.AST]:
     """Its nodes, and those of the statements that set the function's variables among them."""
-    pending: list[ast.AST] = [value]
+    function, pending = scope_of(value).function, list[ast.AST]([value])
     for root in pending:
         for node in ast.walk(root):
             yield node
-            if isinstance(node, ast.Name) and owner_of(node) is function:
+            if function and isinstance(node, ast.Name) and owner_of(node) is function:
                 for binding in function.bindings[node.id]:
                     pending += (each for each in _sources(binding) if each not in pending)
 
@@ -117,8 +121,8 @@ def _sources(binding: ast.AST) -> list[ast.AST]:
     return [*items, *filter(None, (getattr(statement, each, None) for each in ("value", "iter")))]
 
 
-def _parameters(nodes: list[ast.AST]) -> set[str]:
-    names = (node for node in nodes if isinstance(node, ast.Name) and not method_of_self(node))
+def _parameters(value: ast.expr) -> set[str]:
+    names = (n for n in _inputs(value) if isinstance(n, ast.Name) and not method_of_self(n))
     return {
         name.id
         for name in names
