@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.reachable import Reachable
+from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import External, StepKind
 from fixit_pickle.analysis.library import inheritance as facts
 from fixit_pickle.analysis.library.boundaries import Kind
@@ -87,7 +88,10 @@ def lost_seed(script: Script, is_parent_only: IsParentOnly, is_wary: bool) -> Lo
     seeds = list(_seeds(script, before)) if before else []
     if not seeds or project.startup.never_forks(script.module) or _is_handed(script):
         return None
-    draws = _draws_of_workers(script, is_wary)
+    found = watched(lambda: _draws_of_workers(script, is_wary))
+    # To hand the state over is right whether or not they draw.
+    is_unsure = found.gap and is_wary
+    draws = {each: seed for seed, each, _ in seeds if is_unsure} | found.so_far
     for seed, generator, statement in seeds:
         is_repeated = not (statement and is_parent_only(statement))
         later = before[script.position[statement] if statement else 0 :]

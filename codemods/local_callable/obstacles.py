@@ -47,7 +47,7 @@ def check_movable(project: Project, scope: Scope) -> None:
         _check_class(project, scope.node)
     for decorator in getattr(scope.node, "decorator_list", ()):
         callee = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if last_name(callee) not in ("dataclass", "no_grad", "inference_mode"):
+        if last_name(callee) not in ("dataclass", "no_grad", "inference_mode", "contextmanager"):
             raise Unsafe(f"Its decorator `{brief(callee)}` would run at import instead. {BY_HAND}")
 
 

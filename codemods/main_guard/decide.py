@@ -45,6 +45,7 @@ from .prints import separable_prints
 
 # A worker inherits the environment, and has no use for the rest.
 _NOT_FOR_WORKERS = ("os.environ", "torch.backends", "cudnn", "sys.std", "plt.", "mpl.")
+_LOGGING = {"basicConfig", "setLevel", "addHandler", "setFormatter"}
 
 
 class Division(NamedTuple):
@@ -103,8 +104,10 @@ class _Partition:
                 continue
             if self._makes_class(statement):
                 self._keep_if([statement], cheap_only=False)
-            elif _is_declaration(statement) or self._configures(statement):
+            elif _is_declaration(statement):
                 self._keep_if([statement], cheap_only=isinstance(statement, DEFINITIONS))
+            elif self._configures(statement) and not self._is_only_logging(statement):
+                self._keep_if([statement], cheap_only=False)
         if clash := self.outside & self.too_late:
             line = min(statement.lineno for statement in clash)
             raise Unsafe(
@@ -215,6 +218,14 @@ class _Partition:
             if script.obstacle(statement) or (cheap_only and not script.is_cheap(statement)):
                 return
         self.outside.update(closure)
+
+    def _is_only_logging(self, statement: ast.stmt) -> bool:
+        """And rests on more than can be followed. Under the guard, it costs only lines of a log."""
+        script = self.script
+        causes = (c for e, c in script.project.effects.causes(statement) if e is Effect.CONFIGURES)
+        words = {last_name(getattr(cause, "func", cause)) for cause in causes}
+        is_logging = bool(words) and words <= _LOGGING
+        return is_logging and bool(watched(lambda: script.closure([statement])).gap)
 
     def _is_late_work(self, statement: ast.stmt) -> bool:
         """An import after the last start, which a worker would run too early."""

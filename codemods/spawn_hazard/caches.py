@@ -48,7 +48,7 @@ def _outlives_call(store: ast.AST) -> bool:
 
 
 def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = frozenset()) -> bool:
-    """Whether it drops an entry, or keeps a result that depends on its key alone."""
+    """Whether it drops an entry, or keeps a result that each process works out alike."""
     if isinstance(getattr(change, "ctx", None), ast.Del):
         return True
     if isinstance(change, ast.Call):
@@ -71,7 +71,9 @@ def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = froz
         return False
     if any(dotted(each) == dotted(table) and not _is_lookup(each) for each in _inputs(value)):
         return False
-    return _is_same_or_unknown(project, value, key)
+    # Its key may leave out arguments that never vary. Only what is handed in is no result.
+    is_result = key and not (isinstance(value, ast.Name) and _parameters(value) == {value.id})
+    return bool(is_result) or _is_same_or_unknown(project, value, key)
 
 
 def _is_same_or_unknown(project: Project, value: ast.expr, key: ast.expr | None) -> bool:

@@ -10,8 +10,10 @@ from itertools import islice
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import runs_after
 from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import Class, Function, Step, StepKind
 from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.library.effects import MUTATING_METHODS
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only, key_read
@@ -138,8 +140,10 @@ class StaleSearch:
         is_dropped = last_name(getattr(change.node, "func", change.node)) == "clear"
         if is_dropped or (is_own and self._is_repeated(state, change, start)):
             return True
-        # What may not be copied is mostly a handle or a library's model, which each opens anew.
+        # What may not be copied is mostly a handle, which each opens anew. So is a model.
         values = project.inheritance.values(state.variable)
+        if is_own and any(role_of(project, each) is Role.MODEL for each in values):
+            return True
         found = watched(lambda: project.inheritance.hindrance(values, state.reads[0])).so_far
         return bool(found and (found.is_certain or is_own or change.is_binding))
 

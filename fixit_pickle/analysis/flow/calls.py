@@ -13,8 +13,9 @@ from ..library.objects import CLASS_FACTORIES, RETURNS_ARGUMENT, RETURNS_RECEIVE
 from ..syntax.nodes import defaults, last_name, positional_parameters
 from ..syntax.scopes import Scope, module_of, scope_of
 from .containers import TAKING
-from .gaps import lose
+from .gaps import lose, watched
 from .memo import Part, query
+from .strings import ANY, patterns
 from .values import (
     LOST,
     NOTHING,
@@ -56,6 +57,7 @@ _FEW_CLASSES = 32
 _FIRST = Slot(0, None)
 _LOOKED_INTO = ("getattr", "super", "type", "import_module", "lru_cache", "field")
 _FIELD_SLOTS = (Slot(None, "default"), Slot(None, "default_factory"))
+_FEW_MODULES = 8
 _CACHES = ("functools.lru_cache", WORKER_CACHE)
 
 
@@ -195,6 +197,8 @@ class Calls(Part):
                 importer, imports = module_of(invocation.node), self.project.imports
                 step = Step(invocation.node, "imported", kind=StepKind.IMPORTED)
                 return {imports.resolve(importer, str(each), 0): step for each in names}
+            if guessed := self._modules_fitting(invocation):
+                return guessed | {Made(name, invocation): None}
         if name == "dataclasses.field":
             default, factory = (self.argument(invocation, each).flow for each in _FIELD_SLOTS)
             made = (self.apply(each, Invocation(invocation.node, ())) for each in factory)
@@ -208,6 +212,18 @@ class Calls(Part):
         if variant and may_be_true(self.argument(invocation, variant[0]).flow):
             name = variant[1]
         return self.project.containers.taken_by(name, invocation) or {Made(name, invocation): None}
+
+    def _modules_fitting(self, call: Invocation) -> Flow:
+        """The files of the package in `import_module("models." + name)`, if they are few."""
+        imports, found = self.project.imports, list[RepoModule]()
+        given = watched(lambda: patterns(self.project, self.argument(call, _FIRST).flow))
+        for text in given.so_far:
+            package, _, last = text.rpartition(".")
+            if package and ANY not in package and not package.startswith("."):
+                home = imports.resolve(module_of(call.node), package, 0)
+                found += imports.submodules(home, last) if isinstance(home, RepoModule) else ()
+        step = Step(call.node, "may be imported by name", kind=StepKind.GUESSED)
+        return {} if found[_FEW_MODULES:] else dict.fromkeys(found, step)
 
     def _getattr(self, invocation: Invocation) -> Flow:
         attributes = self.project.attributes

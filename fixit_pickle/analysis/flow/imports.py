@@ -19,6 +19,7 @@ from ..syntax.scopes import Module, module_of, scope_of
 from ..syntax.spellings import IMPORTED_FROM, IMPORTED_NAME, STAR_IMPORTED
 from .memo import Part, query
 from .search_path import added_folders
+from .strings import overlap
 from .values import External, RepoModule, Value
 
 _HELPERS = {
@@ -113,6 +114,12 @@ class Imports(Part):
         if found and found.module:
             self.memo.depend_on(found.module)
         return found
+
+    def submodules(self, package: RepoModule, pattern: str) -> list[RepoModule]:
+        """Those whose name fits one of `strings`' patterns."""
+        stems = map(posixpath.split, self._by_stem)
+        names = (name for home, name in stems if home == package.stem and overlap(pattern, name))
+        return [each for name in names if (each := self.submodule(package, name)) and each.module]
 
     def source_of(self, alias: ast.alias) -> RepoModule | External:
         """The module that is named after `import` or, in a from-import, after `from`."""

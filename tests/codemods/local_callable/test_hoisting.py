@@ -681,3 +681,18 @@ def test_super_with_both_arguments_does_not_depend_on_its_place():
                 return lambda: super(Data, self).get()
     """
     assert_repaired(guarded(top, "in_worker(Data().get())"), RULE)
+
+
+def test_a_context_manager_moves_with_what_it_captures():
+    top = """
+        import contextlib
+        def make(name):
+            @contextlib.contextmanager
+            def named():
+                yield name
+            def read():
+                with named() as found:
+                    return found
+            return read
+    """
+    assert_repaired(guarded(top, "in_worker(make('a'))"), RULE)

@@ -605,3 +605,13 @@ def test_work_does_not_sink_below_what_changes_other_code(later):
         patch="import ops\nops.show = str\n",
     )
     assert_repaired(files, RULE)
+
+
+def test_work_that_a_module_imported_by_name_does():
+    files = script(
+        "import importlib, sys\nimportlib.import_module('tasks.' + sys.argv[1]).run()\n"
+    ) | {
+        "tasks/__init__.py": "",
+        "tasks/fit.py": "from worker import in_worker\ndef run():\n    in_worker(abs, -1)\n",
+    }
+    assert_repaired(files, RULE, run=["train.py fit"])

@@ -212,6 +212,10 @@ CACHE = """
     """
 UNTOUCHED = {
     "cache that the parent warms": guarded(CACHE, "load('a')\nin_worker(load, 'b')"),
+    "cache whose key leaves out an argument": guarded(
+        CACHE.replace("(path):", "(path, mode='r'):").replace("open(path)", "open(path, mode)"),
+        "load('a')\nin_worker(load, 'b')",
+    ),
     "cache that the parent empties": guarded(CACHE, "cache.clear()\nin_worker(load, 'b')"),
     "handle that each opens": guarded(
         """
