@@ -65,8 +65,10 @@ def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = froz
         return False
     table, key, value = entry
     looks = (n for n in ast.walk(function.node) if n is not table and dotted(n) == dotted(table))
-    if _is_singleton(value) or not (isinstance(change, ast.Call) or any(looks)):
+    if _is_singleton(value):
         return False
+    if not (isinstance(change, ast.Call) or any(looks)):
+        return _is_unknown(project, value)
     if not key and Instance in map(type, project.flow.quick_values(value).so_far):
         return False
     if any(dotted(each) == dotted(table) and not _is_lookup(each) for each in _inputs(value)):
@@ -77,9 +79,12 @@ def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = froz
 
 
 def _is_same_or_unknown(project: Project, value: ast.expr, key: ast.expr | None) -> bool:
-    """What is unknown may be anything that callers give, and a copy of that may well fail."""
-    is_same = _parameters(value) <= (_parameters(key) if key else set())
-    return is_same or any(map(is_unknown, project.flow.quick_values(value).so_far))
+    return _parameters(value) <= (_parameters(key) if key else set()) or _is_unknown(project, value)
+
+
+def _is_unknown(project: Project, value: ast.expr) -> bool:
+    """Then it may be anything that callers give, and a copy of that may well fail."""
+    return any(map(is_unknown, project.flow.quick_values(value).so_far))
 
 
 def _entry(change: ast.AST) -> tuple[ast.expr, ast.expr | None, ast.expr] | None:

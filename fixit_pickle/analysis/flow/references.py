@@ -421,7 +421,8 @@ def _is_load(node: ast.Attribute) -> bool:
 
 
 def _is_on_import(node: ast.Attribute) -> bool:
-    return bool(dotted(node.value)) and may_name_module(node.value)
+    holder = node.value
+    return _is_dynamic_import(holder) or (bool(dotted(holder)) and may_name_module(holder))
 
 
 def may_name_module(node: ast.expr) -> bool:
