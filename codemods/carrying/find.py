@@ -14,7 +14,7 @@ from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import call_of, constant_key, parent
+from fixit_pickle.analysis.syntax.nodes import call_of, parent
 from fixit_pickle.analysis.syntax.scopes import module_of
 
 # Whether only the parent runs a statement of a script.
@@ -33,9 +33,7 @@ def settings_made(project: Project) -> Iterator[MadeSetting]:
     for name, kind in facts.SETTINGS.items():
         for call in filter(None, map(call_of, project.references.of_library(name))):
             if isinstance(parent(call), ast.Expr) and (call.args or call.keywords or "reg" in name):
-                # Most filters only hide warnings. One that makes them errors decides what runs.
-                if "warnings" not in name or "error" in map(constant_key, call.args):
-                    yield MadeSetting(call, name, kind)
+                yield MadeSetting(call, name, kind)
     for name, module in facts.SETTING_VARIABLES.items():
         if Variable(External(module), name) not in project.inheritance.handed:
             for store in project.references.attribute_stores(name):
@@ -56,7 +54,7 @@ def is_lost(setting: MadeSetting, script: Script, is_parent_only: IsParentOnly) 
         return True
     code = _run_by_pools(project) if None in kinds else None
     return code is not None and (
-        library in ("sys", "locale", "pillow_heif", "warnings")
+        library in ("sys", "locale", "pillow_heif")
         or any(
             getattr(value, "name", "").partition(".")[0] == library
             for reads in code.globals.values()

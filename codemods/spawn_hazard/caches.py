@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from fixit_pickle.analysis.behaviour.mutations import Mutation
+from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.flow.values import Instance, is_unknown
 from fixit_pickle.analysis.library.values import ADD_ITEM
 from fixit_pickle.analysis.project import Project
@@ -65,8 +65,8 @@ def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = froz
         return False
     table, key, value = entry
     looks = (n for n in ast.walk(function.node) if n is not table and dotted(n) == dotted(table))
-    if _is_singleton(value):
-        return False
+    if project.callers.classes_made_by(function):
+        return not _is_shaped(project, function)
     if not (isinstance(change, ast.Call) or any(looks)):
         return _is_unknown(project, value)
     if not key and Instance in map(type, project.flow.quick_values(value).so_far):
@@ -99,9 +99,13 @@ def _entry(change: ast.AST) -> tuple[ast.expr, ast.expr | None, ast.expr] | None
     return None
 
 
-def _is_singleton(value: ast.expr) -> bool:
-    """Everyone who asks gets this object, and may change it."""
-    return isinstance(value, ast.Call) and last_name(value.func) in ("__new__", "__call__")
+def _is_shaped(project: Project, maker: Scope) -> bool:
+    """Whether callers give a singleton arguments or change it, and a copy of it can be made."""
+    signature = maker.definition.args
+    if maker.name == "__new__" and signature.args[1 + len(signature.defaults) :]:
+        return False
+    calls = (site.invocation for site in project.callers.of(maker))
+    return any(c.arguments or certain(project.mutations.of_value(c.node)) for c in calls)
 
 
 def _is_lookup(table: ast.AST) -> bool:

@@ -11,11 +11,12 @@ from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import runs_after
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.roles import role_of
-from fixit_pickle.analysis.flow.values import Class, Function, Step, StepKind
+from fixit_pickle.analysis.flow.values import Class, Flow, Function, Step, StepKind
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.library.effects import MUTATING_METHODS
-from fixit_pickle.analysis.processes.inheritance import Variable
+from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
+from fixit_pickle.analysis.processes.inheritance import Hindrance, Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -25,6 +26,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     assigned_expression,
     call_of,
     constant_key,
+    contains,
     evaluated_nodes,
     is_main_guard,
     keys_match,
@@ -69,7 +71,7 @@ class StaleSearch:
         reads = [call for call in calls if self._is_for_workers(scope_of(call))]
         message = f"This shapes a result that `{code.name}` keeps, and which workers make anew."
         advice = "Keep that object in a global instead, and run this again."
-        for call in calls if reads else ():
+        for call in (each for each in calls if any(_may_share_result(each, r) for r in reads)):
             nodes = [change.node for change in certain(project.mutations.of_value(call))]
             # Only the first call's arguments count, which in a worker may be another's.
             nodes += [call] * (code.is_class and ast.dump(call) != ast.dump(reads[0]))
@@ -123,7 +125,9 @@ class StaleSearch:
             if not is_missing and _repeats_the_import(change.node, bindings):
                 continue
             step = self._starts_after(change.node, seeing[0])
-            if step and not self._is_left_to_workers(state, change, in_workers, step):
+            if not step or self._is_unlikely(variable, change):
+                continue
+            if not self._is_left_to_workers(state, change, in_workers, step):
                 reported.add(module_of(change.node))
                 yield self._loss(variable, seeing, change.node, is_missing, step)
 
@@ -140,21 +144,38 @@ class StaleSearch:
         is_dropped = last_name(getattr(change.node, "func", change.node)) == "clear"
         if is_dropped or (is_own and self._is_repeated(state, change, start)):
             return True
-        # What may not be copied is mostly a handle, which each opens anew. So is a model.
         values = project.inheritance.values(state.variable)
-        if is_own and any(role_of(project, each) is Role.MODEL for each in values):
+        is_class = not CLASS_FACTORIES.isdisjoint(getattr(each, "name", "") for each in values)
+        if is_own and (is_class or any(role_of(project, each) is Role.MODEL for each in values)):
             return True
-        found = watched(lambda: project.inheritance.hindrance(values, state.reads[0])).so_far
+        # What may not be copied is mostly a handle, which each opens anew.
+        found = self._hindrance(values, change.node)
         return bool(found and (found.is_certain or is_own or change.is_binding))
+
+    def _hindrance(self, values: Flow, at: ast.AST) -> Hindrance | None:
+        return watched(lambda: self.project.inheritance.hindrance(values, at)).so_far
+
+    def _is_unlikely(self, variable: Variable, change: Mutation) -> bool:
+        """That a `setattr` by a computed name is meant for what can't be copied."""
+        call = change.node if change.is_binding and isinstance(change.node, ast.Call) else None
+        if not call or any(constant_key(each) == variable.name for each in call.args):
+            return False
+        return bool(self._hindrance(self.project.inheritance.values(variable), call))
 
     def _is_repeated(self, state: State, change: Mutation, start: Step) -> bool:
         """For a change that both sides make. One rank of `mp.spawn` is a parent too."""
         project, function = self.project, scope_of(change.node).function
         kind = Kind.LOADER if start.kind is StepKind.LOADER else Kind.PROCESS
         readers = project.worker_code.of_kinds(frozenset({kind})).so_far.functions
-        if not change.is_certain or all(scope_of(read) not in readers for read in state.reads):
+        # One that is only tested marks some other work as done, which a worker must do anew.
+        used = (read for read in state.reads if not (_is_only_written(read) or _is_tested(read)))
+        if not change.is_certain or all(scope_of(read) not in readers for read in used):
             return True
-        return bool(function and runs_once(function)) or only_caches(project, change.node)
+        if not function or runs_once(function) or only_caches(project, change.node):
+            return True
+        # What is filled along with a table of handles must stay in step with that.
+        filled = (read for read, _ in function.global_reads if any(project.mutations.at(read)))
+        return any(self._hindrance(project.flow.values(read), read) for read in filled)
 
     def _loss(
         self,
@@ -239,6 +260,11 @@ class StaleSearch:
         return None
 
 
+def _may_share_result(first: ast.expr, second: ast.expr) -> bool:
+    pairs = zip(getattr(first, "args", ()), getattr(second, "args", ()), strict=False)
+    return all(keys_match(constant_key(a), constant_key(b)) for a, b in pairs)
+
+
 def _makes_up_for(own: Mutation, change: Mutation) -> bool:
     """To change an object, a worker must first have the parent's."""
     return keys_match(own.key, change.key) and (own.is_binding or not change.is_binding)
@@ -265,6 +291,12 @@ def _builds_on_old_value(change: ast.AST) -> bool:
     if isinstance(change, ast.Call):
         return last_name(change.func) in ("setdefault", "pop", "next")
     return isinstance(parent(change), ast.AugAssign)
+
+
+def _is_tested(read: ast.AST) -> bool:
+    return isinstance(parent(read), ast.Compare | ast.If | ast.UnaryOp | ast.BoolOp) and any(
+        isinstance(each, ast.If) and contains(each.test, read) for each in ancestors(read)
+    )
 
 
 def _is_only_written(read: ast.AST) -> bool:

@@ -18,6 +18,7 @@ from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import is_parent_only, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
+    Key,
     assigned_expression,
     both_spellings,
     call_taking,
@@ -25,6 +26,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     constant_key,
     defaults,
     evaluated_nodes,
+    keys_match,
     last_name,
     mangled,
     member_of,
@@ -94,7 +96,9 @@ class StateSearch:
         sources = [n for n in nodes if isinstance(n, ast.Name | ast.alias)]
         if sources and project.imports.is_imported_late(module):
             for source in sources:
-                yield from (c._replace(key=None) for c in self._before_import(source))
+                for change in self._before_import(source):
+                    if value is None or keys_match(change.key, _key_taken(project, source)):
+                        yield change._replace(key=None) if value else change
         elif isinstance(value, ast.Call | ast.List | ast.Tuple | ast.Dict):
             for source in sources:
                 if isinstance(source, ast.Name) and _is_given_whole(source):
@@ -140,7 +144,8 @@ class StateSearch:
         wanted = (name for name in (*variables, *unbound) if name in self.code.attribute_names)
         for name in dict.fromkeys([*filter(None, stores), *(mangled(n, cls.node) for n in wanted)]):
             if not self._is_handed(variable := Variable(Class(cls), name)):
-                own = [*stores.get(name, ()), *stores.get(None, ())]
+                is_setting = all(map(project.mutations.is_setting, cls.bindings.get(name, ())))
+                own = [*stores.get(name, ()), *stores.get(None, []) * is_setting]
                 if state := self._of_class_variable(variable, cls, own):
                     yield state
 
@@ -201,6 +206,10 @@ class StateSearch:
             name = "__kwdefaults__" if parameter in signature.kwonlyargs else "__defaults__"
             changes = [c for c in certain(found) if not c.is_binding and _may_be_later(c.node)]
             variable = Variable(Function(function), name)
+            # A copy is no longer the global's object, and would miss what a worker does to that.
+            is_shared = isinstance(default, ast.Name)
+            if is_shared and any(scope_of(each.node) in self.code.functions for each in changes):
+                continue
             if changes and not self._is_handed(variable) and self._is_used(parameter, default):
                 binding = Mutation(default, is_binding=True)
                 yield State(variable, project.references.reads(parameter), [binding, *changes])
@@ -227,15 +236,22 @@ def _stores_on(holders: Sequence[ast.expr]) -> dict[str | None, list[ast.AST]]:
 
 
 def _is_variable(binding: ast.AST, cls: Scope) -> bool:
-    """A dataclass gives each object its own fields."""
+    """A dataclass gives each object its own fields, and an enum's members can't be replaced."""
     is_field = cls.decorators and isinstance(parent(binding), ast.AnnAssign)
-    return isinstance(binding, ast.Name) and not is_field
+    is_member = any("Enum" in last_name(base) for base in getattr(cls.node, "bases", ()))
+    return isinstance(binding, ast.Name) and not (is_field or is_member)
 
 
 def _is_set_by_init(store: ast.Attribute, cls: Scope) -> bool:
     method = scope_of(store)
     is_own = method.name == "__init__" and method.owner_class is cls
     return is_own and parent(statement_of(store)) is method.node
+
+
+def _key_taken(project: Project, source: ast.AST) -> Key:
+    """Of the variable that a name, or a module's attribute, stands for."""
+    values = project.flow.quick_values(source).so_far if isinstance(source, ast.Name) else ()
+    return key_read(parent(source) if RepoModule in map(type, values) else source)
 
 
 def _is_given_whole(name: ast.Name) -> bool:

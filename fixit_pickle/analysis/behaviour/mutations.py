@@ -145,8 +145,10 @@ class Mutations(Part):
         if is_variable:
             found += self._wholesale(module)
         if is_variable or not (found or module.has_star_import):
-            writing = (node for node, key in self._set_by_name(module) if key in (name, None))
-            found += (Mutation(node, is_binding=True) for node in writing)
+            is_setting = all(map(self.is_setting, module.scope.bindings.get(name, ())))
+            for node, key in self._set_by_name(module):
+                if key in (name, None):
+                    found.append(Mutation(node, None, True, is_setting or bool(key)))
         for table in filter(None, map(call_of, module.index.names.get("globals", ()))):
             found += (
                 Mutation(c.node, is_binding=True)
@@ -158,6 +160,14 @@ class Mutations(Part):
         for store in project.attributes.stores_named(project.imports.value_of(module), name):
             found.append(Mutation(store.node, is_binding=True))
         return list(dict.fromkeys(found))
+
+    def is_setting(self, binding: ast.AST) -> bool:
+        """Whether it holds plain data, which is what a `setattr` by a computed name is for."""
+        for node in ast.walk(assigned_expression(binding) or binding):
+            names = self.project.flow.names(node.func) if isinstance(node, ast.Call) else ()
+            if isinstance(node, ast.Lambda) or not all(map(is_immutable_result, names)):
+                return False
+        return True
 
     def _names_for(self, binding: ast.AST) -> Iterator[ast.AST]:
         """The binding and, as for `cfg = _C`, where an import makes the object that it shares."""

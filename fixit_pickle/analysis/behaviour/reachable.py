@@ -117,7 +117,9 @@ class Reachable:
         names = watched(partial(patterns_of, self._project, key)).so_far
         for name in module.scope.bindings:
             if any(overlap(pattern, name) for pattern in names):
-                self.globals[module, name].append(read)
+                # A name that may be any is taken to pick code.
+                if ANY not in names:
+                    self.globals[module, name].append(read)
                 self._add_definitions(self._project.flow.exported(module, name))
 
     def _add_methods(self, name: str) -> None:

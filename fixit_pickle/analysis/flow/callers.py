@@ -71,9 +71,8 @@ class Callers(Part):
         ]
         if cls and function.name in _IMPLICIT:
             sites += self._implicit(function, cls)
-        if cls and function.name in ("__new__", "__call__"):
-            made = self._classes_made_by(function, cls)
-            sites += (CallSite(each, True) for cls in made for each in self.constructions(cls))
+        for made in self.classes_made_by(function):
+            sites += (CallSite(each, True) for each in self.constructions(made))
         # Of several overrides, a call reaches only those that can take its arguments.
         return [
             s
@@ -136,10 +135,11 @@ class Callers(Part):
         sites = (s for node in project.lookups.blind() for s in self._calls_through(node))
         return [site.invocation for site in sites if _fits(site.invocation, initializer, True)]
 
-    def _classes_made_by(self, method: Scope, cls: Scope) -> list[Scope]:
+    def classes_made_by(self, method: Scope) -> list[Scope]:
         """A `__new__` makes its own class's objects, and a metaclass's `__call__` its users'."""
-        classes, roots = self.project.classes, [cls]
-        if method.name == "__call__":
+        classes, cls = self.project.classes, method.owner_class
+        roots = [cls] if cls and method.name == "__new__" else []
+        if cls and method.name == "__call__":
             is_meta = not {"builtins.type", "abc.ABCMeta"}.isdisjoint(classes.library_bases(cls))
             uses = map(parent, self.project.references.of_definition(cls) if is_meta else ())
             users = (parent(each) for each in uses if getattr(each, "arg", "") == "metaclass")

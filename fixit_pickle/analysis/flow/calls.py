@@ -55,7 +55,8 @@ _MAX_ARGUMENTS = 64
 # Without fuel, an annotation stands for no more than these.
 _FEW_CLASSES = 32
 _FIRST = Slot(0, None)
-_LOOKED_INTO = ("getattr", "super", "type", "import_module", "lru_cache", "field")
+_MAKERS = ("__new__", "__call__")
+_LOOKED_INTO = ("getattr", "super", "type", "import_module", "lru_cache", "field", *_MAKERS)
 _FIELD_SLOTS = (Slot(None, "default"), Slot(None, "default_factory"))
 _FEW_MODULES = 8
 _CACHES = ("functools.lru_cache", WORKER_CACHE)
@@ -199,6 +200,10 @@ class Calls(Part):
                 return {imports.resolve(importer, str(each), 0): step for each in names}
             if guessed := self._modules_fitting(invocation):
                 return guessed | {Made(name, invocation): None}
+        method = scope_of(invocation.node).function
+        if method and method.name in _MAKERS and name.endswith(f".{method.name}"):
+            if classes := self.project.callers.classes_made_by(method):
+                return {Instance(Class(each)): None for each in classes}
         if name == "dataclasses.field":
             default, factory = (self.argument(invocation, each).flow for each in _FIELD_SLOTS)
             made = (self.apply(each, Invocation(invocation.node, ())) for each in factory)

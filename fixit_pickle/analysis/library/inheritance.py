@@ -24,7 +24,6 @@ SETTINGS = {
         "torch.set_default_dtype torch.set_default_tensor_type torch.set_default_device "
         "torchvision.set_image_backend torchvision.set_video_backend torchaudio.set_audio_backend "
         "numpy.seterr sys.setrecursionlimit csv.field_size_limit locale.setlocale "
-        "warnings.simplefilter warnings.filterwarnings "
         "pillow_heif.register_heif_opener pillow_heif.register_avif_opener".split(),
         Setting.OF_RESULTS,
     ),
@@ -77,6 +76,8 @@ PICKLE_WELL = tuple(
 STAY_BEHIND = {
     "logging.getLogger": "a logger, whose copy would lack its handlers",
     "torch.utils.data.DataLoader": "a loader",
+    "builtins.object": "an `object()`, whose copy would be another",
+    "builtins.compile": "compiled code",
     **dict.fromkeys(("numpy.memmap", "numpy.lib.format.open_memmap"), "a memory map"),
 }
 

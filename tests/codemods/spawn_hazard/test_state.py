@@ -183,17 +183,6 @@ REPAIRED = {
         """,
         "os.makedirs(out)\nin_worker(read)",
     ),
-    "warnings as errors": guarded(
-        """
-        import warnings
-        def read():
-            try:
-                warnings.warn('corrupt')
-            except UserWarning:
-                return 'dropped'
-        """,
-        "warnings.simplefilter('error')\nin_worker(read)",
-    ),
 }
 
 
@@ -209,6 +198,19 @@ CACHE = """
             text = open(path).read()
             cache[path] = text.split()
         return cache[path]
+    """
+SINGLETON = """
+    import threading
+    class Settings:
+        one = None
+        def __new__(cls{}):
+            if cls.one is None:
+                cls.one = super().__new__(cls)
+            return cls.one
+        def __init__(self, *_):
+            self.lock = {}
+    def read():
+        return Settings().lock
     """
 UNTOUCHED = {
     "cache that the parent warms": guarded(CACHE, "load('a')\nin_worker(load, 'b')"),
@@ -251,8 +253,63 @@ UNTOUCHED = {
         TABLE + "count = len(table)\ndef read():\n    return count\n",
         "table['rate'] = 2\nin_worker(read)",
     ),
-    "warnings that are hidden": guarded(
-        "import warnings\n", "warnings.simplefilter('ignore')\nin_worker(abs, 1)"
+    "marker of what each process has set up": guarded(
+        """
+        import mimetypes
+        done = set()
+        def read(suffix):
+            if suffix not in done:
+                done.add(suffix)
+                mimetypes.add_type('a/b', suffix)
+            return mimetypes.guess_type('x' + suffix)
+        """,
+        "read('.a')\nin_worker(read, '.a')",
+    ),
+    "names that go with a table of handles": guarded(
+        """
+        names, files = [], []
+        def read(name):
+            if name not in names:
+                names.append(name)
+                files.append(open(name))
+            return files[names.index(name)].name
+        """,
+        "read('a')\nin_worker(read, 'a')",
+    ),
+    "setattr that is not meant for a logger": guarded(
+        "import config\ndef read():\n    return config.log\n",
+        "for key in dict(rate=1):\n    setattr(config, key, 2)\nin_worker(read)",
+        config="import logging\nlog = logging.getLogger()\n",
+    ),
+    "singleton that nobody shapes": guarded(SINGLETON.format("", "1"), "read()\nin_worker(read)"),
+    "singleton that unpickling could not make": guarded(
+        SINGLETON.format(", name", "1"), "Settings('a')\nin_worker(read)"
+    ),
+    "sentinel": guarded(
+        """
+        _UNSET = object()
+        _size = _UNSET
+        def size(first):
+            global _size
+            if _size is _UNSET:
+                _size = first
+            return _size
+        """,
+        "size(1)\nin_worker(size, 1)",
+    ),
+    "setattr that is not meant for a property": guarded(
+        "class Settings:\n    size = property(len)\n" + READ,
+        "for key in dict(rate=1):\n    setattr(Settings, key, 2)\nin_worker(read)",
+    ),
+    "function that is picked from the globals": guarded(
+        "def read(name):\n    return globals()[name]()\n",
+        "import sys\nlog = open('log', 'w')\nin_worker(read, sys.argv[1])",
+    ),
+    "late import that takes another key": guarded(
+        "import config\n",
+        "config.table['out'] = 'a'\nfrom work import read\nin_worker(read)",
+        config=TABLE,
+        work="from config import table\nsize = table['size']\ndef read():\n    return size\n",
     ),
 }
 
@@ -294,3 +351,8 @@ def test_reports_a_copy_that_removes_files_when_it_is_dropped():
     assert_declined(guarded(top, "in_worker(id, Scratch())"), RULE, "getpid")
     own = top.replace("os.remove", "os.getpid() == self.pid and os.remove")
     assert_untouched(guarded(own, "in_worker(id, Scratch())"), RULE)
+
+
+def test_what_a_singleton_holds_is_repaired_too():
+    top = SINGLETON.format("", "threading.Lock()").replace("().lock", "().size")
+    assert_repaired(guarded(top, "Settings().size = 2\nin_worker(read)"), RULE, "lazy-handle")
