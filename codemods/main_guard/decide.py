@@ -129,7 +129,7 @@ class _Partition:
             return any(each in script.starts for each in found.so_far)
         if not (found.so_far or found.gap):
             return False
-        hindrance = watched(lambda: project.inheritance.hindrance(values, need.reads[0])).so_far
+        hindrance = project.inheritance.hindrance(values, need.reads[0])
         if hindrance and hindrance.is_certain:
             return False
         closure = watched(lambda: script.closure(found.so_far))

@@ -9,14 +9,8 @@ from itertools import islice
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import runs_after
-from fixit_pickle.analysis.flow.gaps import watched
-from fixit_pickle.analysis.flow.roles import role_of
-from fixit_pickle.analysis.flow.values import Class, Flow, Function, Step, StepKind
-from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.library.checkpoints import Role
-from fixit_pickle.analysis.library.effects import MUTATING_METHODS
-from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
-from fixit_pickle.analysis.processes.inheritance import Hindrance, Variable
+from fixit_pickle.analysis.flow.values import Class, Function, Step
+from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only, key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
@@ -24,9 +18,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     Key,
     ancestors,
     assigned_expression,
-    call_of,
     constant_key,
-    contains,
     evaluated_nodes,
     is_main_guard,
     keys_match,
@@ -38,9 +30,9 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of, scope_of
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .caches import only_caches, runs_once, sets_anew
 from .edit import move_above_guard
 from .losses import Loss, lost_variable
+from .own_state import is_left_to_workers, only_caches
 from .state import State, StateSearch
 
 _CACHING = re.compile("(lru_)?cache|memoi[sz]ed?|singleton", re.IGNORECASE)
@@ -127,55 +119,17 @@ class StaleSearch:
             step = self._starts_after(change.node, seeing[0])
             if not step or self._is_unlikely(variable, change):
                 continue
-            if not self._is_left_to_workers(state, change, in_workers, step):
+            if not is_left_to_workers(self.project, state, change, in_workers, step):
                 reported.add(module_of(change.node))
                 yield self._loss(variable, seeing, change.node, is_missing, step)
-
-    def _is_left_to_workers(
-        self, state: State, change: Mutation, own: list[Mutation], start: Step
-    ) -> bool:
-        """Whether they make it for themselves, in an initializer or as a cache."""
-        project, is_own = self.project, change in own
-        own = [c for c in own if c.is_certain and _makes_up_for(c, change)]
-        if not is_own and all(_builds_on_old_value(each.node) for each in own):
-            return False
-        if any(map(sets_anew, own)) or all(map(_is_only_written, state.reads)):
-            return True
-        is_dropped = last_name(getattr(change.node, "func", change.node)) == "clear"
-        if is_dropped or (is_own and self._is_repeated(state, change, start)):
-            return True
-        values = project.inheritance.values(state.variable)
-        is_class = not CLASS_FACTORIES.isdisjoint(getattr(each, "name", "") for each in values)
-        if is_own and (is_class or any(role_of(project, each) is Role.MODEL for each in values)):
-            return True
-        # What may not be copied is mostly a handle, which each opens anew.
-        found = self._hindrance(values, change.node)
-        return bool(found and (found.is_certain or is_own or change.is_binding))
-
-    def _hindrance(self, values: Flow, at: ast.AST) -> Hindrance | None:
-        return watched(lambda: self.project.inheritance.hindrance(values, at)).so_far
 
     def _is_unlikely(self, variable: Variable, change: Mutation) -> bool:
         """That a `setattr` by a computed name is meant for what can't be copied."""
         call = change.node if change.is_binding and isinstance(change.node, ast.Call) else None
         if not call or any(constant_key(each) == variable.name for each in call.args):
             return False
-        return bool(self._hindrance(self.project.inheritance.values(variable), call))
-
-    def _is_repeated(self, state: State, change: Mutation, start: Step) -> bool:
-        """For a change that both sides make. One rank of `mp.spawn` is a parent too."""
-        project, function = self.project, scope_of(change.node).function
-        kind = Kind.LOADER if start.kind is StepKind.LOADER else Kind.PROCESS
-        readers = project.worker_code.of_kinds(frozenset({kind})).so_far.functions
-        # One that is only tested marks some other work as done, which a worker must do anew.
-        used = (read for read in state.reads if not (_is_only_written(read) or _is_tested(read)))
-        if not change.is_certain or all(scope_of(read) not in readers for read in used):
-            return True
-        if not function or runs_once(function) or only_caches(project, change.node):
-            return True
-        # What is filled along with a table of handles must stay in step with that.
-        filled = (read for read, _ in function.global_reads if any(project.mutations.at(read)))
-        return any(self._hindrance(project.flow.values(read), read) for read in filled)
+        inheritance = self.project.inheritance
+        return bool(inheritance.hindrance(inheritance.values(variable), call))
 
     def _loss(
         self,
@@ -265,11 +219,6 @@ def _may_share_result(first: ast.expr, second: ast.expr) -> bool:
     return all(keys_match(constant_key(a), constant_key(b)) for a, b in pairs)
 
 
-def _makes_up_for(own: Mutation, change: Mutation) -> bool:
-    """To change an object, a worker must first have the parent's."""
-    return keys_match(own.key, change.key) and (own.is_binding or not change.is_binding)
-
-
 def _repeats_the_import(change: ast.AST, bindings: list[ast.AST]) -> bool:
     """Whether it only gives a global what importing the file does: that module, or a constant."""
     top = [b for b in bindings if not scope_of(b).function and not under_main_guard(b)]
@@ -285,23 +234,3 @@ def _repeats_the_import(change: ast.AST, bindings: list[ast.AST]) -> bool:
     if not values[0] or not values[1] or any(isinstance(n, ast.Name) for n in ast.walk(values[0])):
         return False
     return ast.dump(values[0]) == ast.dump(values[1])
-
-
-def _builds_on_old_value(change: ast.AST) -> bool:
-    if isinstance(change, ast.Call):
-        return last_name(change.func) in ("setdefault", "pop", "next")
-    return isinstance(parent(change), ast.AugAssign)
-
-
-def _is_tested(read: ast.AST) -> bool:
-    return isinstance(parent(read), ast.Compare | ast.If | ast.UnaryOp | ast.BoolOp) and any(
-        isinstance(each, ast.If) and contains(each.test, read) for each in ancestors(read)
-    )
-
-
-def _is_only_written(read: ast.AST) -> bool:
-    """As in `log.append(x)` and `times[name] = t`."""
-    owner = parent(read)
-    if call := call_of(owner) if isinstance(owner, ast.Attribute) else None:
-        return isinstance(parent(call), ast.Expr) and last_name(owner) in MUTATING_METHODS
-    return isinstance(getattr(owner, "ctx", None), ast.Store)

@@ -33,7 +33,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
     statement_of,
 )
-from fixit_pickle.analysis.syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import Module, Scope, is_own_class, module_of, scope_of
 
 _MAY_CHANGE = (ast.Dict, ast.List, ast.Set, ast.Call, ast.DictComp, ast.ListComp, ast.Name)
 
@@ -133,9 +133,7 @@ class StateSearch:
         """`Dataset.size = n` is not pickled with an instance, nor is a dict of the class."""
         project, holders = self.project, list(self.project.references.of_definition(cls))
         for method in cls.children:
-            if "classmethod" in method.decorators or method.name == "__new__":
-                receiver = method.receiver_parameter
-                holders += project.references.reads(receiver) if receiver else ()
+            holders += filter(is_own_class, (n for each in method.walk() for n in each.reads))
         stores = _stores_on(holders)
         is_computed = None in stores
         members = filter(None, map(member_of, holders if is_computed else ()))
@@ -265,6 +263,5 @@ def _may_be_later(change: ast.AST) -> bool:
 
 def _may_be_class(node: ast.expr, cls: Scope) -> bool:
     """The class by its name, a class method's `cls`, `type(self)` or `self.__class__`."""
-    if method := method_of_self(node):
-        return "classmethod" in method.decorators or method.name == "__new__"
-    return last_name(getattr(node, "func", node)) in (cls.name, "type", "__class__")
+    word = last_name(getattr(node, "func", node))
+    return is_own_class(node) or word in (cls.name, "type", "__class__")

@@ -11,7 +11,7 @@ from ..library.boundaries import Slot
 from ..library.objects import MAPPINGS, NAMESPACES, WRAPPERS
 from ..syntax.nodes import call_of, constant_key, dotted, last_name, parent
 from ..syntax.reaching import reaching, surviving
-from ..syntax.scopes import Scope, method_of_self, scope_of
+from ..syntax.scopes import Scope, is_own_class, method_of_self, scope_of
 from .additions import through_wrappers
 from .memo import Part, query, shared_step
 from .references import may_name_module
@@ -104,10 +104,18 @@ class Attributes(Part):
 
     def stores_named(self, holder: Value, name: str) -> list[Store]:
         own = self._self_stores(holder, name) if isinstance(holder, Instance) else []
+        if isinstance(holder, Class):
+            own = [Store(name, node, None) for node in self._stores_on_cls(holder.scope, name)]
         if not self.project.references.attribute_stores(name, True):
             return own
         outside = self._outside_stores(without_context(holder), name)
         return own + [Store(name, node, frame_of(holder)) for node in outside]
+
+    @shared_step
+    def _stores_on_cls(self, cls: Scope, name: str) -> list[ast.Attribute]:
+        classes = self.project.classes
+        stores = (s for each in classes.mro(cls) for s in classes.self_stores(each).get(name, ()))
+        return [s for s in stores if isinstance(s.ctx, ast.Store) and is_own_class(s.value)]
 
     @shared_step
     def _outside_stores(self, holder: Value, name: str) -> list[ast.Attribute]:

@@ -105,7 +105,8 @@ class Inheritance(ProcessPart):
 
     def hindrance(self, flow: Flow, at: ast.AST) -> Hindrance | None:
         """The worst that is in sight. What is not fails loudly, when a worker starts."""
-        return max(self.hindrances(flow, at), key=lambda each: each.is_certain, default=None)
+        found = watched(lambda: list(self.hindrances(flow, at))).so_far
+        return max(found, key=lambda each: each.is_certain, default=None)
 
     def hindrances(self, flow: Flow, at: ast.AST) -> Iterator[Hindrance]:
         held = self.project.pickling.held_by([Shipment(Kind.PROCESS, at, NOTE, flow)])

@@ -420,6 +420,12 @@ def method_of_self(node: ast.AST) -> Scope | None:
     return None
 
 
+def is_own_class(node: ast.AST) -> bool:
+    """Whether it is the `cls` of a class method or of `__new__`."""
+    method = method_of_self(node)
+    return bool(method and ("classmethod" in method.decorators or method.name == "__new__"))
+
+
 def where(node: ast.AST) -> str:
     """`path:line`, for advice."""
     source, line = module_of(node).source, max(start(node)[0], 1)

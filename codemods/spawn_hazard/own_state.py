@@ -4,23 +4,78 @@ import ast
 from collections.abc import Iterator
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
-from fixit_pickle.analysis.flow.values import Instance, is_unknown
+from fixit_pickle.analysis.flow.roles import role_of
+from fixit_pickle.analysis.flow.values import Instance, Step, StepKind, is_unknown
+from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.library.effects import MUTATING_METHODS
+from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.library.values import ADD_ITEM
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
+    ancestors,
     assigned_expression,
+    call_of,
     constant_key,
+    contains,
     dotted,
+    keys_match,
     last_name,
     parent,
     statement_of,
 )
-from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import (
+    Scope,
+    is_own_class,
+    method_of_self,
+    owner_of,
+    scope_of,
+)
+
+from .state import State
 
 _FORGETTING = ("clear", "pop", "popitem", "move_to_end")
 
 
-def sets_anew(change: Mutation) -> bool:
+def is_left_to_workers(
+    project: Project, state: State, change: Mutation, own: list[Mutation], start: Step
+) -> bool:
+    """Whether they make it for themselves, in an initializer or as a cache."""
+    is_own = change in own
+    own = [c for c in own if c.is_certain and _makes_up_for(c, change)]
+    if not is_own and all(_builds_on_old_value(each.node) for each in own):
+        return False
+    if any(map(_sets_anew, own)) or all(map(_is_only_written, state.reads)):
+        return True
+    is_dropped = last_name(getattr(change.node, "func", change.node)) == "clear"
+    if is_dropped or (is_own and _is_repeated(project, state, change, start)):
+        return True
+    values = project.inheritance.values(state.variable)
+    is_class = not CLASS_FACTORIES.isdisjoint(getattr(each, "name", "") for each in values)
+    if is_own and (is_class or any(role_of(project, each) is Role.MODEL for each in values)):
+        return True
+    # What may not be copied is mostly a handle, which each opens anew.
+    found = project.inheritance.hindrance(values, change.node)
+    return bool(found and (found.is_certain or is_own or change.is_binding))
+
+
+def _is_repeated(project: Project, state: State, change: Mutation, start: Step) -> bool:
+    """For a change that both sides make. One rank of `mp.spawn` is a parent too."""
+    function = scope_of(change.node).function
+    kind = Kind.LOADER if start.kind is StepKind.LOADER else Kind.PROCESS
+    readers = project.worker_code.of_kinds(frozenset({kind})).so_far.functions
+    # One that is only tested marks some other work as done, which a worker must do anew.
+    used = (read for read in state.reads if not (_is_only_written(read) or _is_tested(read)))
+    if not change.is_certain or all(scope_of(read) not in readers for read in used):
+        return True
+    if not function or _runs_once(function) or only_caches(project, change.node):
+        return True
+    # What is filled along with a table of handles must stay in step with that.
+    filled = (read for read, _ in function.global_reads if any(project.mutations.at(read)))
+    return any(project.inheritance.hindrance(project.flow.values(read), read) for read in filled)
+
+
+def _sets_anew(change: Mutation) -> bool:
     """As a pool's initializer does, whatever the variable held."""
     function, name = scope_of(change.node).function, last_name(change.node)
     if not function or not (change.is_binding or change.key is not None):
@@ -33,7 +88,7 @@ def sets_anew(change: Mutation) -> bool:
     return not is_tried and words.isdisjoint((name, change.key or name))
 
 
-def runs_once(function: Scope) -> bool:
+def _runs_once(function: Scope) -> bool:
     """It sets a flag. Given the flag, a worker would skip its work; without it, repeat that."""
     assignments = (node for node in ast.walk(function.node) if isinstance(node, ast.Assign))
     flags = (each.targets[0] for each in assignments if getattr(each.value, "value", 0) is True)
@@ -43,8 +98,8 @@ def runs_once(function: Scope) -> bool:
 def _outlives_call(store: ast.AST) -> bool:
     if isinstance(store, ast.Name):
         return store.id in scope_of(store).declared
-    method = method_of_self(getattr(store, "value", store))
-    return isinstance(store, ast.Attribute) and (not method or "classmethod" in method.decorators)
+    holder = store.value if isinstance(store, ast.Attribute) else None
+    return bool(holder and (is_own_class(holder) or not method_of_self(holder)))
 
 
 def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = frozenset()) -> bool:
@@ -139,3 +194,28 @@ def _parameters(value: ast.expr) -> set[str]:
         for name in names
         if (owner := owner_of(name)) and isinstance(owner.bindings[name.id][0], ast.arg)
     }
+
+
+def _makes_up_for(own: Mutation, change: Mutation) -> bool:
+    """To change an object, a worker must first have the parent's."""
+    return keys_match(own.key, change.key) and (own.is_binding or not change.is_binding)
+
+
+def _builds_on_old_value(change: ast.AST) -> bool:
+    if isinstance(change, ast.Call):
+        return last_name(change.func) in ("setdefault", "pop", "next")
+    return isinstance(parent(change), ast.AugAssign)
+
+
+def _is_tested(read: ast.AST) -> bool:
+    return isinstance(parent(read), ast.Compare | ast.If | ast.UnaryOp | ast.BoolOp) and any(
+        isinstance(each, ast.If) and contains(each.test, read) for each in ancestors(read)
+    )
+
+
+def _is_only_written(read: ast.AST) -> bool:
+    """As in `log.append(x)` and `times[name] = t`."""
+    owner = parent(read)
+    if call := call_of(owner) if isinstance(owner, ast.Attribute) else None:
+        return isinstance(parent(call), ast.Expr) and last_name(owner) in MUTATING_METHODS
+    return isinstance(getattr(owner, "ctx", None), ast.Store)
