@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.flow.roles import role_of
-from fixit_pickle.analysis.flow.values import Instance, Step, StepKind, is_unknown
+from fixit_pickle.analysis.flow.values import Step, StepKind, is_unknown
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.library.effects import MUTATING_METHODS
@@ -124,8 +124,6 @@ def only_caches(project: Project, change: ast.AST, seen: frozenset[Scope] = froz
         return not _is_shaped(project, function)
     if not (isinstance(change, ast.Call) or any(looks)):
         return _is_unknown(project, value)
-    if not key and Instance in map(type, project.flow.quick_values(value).so_far):
-        return False
     if any(dotted(each) == dotted(table) and not _is_lookup(each) for each in _inputs(value)):
         return False
     # Its key may leave out arguments that never vary. Only what is handed in is no result.
