@@ -192,8 +192,7 @@ def attribute_read(node: ast.expr) -> str:
     """The `name` of `node.name`, or of a `getattr` or `hasattr` of it."""
     match parent(node):
         case ast.Call(ast.Name("getattr" | "hasattr"), [holder, ast.Constant(str(name)), *_]):
-            # With a default at hand, either name only labels it.
-            return name.replace("__qualname__", "__name__") if holder is node else ""
+            return name if holder is node else ""
     return getattr(member_of(node), "attr", "")
 
 
@@ -205,7 +204,7 @@ def check_partial(
     if function.outer and (decorated := _decorated_by(project, function.outer)):
         raise Unsafe(f"It stands in for the function at {where(decorated)}. {BY_HAND}")
     for target in getattr(parent(function.node), "targets", ()):
-        if last_name(target) == "default_factory":
+        if isinstance(target, ast.Attribute) and target.attr == "default_factory":
             holder = ast.unparse(target.value)
             if holder in captures:
                 raise Unsafe(

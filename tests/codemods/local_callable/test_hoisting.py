@@ -696,3 +696,16 @@ def test_a_context_manager_moves_with_what_it_captures():
             return read
     """
     assert_repaired(guarded(top, "in_worker(make('a'))"), RULE)
+
+
+def test_a_factory_in_a_variable_that_counts_its_own_table():
+    top = """
+        from collections import defaultdict
+        class Labels:
+            def __init__(self):
+                default_factory = lambda: len(self.ids)
+                self.ids = defaultdict(default_factory)
+            def __call__(self):
+                return self.ids['b'], self.ids['a']
+    """
+    assert_repaired(guarded(top, "labels = Labels()\nlabels.ids['a']\nin_worker(labels)"), RULE)
