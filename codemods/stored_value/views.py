@@ -37,7 +37,8 @@ def fix_view(project: Project, call: ast.Call) -> Fix:
     mapping, method = call.func.value, call.func.attr
     uses = project.uses.of_itself(call).in_repository()
     as_set = next(filter(_is_set_operand, uses), None)
-    if change := project.mutations.later_change(_owner_of_dict(mapping), call, keys=()):
+    changes = (project.mutations.later_change(e, call, keys=()) for e in _with_owner(mapping))
+    if change := next(filter(None, changes), None):
         if method == "keys" and not as_set and all(_suits_a_dict(project, use) for use in uses):
             description = (
                 "The dict itself is kept in place of the view, which saw later changes as it does."
@@ -65,12 +66,12 @@ def fix_view(project: Project, call: ast.Call) -> Fix:
     return Fix(description, partial(copy_view, call, kind))
 
 
-def _owner_of_dict(mapping: ast.expr) -> ast.expr:
+def _with_owner(mapping: ast.expr) -> list[ast.expr]:
     """Setting an attribute of `x` changes `vars(x)`."""
     match mapping:
         case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):
-            return owner
-    return mapping
+            return [mapping, owner]
+    return [mapping]
 
 
 def _is_searched(node: ast.expr) -> bool:

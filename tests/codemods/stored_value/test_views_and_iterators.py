@@ -184,6 +184,7 @@ def test_items_with_effects_are_not_worked_out_early(init):
         ("self.x = table.glob('*')\nshutil.unpack_archive('a.zip', table)", "folder may change"),
         ("self.x = (k for k in table)\ninspect.isgenerator(self.x)", "whether it is a generator"),
         ("o = argparse.Namespace()\nself.x = vars(o).items()\no.a = 1", "follows later changes"),
+        ("self.x = table.__dict__.items()\ntable.__dict__['a'] = 1", "follows later changes"),
         ("d = {}\nself.x = d.values()\nd['a'] = 1", "follows later changes"),
         ("self.x = table.values()\nself.table['a'] = 1", "follows later changes"),
         ("d = collections.defaultdict(int)\nself.x = d.items()\nd['a']", "follows later changes"),
