@@ -14,7 +14,7 @@ from ..editing.editor import Editor
 from ..editing.edits import Overlap, Unsafe
 from ..errors import Refusal
 from ..progress import announce
-from .decision import crash_text, gap_text
+from .decision import crash_text, gap_text, if_certain
 from .diagnostic import Diagnostic, Place, describe
 from .gate import checked_result
 from .rule import Finding, Fix, Rule, Severity
@@ -149,7 +149,8 @@ def _take(result: Round, fixes: list[Fix], frozen: Frozen, project: Project) -> 
 
 
 def _may_import(project: Project, module: Module, name: str, source: str) -> bool:
-    return watched(partial(project.exports.may_import, module, name, source)).so_far
+    """If that can't be told, the editor spells the import another way, which is always safe."""
+    return bool(if_certain(partial(project.exports.may_import, module, name, source)))
 
 
 def _try(result: Round, fix: Fix, editor: Editor, frozen: Frozen, gate: Project | None) -> None:

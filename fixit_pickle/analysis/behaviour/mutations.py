@@ -146,7 +146,7 @@ class Mutations(Part):
             found += self._wholesale(module)
         if is_variable or not (found or module.has_star_import):
             is_setting = all(map(self.is_setting, module.scope.bindings.get(name, ())))
-            for node, key in self._set_by_name(module):
+            for node, key in watched(lambda: self._set_by_name(module)).so_far:
                 if key in (name, None):
                     found.append(Mutation(node, None, True, is_setting or bool(key)))
         for table in filter(None, map(call_of, module.index.names.get("globals", ()))):
@@ -189,7 +189,7 @@ class Mutations(Part):
         if any(each.mentions("__dict__") for each in files) or project.references.is_passed_on(
             project.imports.value_of(module)
         ):
-            holders += watched(lambda: uses_of_module(project, module)).so_far
+            holders += uses_of_module(project, module)
         for node in module.index.attributes.get("modules", ()):
             if last_name(getattr(parent(node), "slice", node)) == "__name__":
                 holders += project.uses.of_itself(parent(node)).so_far
