@@ -8,7 +8,7 @@ from functools import partial
 from ..flow.gaps import watched
 from ..flow.layer import FlowLayer
 from ..flow.references import may_name_module
-from ..flow.strings import ANY, overlap, patterns_of
+from ..flow.strings import ANY, Patterns, overlap, patterns_of
 from ..flow.values import Class, Flow, Function, Instance, RepoModule
 from ..syntax.nodes import last_name, parent
 from ..syntax.scopes import Module, Scope, method_of_self
@@ -99,22 +99,23 @@ class Reachable:
             elif word == "import_module":
                 self._follow(call)
             elif word == "globals" and isinstance(item := parent(call), ast.Subscript):
-                self._take_from(function.module, item.slice, item)
+                self._take_from(function.module, self._names_in(item.slice), item)
+
+    def _names_in(self, key: ast.expr) -> Patterns:
+        return watched(partial(patterns_of, self._project, key)).so_far
 
     def _look_up(self, call: ast.Call) -> None:
-        holder, key = call.args[:2]
-        names = watched(partial(patterns_of, self._project, key)).so_far
+        holder, names = call.args[0], self._names_in(call.args[1])
         for pattern in names if method_of_self(holder) or ANY not in names else ():
             waiting = list(self._waiting) if ANY in pattern else [pattern]
             for name in (n for n in waiting if n in self._waiting and overlap(pattern, n)):
                 self._add_methods(name)
         for value in self._project.flow.values(holder) if may_name_module(holder) else ():
             if isinstance(value, RepoModule) and value.module:
-                self._take_from(value.module, key, call)
+                self._take_from(value.module, names, call)
 
-    def _take_from(self, module: Module, key: ast.expr, read: ast.expr) -> None:
+    def _take_from(self, module: Module, names: Patterns, read: ast.expr) -> None:
         """The globals that a name in a string may pick."""
-        names = watched(partial(patterns_of, self._project, key)).so_far
         for name in module.scope.bindings:
             if any(overlap(pattern, name) for pattern in names):
                 # A name that may be any is taken to pick code.
