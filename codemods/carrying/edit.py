@@ -79,6 +79,8 @@ def _imported(home: Home | None, name: str, user: ast.AST, editor: Editor) -> tu
     file = editor.file(user)
     if not home:
         raise Unsafe(f"{module_of(user).path} could not surely import a new module of helpers")
+    if home.existing and name not in home.existing.scope.bindings:
+        raise Unsafe(f"{home.path} lacks `{name}`; delete that file, and run this again")
     provide_helper(home, user, editor)
     if not home.is_either_way and not home.name.startswith("."):
         return "", file.import_name(home.name, name, user)

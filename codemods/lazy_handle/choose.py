@@ -17,7 +17,7 @@ from .layout import Layout, lay_out
 from .leave_out import Omission, add_getstate, reopened_on_demand, unused_by_workers, unused_later
 from .obstacles import is_shared_for_writing, obstacle
 from .position import second_holder
-from .sending import DESCRIPTIONS, Sending, left_behind, made_in_worker
+from .sending import DESCRIPTIONS, Sending, left_behind, made_in_worker, shared_as_it_is
 from .sending_edit import send
 from .sites import Site
 
@@ -87,6 +87,8 @@ def _plan(project: Project, group: list[Site]) -> Omission | list[Sending] | Non
     if found.so_far or found.gap:
         if isinstance(left := decide(partial(left_behind, project, group)), list):
             return left
+    if shared := if_certain(partial(shared_as_it_is, group)):
+        return shared
     if (found.so_far or found.gap) and is_shared_for_writing(group):
         return [Sending(group[0].node, "made_again")]
     if advice := found.everywhere():

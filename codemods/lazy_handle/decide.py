@@ -96,6 +96,11 @@ def _features(here: list[Layout], layouts: list[Layout], users: list[Module]) ->
     readers = {module_of(use.node) for each in here for use in each.site.uses.all}
     wanted = {
         "context": any(action == "__enter__" for _, action in standing),
+        # Code that goes through an object's attributes may pick the handles by their class.
+        "class": any(
+            m.mentions("isinstance") and (m.mentions("vars") or m.mentions("__dict__"))
+            for m in users
+        ),
         "close": any(each.closes for each in here),
         "options": any(each.options for each in here),
         "databases": bool(databases),

@@ -4,14 +4,13 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fixit_pickle.analysis.flow.values import External, Value, origin
+from fixit_pickle.analysis.flow.values import External
 from fixit_pickle.analysis.library.handles import HANDLES, STANDARD_STREAMS, TIED_MEMBERS
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import assigned_expression, brief, dotted
 from fixit_pickle.engine.rule import Finding, Fix
 
-from .lookups import collected_members
 from .reducer import has_reducer, library_findings
 from .sites import Sites
 
@@ -40,12 +39,15 @@ def _attribute_findings(project: Project) -> Iterator[Finding]:
     """Attributes that carry a handle which no call in the source makes."""
     seen: set[ast.AST] = set()
     for pickled in project.pickling.all:
-        place = pickled.place
-        if pickled.held is Held.ATTRIBUTE and place and place not in seen:
-            if found := _carried_handle(project, pickled.value):
+        place, value = pickled.place, pickled.value
+        if type(value) is External and pickled.held is Held.ATTRIBUTE and place:
+            root, _, rest = value.name.partition("().")
+            member = rest.rpartition(".")[2]
+            if member in TIED_MEMBERS.get(root, ()) and place not in seen:
                 seen.add(place)
-                message, kind = _message(pickled, found[0]), getattr(pickled.value, "name", "h5py")
-                yield Finding(place, message, pickled.steps(), advice=found[1], kind=kind)
+                message = _message(pickled, f"tied to {HANDLES[root].title}")
+                advice = f"Keep the handle itself, look up `.{member}` on use, and run this again."
+                yield Finding(place, message, pickled.steps(), advice=advice, kind=value.name)
 
 
 def _stream_findings(project: Project) -> Iterator[Finding]:
@@ -67,20 +69,6 @@ def _stream_findings(project: Project) -> Iterator[Finding]:
             )
         else:
             yield replace(finding, advice="Look it up in `sys` where it is used.")
-
-
-def _carried_handle(project: Project, value: Value) -> tuple[str, str] | None:
-    """What it is, and the advice."""
-    if isinstance(value, External):
-        root, _, rest = value.name.partition("().")
-        if (member := rest.rpartition(".")[2]) in TIED_MEMBERS.get(root, ()):
-            advice = f"Keep the handle itself, look up `.{member}` on use, and run this again."
-            return f"tied to {HANDLES[root].title}", advice
-    elif project.mentioning("h5py") and (group := collected_members(project, origin(value))):
-        name = brief(group)
-        advice = f"Index the group, as in `{name}[key] for key in {name}`, and run this again."
-        return "a collection of h5py members", advice
-    return None
 
 
 def _message(pickled: Pickled, title: str) -> str:

@@ -4,10 +4,9 @@ import ast
 import re
 
 from fixit_pickle.analysis.flow.strings import patterns_of
-from fixit_pickle.analysis.flow.values import Built, Made
+from fixit_pickle.analysis.flow.values import Built
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import last_name, method_call_on, parent
-from fixit_pickle.analysis.syntax.scopes import module_of
+from fixit_pickle.analysis.syntax.nodes import last_name, parent
 
 from .literals import may_be_text
 from .uses import OTHER, HandleUses, uses_of
@@ -52,26 +51,6 @@ def names_member(project: Project, lookup: ast.Subscript, holders: list[ast.expr
             return True
     is_open = not any(isinstance(value, Built) for value in project.flow.values(key))
     return is_open and bool(_NAME_OF_A_NAME.search(last_name(key)))
-
-
-def collected_members(project: Project, node: ast.AST | None) -> ast.expr | None:
-    """The h5py group in `list(group.values())` or `{k: v for k, v in group.items()}`."""
-    match node:
-        case ast.Call(ast.Name("list" | "tuple" | "dict"), [view]):
-            pass
-        case ast.ListComp(ast.Name(kept), [loop]) | ast.DictComp(_, ast.Name(kept), [loop]):
-            view, member = loop.iter, getattr(loop.target, "elts", [loop.target])[-1]
-            if last_name(member) != kept:
-                return None
-        case _:
-            return None
-    is_spelt = last_name(getattr(view, "func", view)) in ("values", "items")
-    for value in project.flow.values(view) if is_spelt or module_of(view).mentions("h5py") else ():
-        if isinstance(value, Made) and value.name.startswith("h5py.File()."):
-            group = getattr(getattr(value.node, "func", None), "value", None)
-            if isinstance(group, ast.expr) and (method := method_call_on(group)):
-                return group if method[0] in ("values", "items") else None
-    return None
 
 
 def _has_any(uses: HandleUses, actions: frozenset[str]) -> bool:

@@ -204,10 +204,12 @@ def _of_repeating(site: Site) -> Iterator[str]:
     if site.handle is handles.MEMORY_MAP and not mapped_file(project, call):
         yield "It does not map a file that `open` has opened. Map it in each worker."
     for argument in (each.node for each in invocation_of(call).arguments):
-        if (
-            project.mutations.is_mutable(argument) is not False
-            and site.handle is not handles.MEMORY_MAP
-        ):
+        # A file or a lock that it is made on gets a treatment of its own.
+        names = (getattr(each, "name", "") for each in project.flow.values(argument))
+        is_handle = any(name in (handles.MADE_AGAIN, "builtins.open") for name in names)
+        if site.handle is handles.MEMORY_MAP or is_handle:
+            continue
+        if project.mutations.is_mutable(argument) is not False:
             if change := project.mutations.later_change(argument, call):
                 yield f"{where(change)} changes what it was made from. {_MAKE_IN_WORKER}"
 

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.reachable import is_called_by_libraries
 from fixit_pickle.analysis.flow.gaps import watched
-from fixit_pickle.analysis.flow.values import Made
+from fixit_pickle.analysis.flow.values import Made, origin
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import TO_WORKERS
 from fixit_pickle.analysis.library.handles import Family
+from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import call_of
+from fixit_pickle.analysis.syntax.nodes import call_of, is_none
 from fixit_pickle.analysis.syntax.scopes import scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
-from .sites import Site
-from .uses import INERT, OTHER, SET_ATTRIBUTE, TEST, HandleUse
+from .literals import option
+from .sites import Site, receiver_of
+from .uses import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, HandleUse
 
 DESCRIPTIONS = {
     "left_behind": "No worker uses it, so workers get a stand-in that raises if one ever does.",
@@ -24,6 +26,8 @@ DESCRIPTIONS = {
     "made_again": "Each spawned worker makes its own, by the same call.",
     "worker_cache": "Each spawned worker gets a cache of its own.",
     "map_file": "Each spawned worker maps the same file.",
+    "shared_file": "Each spawned worker writes to the same open file, as a forked one does.",
+    "hdf5_members": "Each spawned worker opens the file, and looks the members up by name.",
     "standard_stream": "Each spawned worker gets its own stream.",
 }
 
@@ -76,6 +80,10 @@ def _is_only_in_workers(project: Project, node: ast.AST) -> bool:
 def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     if any(site.handle is handles.INHERITED_ONLY or site.sources for site in group):
         return None
+    # A listing is not the member itself, and what `setattr` stores is read out of sight.
+    stores = (p.place for site in group for p in site.pickled if p.held is Held.ATTRIBUTE)
+    if group[0].name == handles.LISTED_MEMBER or ast.Call in map(type, stores):
+        return None
     if all(site.handle.is_parents for site in group):
         _require_workers(group)
         every = watched(lambda: [use for site in group for use in site.uses.certain]).so_far
@@ -90,6 +98,46 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     if any(use.action not in (INERT, TEST, "close") for use in uses):
         return None
     return [Sending(site.node, "left_behind") for site in group]
+
+
+def shared_as_it_is(group: list[Site]) -> list[Sending] | None:
+    """What can go to workers however it is used."""
+    site, call, project = group[0], group[0].node, group[0].project
+    kinds = {pickled.shipment.kind for pickled in site.pickled}
+    if group[1:] or not isinstance(call, ast.Call) or not kinds <= set(TO_WORKERS):
+        return None
+    if site.name == handles.LISTED_MEMBER:
+        return [Sending(call, "hdf5_members")] if _is_of_read_only_file(project, call) else None
+    if site.handle.family is Family.LOCK:
+        # A Condition keeps the very lock.
+        is_kept = any(use.action == PASSED for use in site.uses.certain)
+        return [Sending(call, "made_again")] if is_kept else None
+    if site.handle.mode and (site.name == "builtins.open" or site.handle is handles.PATH_FILE):
+        modes = option(project, call, site.handle.mode, "r")
+        # Of the options, only `newline` can't be read from the open file.
+        is_spelt = len(call.args) < 4 and all(
+            each.arg and (each.arg != "newline" or isinstance(each.value, ast.Constant))
+            for each in call.keywords
+        )
+        if is_spelt and all(isinstance(m, str) and set(m) & set("wax") for m in modes):
+            return [Sending(call, "shared_file")]
+    return None
+
+
+def _is_of_read_only_file(project: Project, node: ast.expr, depth: int = 0) -> bool:
+    assert handles.HDF5.mode
+    receiver = receiver_of(node)
+    values = project.flow.values(receiver) if receiver and depth < 8 else {}
+    made = [each for each in values if not is_none(origin(each))]
+    return bool(made) and all(
+        isinstance(each, Made)
+        and (
+            option(project, each.node, handles.HDF5.mode, "r") == {"r"}
+            if each.name == "h5py.File" and isinstance(each.node, ast.Call)
+            else each.node is node or _is_of_read_only_file(project, each.node, depth + 1)
+        )
+        for each in made
+    )
 
 
 def _require_whole_copy(site: Site) -> None:

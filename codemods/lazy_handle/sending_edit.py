@@ -22,5 +22,8 @@ def send(sendings: list[Sending], homes: dict[ast.AST, Home], editor: Editor) ->
             case "map_file", ast.Call(func, [ast.Call(ast.Attribute(opened)) as number, *_]):
                 file.replace(func, function)
                 file.replace(number, file.text(opened))
+            case "shared_file", ast.Call(keywords=keywords):
+                kept = (f", newline={file.text(k.value)}" for k in keywords if k.arg == "newline")
+                file.wrap(node, f"{function}(", f"{''.join(kept)})")
             case _:
                 file.wrap(node, f"{function}(", ")")

@@ -11,6 +11,7 @@ import os
 import sys
 import threading
 import weakref
+from multiprocessing import reduction
 from multiprocessing.reduction import ForkingPickler
 
 _rebuilds = {}  # by id, for the objects that take no attribute
@@ -60,6 +61,18 @@ def map_file(file, *args, **kwargs):
     return _sent_as(mmap.mmap(file.fileno(), *args, **kwargs), again)
 
 
+def shared_file(file, newline=None):
+    """A file that is open for writing. A worker writes through the same descriptor."""
+    return _sent_as(file, functools.partial(_adopt_file, newline))
+
+
+def hdf5_members(members):
+    """What a read-only HDF5 file gives out. A worker opens the file, and looks each one up."""
+    for kind in (sys.modules["h5py"].Group, sys.modules["h5py"].Dataset):
+        ForkingPickler.register(kind, _reduce_member)
+    return members
+
+
 def keep_generators_global():
     """`np.random.rand` is a method of NumPy's global generator, and `random.random` of Python's.
 
@@ -107,6 +120,8 @@ def _reduce(obj):
     is_starting = getattr(obj, "__dict__", {}).get("_popen", False) is None
     if is_starting or not rebuild:
         return obj.__reduce_ex__(4)
+    if rebuild.func is _adopt_file:
+        return rebuild, _file_parts(obj)
     return rebuild, ((obj.tell(),) if rebuild.func is _map_again else ())
 
 
@@ -177,3 +192,48 @@ def _map_again(place, inode, args, kwargs, position):
         mapped = map_file(file, *args, **kwargs)
     mapped.seek(position)  # `find` starts there
     return mapped
+
+
+def _file_parts(file):
+    options = {name: getattr(file, name, None) for name in ("encoding", "errors")}
+    if isinstance(file, io.FileIO) or getattr(file, "line_buffering", False):
+        options["buffering"] = int(isinstance(file, io.TextIOBase))
+    if file.closed:
+        return None, file.name, file.mode, options
+    file.flush()
+    if os.name != "nt":
+        return reduction.DupFd(file.fileno()), file.name, file.mode, options
+    import _winapi
+    import msvcrt
+
+    access = _winapi.FILE_GENERIC_WRITE | _winapi.FILE_GENERIC_READ * file.readable()
+    handle = reduction.DupHandle(msvcrt.get_osfhandle(file.fileno()), access)
+    return handle, file.name, file.mode, options
+
+
+def _adopt_file(newline, handle, name, mode, options):
+    number = handle.detach() if handle else os.open(os.devnull, os.O_RDWR)
+    if handle and os.name == "nt":
+        number = __import__("msvcrt").open_osfhandle(number, os.O_APPEND * ("a" in mode))
+    options.update(newline=newline, opener=lambda *_: number)
+    if handle:
+        return shared_file(open(str(name), mode, **options), newline)
+    with open(str(name), mode, **options) as closed:
+        return shared_file(closed, newline)
+
+
+def _reduce_member(member):
+    if member.file.mode != "r":
+        raise TypeError("cannot pickle a member of an HDF5 file that is open for writing")
+    path = os.path.abspath(member.file.filename)
+    # Windows keeps an open file from being replaced.
+    if os.name != "nt" and member.file.driver == "sec2":
+        if not os.path.samestat(os.stat(path), os.fstat(member.file.id.get_vfd_handle())):
+            raise RuntimeError("%s is not the file that was opened" % path)
+    return _find_member, (path, member.name, member.file.swmr_mode)
+
+
+def _find_member(path, name, swmr):
+    import h5py
+
+    return hdf5_members(h5py.File(path, "r", swmr=swmr)[name])

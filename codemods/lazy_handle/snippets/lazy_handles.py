@@ -236,6 +236,10 @@ class _StandIn(object):
     def __getattr__(self, name):
         return getattr(self.lazy.get(), name)
 
+    @property  # +class
+    def __class__(self):  # +class
+        return type(self.lazy.get())  # +class
+
     def __getitem__(self, key):  # +container
         return self.lazy.get()[key]  # +container
 

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from ..library.boundaries import Slot
+from ..library.handles import LISTED_MEMBER
 from ..library.objects import ITERATORS, MAPPINGS, SEQUENCES
 from ..library.values import ADD_ITEM
 from ..syntax.nodes import (
@@ -263,6 +264,9 @@ class Containers(Part):
             return self.iterate(calls.argument(invocation, Slot(1, None)).flow)
         if name == "torch.utils.data.random_split":
             return {Made("torch.utils.data.Subset", invocation): None}
+        if name.startswith("h5py.File().") and name.endswith((".values", ".items.row")):
+            is_name = key == 0 and is_row(made)
+            return LOST if is_name else {Made(LISTED_MEMBER, invocation): None}
         if name.endswith(".values"):
             return self.item(self._receivers(invocation), None)
         if name in ("builtins.enumerate", "builtins.zip") or name.endswith(".items"):

@@ -23,12 +23,12 @@ class Family(Enum):
 
 # The added module. Its code counts as a library.
 OBJECTS_MODULE = "worker_objects"
-MADE_AGAIN, LEFT_BEHIND, SENT_AS_COPY, WORKER_CACHE = (
+MADE_AGAIN, WORKER_CACHE = f"{OBJECTS_MODULE}.made_again", f"{OBJECTS_MODULE}.worker_cache"
+# These return their argument, and have something else sent in its place.
+REPLACING = frozenset(
     f"{OBJECTS_MODULE}.{name}"
-    for name in ("made_again", "left_behind", "sent_as_copy", "worker_cache")
+    for name in ("left_behind", "sent_as_copy", "shared_file", "hdf5_members")
 )
-
-
 GLOBAL_GENERATORS = f"{OBJECTS_MODULE}.keep_generators_global"
 
 
@@ -112,6 +112,8 @@ HDF5 = Handle(
     reads=_HDF5_READS,
     derives=_HDF5_CHILDREN,
 )
+# What `values()` and `items()` of a group yield. No call has this name.
+LISTED_MEMBER = "h5py.listed_member"
 HDF5_WRITES = _names(
     "__setitem__ create_dataset create_dataset_like create_group create_virtual_dataset "
     "require_dataset require_group resize write_direct move flush"
@@ -330,7 +332,8 @@ _BY_NAMES = {
     "shelve.open dbm.open plyvel.DB leveldb.LevelDB psycopg2.connect pymongo.MongoClient "
     "duckdb.connect": Handle("a database connection", advice=_OPEN_IN_WORKER),
     "csv.reader csv.DictReader": Handle("a csv reader", advice=_OPEN_IN_WORKER),
-    "csv.writer csv.DictWriter cv2.VideoWriter torch.utils.tensorboard.SummaryWriter "
+    "csv.writer csv.DictWriter": _tool("a csv writer", "writerow writerows writeheader"),
+    "cv2.VideoWriter torch.utils.tensorboard.SummaryWriter "
     "tensorboardX.SummaryWriter logging.FileHandler logging.StreamHandler": Handle(
         "a writer", advice=_KEEP_IN_PARENT
     ),
@@ -352,6 +355,7 @@ _BY_NAMES = {
 HANDLES: dict[str, Handle] = {
     "lmdb.open": LMDB,
     "h5py.File": HDF5,
+    LISTED_MEMBER: Handle(HDF5_MEMBER.title, advice="Open the file with mode `r` for the workers."),
     "sqlite3.connect": SQLITE,
     "builtins.open": FILE,
     "zipfile.ZipFile": ZIP,

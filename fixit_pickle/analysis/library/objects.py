@@ -1,12 +1,12 @@
 """What library calls return."""
 
 from .checkpoints import FROM_STATE
-from .handles import LEFT_BEHIND, SENT_AS_COPY
+from .handles import REPLACING
 
 # The result is the first argument, or a copy of it.
 RETURNS_ARGUMENT = frozenset(
     {"copy.copy", "copy.deepcopy", "contextlib.closing", "builtins.staticmethod", FROM_STATE}
-    | {"contextlib.ExitStack().enter_context", LEFT_BEHIND, SENT_AS_COPY}
+    | {"contextlib.ExitStack().enter_context", *REPLACING}
 )
 # Methods of modules, tensors and containers that return the receiver, or a copy of it.
 RETURNS_RECEIVER = frozenset(

@@ -37,7 +37,7 @@ from ..flow.values import (
 from ..library.boundaries import Slot
 from ..library.calls import UNKNOWN_CALL, Keeps
 from ..library.framework_calls import DATA_MODULE, MODEL
-from ..library.handles import LEFT_BEHIND, OBJECTS_MODULE, SENT_AS_COPY
+from ..library.handles import OBJECTS_MODULE, REPLACING
 from ..library.inheritance import REBUILT_BY
 from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, USED_UP_AS, USED_UP_BY
 from ..library.values import CONSUME_ARGUMENT
@@ -344,7 +344,7 @@ def is_replaced(value: Value) -> bool:
     """Whether the added module sends something else in its place."""
     made = origin(value)
     call = call_taking(made) if type(made) is ast.Call else None
-    return bool(call and f"{OBJECTS_MODULE}.{last_name(call.func)}" in (LEFT_BEHIND, SENT_AS_COPY))
+    return bool(call and f"{OBJECTS_MODULE}.{last_name(call.func)}" in REPLACING)
 
 
 def recipe_of(cls: Scope) -> ast.Call | None:

@@ -306,11 +306,6 @@ PARENTS = {
         LOG,
         "rows.log.write('a')\nrows.log.close()\nprint(open('train.log').read())",
     ),
-    "a csv writer": (
-        "csv, sys",
-        "self.table = csv.writer(sys.stdout)",
-        "rows.table.writerow([1, 2])",
-    ),
     "a log handler": (
         "logging",
         "self.handler = logging.FileHandler('x.log')",
@@ -427,20 +422,13 @@ def test_a_list_of_started_processes(keep):
             "rows.spaces['a'] = 'b'",
             "changes what it was made from",
         ),
-        ("os", LOG, "self.log.write('read')", "", "open for writing"),
+        ("os", LOG.replace("'w'", "'r+'"), "self.log.write('read')", "", "open for writing"),
         (
             "tarfile",
             "self.f = tarfile.open('a.tar', 'w:gz')",
             "self.f.add('x')",
             "",
             "open for writing",
-        ),
-        (
-            "csv, sys",
-            "self.table = csv.writer(sys.stdout)",
-            "self.table.writerow([i])",
-            "",
-            "each worker make its own",
         ),
         (
             "pickle, struct",
@@ -610,3 +598,77 @@ def test_an_object_that_joins_its_own_processes():
 def test_a_private_method_that_hoisted_code_calls_is_worker_code():
     files = OWN_WORKERS.format(log="hashlib.md5(b'a')", put="self.__log.hexdigest()")
     assert_repaired("import hashlib" + files)
+
+
+SHOW_LOG = "rows.log.close()\nprint(open('train.log', 'rb').read())"
+WRITES = "self.log.write('read %d\\n' % i), self.log.flush(), self.log.name"
+
+
+@pytest.mark.parametrize(
+    ("init", "item"),
+    [
+        (LOG, WRITES),
+        (LOG.replace("'w'", "'a+', encoding='utf-16'"), WRITES),
+        (LOG.replace("'w'", "'x', 1, newline='\\r\\n'"), "print(i, file=self.log)"),
+        ("self.log = pathlib.Path('train.log').open('w')", WRITES),
+        (f"{LOG}\nself.table = csv.writer(self.log)", "self.table.writerow([i]), self.log.flush()"),
+    ],
+)
+def test_workers_write_on_where_the_parent_is(init, item):
+    before = "rows.log.write('first')\nrows.log.flush()\nin_worker(read, rows)"
+    after = f"rows.log.write('last')\n{SHOW_LOG}"
+    assert "shared_file(" in repaired(program("csv, pathlib", init, item, before, after))
+
+
+def test_an_unbuffered_file_and_a_closed_one():
+    init, item = "self.log = open('train.log', 'wb', 0)", "self.log.closed or self.log.write(b'a')"
+    repaired(program("os", init, item, f"in_worker(read, rows)\n{SHOW_LOG}"))
+
+
+def test_a_condition_keeps_its_lock():
+    init = "self.lock = threading.Lock()\nself.ready = threading.Condition(self.lock)"
+    repaired(program("threading", init, "with self.ready:\n    return self.lock.locked()"))
+
+
+HDF5 = """
+def write():
+    with h5py.File('data.h5', 'w') as file:
+        file['a/x'], file['a/y'] = [1, 2], [3, 4]
+    return 'data.h5'
+"""
+IN_LOOP = "self.parts = []\nfor name, part in h5py.File(write(), 'r')['a'].items():\n    {}"
+
+
+@pytest.mark.parametrize(
+    ("init", "item"),
+    [
+        (IN_LOOP.format("self.parts.append(part)"), "int(self.parts[i][0])"),
+        (IN_LOOP.format("setattr(self, name, part)"), "int(self.y[i])"),
+        ("self.parts = dict(h5py.File(write()).items())", "int(self.parts['a']['x'][i])"),
+        (
+            "self.file = h5py.File(write(), 'r')\nself.parts = list(self.file['a'].values())",
+            "int(self.parts[i][1]), len(self.file)",
+        ),
+    ],
+)
+def test_members_that_an_hdf5_group_lists(init, item):
+    assert "hdf5_members(" in repaired(program("h5py", init, item, top=HDF5))
+
+
+def test_listed_members_that_are_read_at_once_or_may_be_written():
+    read = IN_LOOP.format("self.parts.append((name, part[:]))")
+    assert_untouched(program("h5py", read, "self.parts[i]", top=HDF5), RULE)
+    kept = IN_LOOP.format("self.parts.append(part)").replace("'r'", "'r+'")
+    assert_declined(program("h5py", kept, "self.parts[i][0]", top=HDF5), RULE, "mode `r`")
+
+
+def test_a_stand_in_is_found_by_its_class():
+    after = "for each in vars(rows).values():\n    print(isinstance(each, h5py.File))"
+    init = "self.file = h5py.File(write(), 'r')\nself.count = len(vars(self))"
+    repaired(program("h5py", init, "int(self.file['a/x'][i])", after=after, top=HDF5))
+
+
+def test_a_helper_module_that_lacks_the_function():
+    files = program("os", LOG, WRITES)
+    files["worker_objects.py"] = "def made_again(make): ...\ndef left_behind(obj): ...\n"
+    assert_declined(files, RULE, "lacks `shared_file`")
