@@ -21,6 +21,9 @@ def needs_disguise(project: Project, function: Scope, is_bound: bool) -> bool:
     if function.is_class or not function.is_local:
         return False
     uses = project.uses.of(function.node)
+    takers = (call_taking(use.node) for use in uses.so_far if use.inside and not is_bound)
+    if any(call and last_name(call.func) == "fromkeys" for call in takers):
+        return True
     return bool(uses.gap and uses.gap.cause is Cause.LIMIT) or any(
         isinstance(getattr(member_of(node), "ctx", None), ast.Store)
         or (attribute_read(node) == "__name__" if is_bound else _is_told_apart(node))

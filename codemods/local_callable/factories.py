@@ -4,14 +4,14 @@ import ast
 from dataclasses import dataclass, field
 
 from fixit_pickle.analysis.behaviour.mutations import certain
-from fixit_pickle.analysis.flow.values import origin
-from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.boundaries import TO_WORKERS
 from fixit_pickle.analysis.library.effects import REPEATABLE, Effect
 from fixit_pickle.analysis.processes.holdings import recipe_of
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     brief,
+    call_taking,
     is_docstring,
     last_name,
     parameters,
@@ -30,7 +30,9 @@ from .obstacles import (
 )
 from .stability import instability
 
-_REMADE_DECORATORS = {"lru_cache", "cache", "wraps"}
+# These only wrap a function, so a worker may apply them again.
+_WRAPPING = {"wraps", "retry", "on_exception", "autocast", "enable_grad", "beartype", "typechecked"}
+_CACHES = {"lru_cache", "cache"}
 
 
 @dataclass
@@ -41,10 +43,12 @@ class Remake:
     imports: list[ast.alias] = field(default_factory=list)
     # The enclosing function, if that does nothing but make it.
     factory: Scope | None = None
+    # Whether the class is sent itself, and not only its objects.
+    is_class_sent: bool = False
 
 
 def needs_remaking(scope: Scope) -> bool:
-    """A class whose base is chosen at run time, or a function under a cache or `wraps`."""
+    """A class whose base is chosen at run time, or a function under a cache or a wrapper."""
     if not scope.is_local or scope.owner_class:
         return False
     if isinstance(scope.node, ast.ClassDef):
@@ -55,7 +59,7 @@ def needs_remaking(scope: Scope) -> bool:
             if (owner := owner_of(name)) and owner.outer
             for binding in owner.bindings[name.id]
         )
-    return bool(scope.decorators) and scope.decorators <= _REMADE_DECORATORS
+    return bool(scope.decorators) and scope.decorators <= _WRAPPING | _CACHES
 
 
 def require_importable(module: Module) -> None:
@@ -67,8 +71,10 @@ def plan_remake(project: Project, scope: Scope) -> Remake:
     require_importable(scope.module)
     check_self_contained(scope)
     check_nothing_is_set_on(project, scope)
-    for effect, cause in project.effects.of(scope.node).items():
-        if effect is not Effect.WORKS:
+    decorators = scope.node.decorator_list if isinstance(scope.node, ast.FunctionDef) else []
+    wrapping = {node for each in decorators for node in ast.walk(each)}
+    for effect, cause in project.effects.causes(scope.node):
+        if effect is not Effect.WORKS and not (effect is Effect.UNKNOWN and cause in wrapping):
             raise Unsafe(f"Each worker would run `{brief(cause)}` ({where(cause)}). {BY_HAND}")
     remake, inside = Remake(scope), list(scope.walk())
     reads = (node for node in ast.walk(scope.node) if isinstance(node, ast.Name))
@@ -85,6 +91,8 @@ def plan_remake(project: Project, scope: Scope) -> Remake:
             remake.captures.append(name)
     if scope.is_class:
         _check_class(project, scope)
+        sent = project.pickling.of(scope.node)
+        remake.is_class_sent = any(each.held is not Held.CLASS for each in sent)
         remake.factory = _factory_of(scope)
     else:
         check_inspections(project, scope, keeps_attributes=True)
@@ -96,16 +104,10 @@ def plan_remake(project: Project, scope: Scope) -> Remake:
 def _check_class(project: Project, cls: Scope) -> None:
     if recipe_of(cls):
         raise Unsafe(f"One of its members is pickled by name. {BY_HAND}")
-    by_name = {cls.node, *(member.node for member in cls.children)}
-    for each in (each for each in project.pickling.all if origin(each.value) in by_name):
-        if getattr(each.value, "receiver", None):
-            continue
-        is_instance = each.held is Held.CLASS and origin(each.value) is cls.node
-        if not is_instance or each.shipment.kind not in (Kind.LOADER, Kind.PROCESS):
-            raise Unsafe(
-                f"Its base is chosen at run time, and {where(each.shipment.node)} needs the class "
-                "by name. Define a module-level class for each choice."
-            )
+    members = (each for member in cls.children for each in project.pickling.of(member.node))
+    if loose := next((e for e in members if not getattr(e.value, "receiver", None)), None):
+        raise Unsafe(f"{where(loose.shipment.node)} needs one of its members by name. {BY_HAND}")
+    check_may_be_made_again(project, cls.node, "Define a module-level class for each choice.")
     for name, bindings in cls.bindings.items():
         if isinstance(bindings[0], ast.Name) and name not in project.classes.self_stores(cls):
             reads = project.references.member_reads(cls, name)
@@ -116,6 +118,18 @@ def _check_class(project: Project, cls: Scope) -> None:
                     f"{where(change.node)} changes `{name}`, which a class that is made again "
                     "would not have. Keep that on the object."
                 )
+
+
+def check_may_be_made_again(project: Project, maker: ast.AST, advice: str) -> None:
+    """A class that is made again is another class, which a file or a global would tell apart."""
+    for shipment in (each.shipment for each in project.pickling.of(maker)):
+        if shipment.kind not in TO_WORKERS:
+            raise Unsafe(f"{where(shipment.node)} needs the class by name. {advice}")
+    for use in project.uses.of(maker).so_far:
+        node, test = use.node, last_name(getattr(call_taking(use.node), "func", use.node))
+        is_test = test in ("isinstance", "issubclass") or isinstance(parent(node), ast.Compare)
+        if is_test and isinstance(node, ast.Name) and not getattr(owner_of(node), "outer", None):
+            raise Unsafe(f"{where(node)} tests for it, and would not know a copy. {advice}")
 
 
 def _may_be_of_class(change: ast.AST) -> bool:
@@ -144,7 +158,7 @@ def _factory_of(cls: Scope) -> Scope | None:
 
 def _check_cache(project: Project, function: Scope) -> None:
     """A forked worker has the parent's results, and this one starts with none."""
-    if function.decorators == {"wraps"}:
+    if function.decorators <= _WRAPPING:
         return
     effects = project.effects.of(function)
     cause = next((cause for effect, cause in effects.items() if effect not in REPEATABLE), None)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from fixit_pickle.analysis.flow.values import Made
-from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
@@ -74,7 +73,7 @@ def _is_anonymous(call: ast.Call) -> bool:
 
 def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
     from . import remaking
-    from .factories import require_importable
+    from .factories import check_may_be_made_again, require_importable
 
     variable, statement, module = _variable_of(call), parent(call), module_of(call)
     if variable and isinstance(statement, ast.Assign):
@@ -97,9 +96,7 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
                     "It is now made at module level.", partial(remaking.name_at_top, call, name)
                 )
     require_importable(module)
-    for each in sent:
-        if each.held is not Held.CLASS or each.shipment.kind not in (Kind.LOADER, Kind.PROCESS):
-            raise Unsafe(f"{where(each.shipment.node)} needs the class by name. {_BY_HAND}")
+    check_may_be_made_again(project, call, _BY_HAND)
     for use in project.uses.of_itself(call).in_repository():
         member = member_of(use)
         if member and not isinstance(member.ctx, ast.Load):
@@ -108,7 +105,8 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
     if is_namedtuple and len(call.args) != 2:
         raise Unsafe("Pass its name and its fields by position, and run this again.")
     description = "Its objects now go to a worker with the call that makes their class."
-    return Fix(description, partial(remaking.make_picklable, call, is_namedtuple))
+    is_class_sent = any(each.held is not Held.CLASS for each in sent)
+    return Fix(description, partial(remaking.make_picklable, call, is_namedtuple, is_class_sent))
 
 
 def _is_literal(project: Project, call: ast.Call, variable: ast.Name | None) -> bool:

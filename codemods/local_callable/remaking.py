@@ -19,14 +19,16 @@ from .factories import Remake
 from .naming import names_for_factory
 
 
-def _helper(file: FileEditor, name: str, at: ast.AST) -> str:
-    return file.snippet(Snippet(__package__, "factories", name), at)
+def _helper(file: FileEditor, name: str, at: ast.AST, is_class_sent: bool) -> str:
+    return file.snippet(Snippet(__package__, "factories", name), at, ["class"] * is_class_sent)
 
 
 def remake(plan: Remake, editor: Editor) -> None:
     node, file = plan.scope.node, editor.file(plan.scope.module)
     assert isinstance(node, DEFINITIONS)
-    helper = _helper(file, "_RebuiltBy" if plan.scope.is_class else "_Remade", node)
+    helper = _helper(
+        file, "_RebuiltBy" if plan.scope.is_class else "_Remade", node, plan.is_class_sent
+    )
     if plan.factory:
         call = [plan.factory.name, *(each.arg for each in parameters(plan.factory.definition))]
         file.decorate(node, f"{helper}({', '.join(call)})")
@@ -45,12 +47,13 @@ def remake(plan: Remake, editor: Editor) -> None:
     file.insert_before(node, f"{node.name} = {own_call if plan.scope.is_class else recipe}")
 
 
-def make_picklable(call: ast.Call, is_namedtuple: bool, editor: Editor) -> None:
+def make_picklable(
+    call: ast.Call, is_namedtuple: bool, is_class_sent: bool, editor: Editor
+) -> None:
     file = editor.file(call)
-    if is_namedtuple:
-        file.redirect(call, f"{_helper(file, '_picklable_namedtuple', call)}()")
-    else:
-        file.redirect(call, f"{_helper(file, '_picklable_class', call)}({file.text(call.func)})")
+    name = "_picklable_namedtuple" if is_namedtuple else "_picklable_class"
+    maker = "" if is_namedtuple else file.text(call.func)
+    file.redirect(call, f"{_helper(file, name, call, is_class_sent)}({maker})")
 
 
 def move_to_top(statement: ast.Assign, editor: Editor) -> None:

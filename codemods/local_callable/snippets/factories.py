@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import operator
 
 
 class _RebuiltBy(object):
@@ -14,7 +15,14 @@ class _RebuiltBy(object):
         from multiprocessing.reduction import ForkingPickler
 
         ForkingPickler.register(cls, self.reduce_object)
+        cls._rebuilt_by = self  # +class
+        ForkingPickler.reducer_override = type(self).reduce_class  # +class
         return cls
+
+    def reduce_class(pickler, obj):  # +class
+        """The class itself can go too, from Python 3.8."""  # +class
+        recipe = isinstance(obj, type) and vars(obj).get("_rebuilt_by")  # +class
+        return (operator.getitem, ([recipe], 0)) if recipe else NotImplemented  # +class
 
     def __reduce__(self):
         return self.call[0], self.call[1:]

@@ -9,6 +9,7 @@ from support.trees import as_files, assert_declined, rewrite
 from support.workers import with_worker
 
 RULE = "local-callable"
+COUNT = "def count(steps):\n    return len(dict.fromkeys(steps))\n"
 BASES = "class A:\n    tag = 'a'\nclass B:\n    tag = 'b'\n"
 
 
@@ -61,6 +62,36 @@ REPAIRED = {
         def same(a, b):
             return type(a) is type(b), a + b
         """,
+    ),
+    "the class itself is sent": program(
+        "cls = preset(Rows, 3)\nin_worker(build, cls, cls(1))",
+        """
+        class Rows:
+            def __init__(self, a, b):
+                self.total = a + b
+        def preset(base, *args):
+            class Preset(base):
+                __init__ = functools.partialmethod(base.__init__, *args)
+            return Preset
+        def build(cls, made):
+            return cls(4).total, made.total, type(made) is cls
+        """,
+    ),
+    "namedtuple type of chosen fields, kept on an object": program(
+        "in_worker(Buffer(['a']).first)",
+        "class Buffer:\n    def __init__(self, names):\n"
+        "        self.row = collections.namedtuple('Row', names)\n"
+        "    def first(self):\n        return self.row(1)\n",
+    ),
+    "function under a library's wrapper": program(
+        """
+        scale = 3
+        @torch.enable_grad()
+        def grown(x):
+            return x * scale, torch.is_grad_enabled()
+        in_worker(quietly, grown)
+        """,
+        "import torch\ndef quietly(f):\n    with torch.no_grad():\n        return f(2)\n",
     ),
     "local namedtuple": program(
         "Row = collections.namedtuple('Row', 'a b')\nin_worker(repr, Row(1, 2))"
@@ -148,7 +179,10 @@ DECLINED = {
         "base = A\nclass C(base):\n    seen = []\nC.seen.append(1)\nin_worker(repr, C())",
         "changes `seen`",
     ),
-    "the class itself is sent": ("base = A\nclass C(base):\n    pass\nin_worker(C)", "by name"),
+    "the class goes into a file": (
+        "import pickle\nbase = A\nclass C(base):\n    pass\npickle.dumps(C())",
+        "by name",
+    ),
     "class body that draws": (
         "import random\nbase = A\nclass C(base):\n    k = random.random()\nin_worker(repr, C())",
         "Each worker would run",
@@ -213,3 +247,13 @@ def test_a_list_that_grows_inside_its_holder(steps):
     part = "steps['a']" if steps[0] == "{" else "steps.a"
     body = f"steps = {steps}\n{part} += [lambda: 1]\nin_worker(len, {part})"
     assert_repaired(program(body, "import types"), RULE)
+
+
+def test_a_global_would_not_know_the_class_that_is_made_again():
+    top = f"{BASES}def tagged(base):\n    class Tagged(base):\n        pass\n    return Tagged\n"
+    top += "Row = tagged(A)\ndef is_row(x):\n    return isinstance(x, Row)\n"
+    assert_declined(program("in_worker(is_row, Row())", top), RULE, "would not know a copy")
+
+
+def test_equal_lambdas_stay_apart_as_keys():
+    assert_repaired(program("in_worker(count, [lambda: 1 for _ in 'ab'])", COUNT), RULE)
