@@ -19,6 +19,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
 )
 from fixit_pickle.analysis.syntax.scopes import scope_of, where
+from fixit_pickle.engine.decision import decide
 from fixit_pickle.engine.rule import Fix, Unsafe
 
 from .eager import obstacle
@@ -49,6 +50,9 @@ def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
                 f"It can't become a list: {reason}. A worker can't make it again: {second}. "
                 f"{_ALTERNATIVE}"
             ) from second
+    if _may_fail_unread(node, uses):
+        if isinstance(lazy := decide(partial(fix_by_restart, project, node, uses)), Fix):
+            return lazy
     persists = any(
         isinstance(each, ast.keyword) and each.arg == "persistent_workers"
         for each in ast.walk(pickled.shipment.node)
@@ -62,6 +66,14 @@ def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
         "up just as before."
     )
     return Fix(description, partial(materialise, node, True))
+
+
+def _may_fail_unread(node: ast.expr, uses: list[ast.expr]) -> bool:
+    """Listed at once, it would also convert the rows that the program never comes to."""
+    takers = (last_name(call.func) for call in map(call_taking, uses) if call)
+    parts = [node.elt] if isinstance(node, ast.GeneratorExp) else [node]
+    is_computed = any(isinstance(n, ast.Call | ast.Subscript) for e in parts for n in ast.walk(e))
+    return is_computed and not {"next", "islice"}.isdisjoint(takers)
 
 
 def _is_one_pass(project: Project, use: ast.expr) -> bool:

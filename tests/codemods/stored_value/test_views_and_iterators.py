@@ -291,3 +291,8 @@ def test_iterators_that_are_only_put_in_a_list_are_made_again():
         """,
         "stored-value",
     )
+
+
+def test_a_row_that_is_never_reached_is_not_converted():
+    files = script("self.x = (int(row) for row in ['1', '2', ''])", "yield next(self.x)")
+    assert "_Restartable(" in assert_repaired(files)["train.py"]
