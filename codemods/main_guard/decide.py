@@ -2,12 +2,14 @@
 
 import ast
 from collections.abc import Iterable
+from functools import partial
 from itertools import dropwhile
 from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Class, Function, RepoModule
 from fixit_pickle.analysis.library.effects import Effect
+from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.processes.reordering import imports_quietly
@@ -27,7 +29,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import module_of
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import BY_HAND, Handover, place_helper
@@ -147,8 +149,14 @@ class _Partition:
         for need in copied:
             handover.add(project, need.variable(project), need.reads)
         for setting in watched(lambda: list(settings_made(project))).so_far:
-            handover.settings += [setting.node] * is_lost(setting, script, is_guarded)
-        if lost_seed(script, is_guarded, is_wary=True):
+            lost = watched(partial(is_lost, setting, script, is_guarded))
+            # To hand one over is right whether or not this script makes it.
+            is_unsure = lost.gap and setting.kind is Setting.OF_RESULTS
+            is_near = project.imports.is_loaded_by(module_of(setting.node), script.module)
+            if lost.so_far or (is_unsure and is_near and scope_of(setting.node).function):
+                handover.settings.append(setting.node)
+        seed = watched(partial(lost_seed, script, is_guarded, is_wary=True))
+        if seed.so_far or seed.gap:
             handover.add_random_state(top_statement(min(script.starts, key=start)))
         place_helper(project, [handover])
 

@@ -73,8 +73,6 @@ class WorkerCode(ProcessPart):
         """Past a lost trail, workers may run all but the functions that the script only calls."""
         if not self.reachable.gap:
             return self.reachable.so_far
-        if self.memo.spares(script.scope.node):
-            return self.reachable.so_far
         modules, imports = self.project.modules.values(), self.project.imports
         tops = [s for m in modules if imports.is_loaded_by(m, script) for s in m.scope.children]
         handed_on = {n.id for s in script.index.scopes for n in s.reads if not call_of(n)}
