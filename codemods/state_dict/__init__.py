@@ -19,16 +19,13 @@ _AFTER = """\
 import sys
 
 import torch
+from checkpoint_state import from_state, to_state
 
 model = torch.nn.Linear(4, 2)
 if "--resume" in sys.argv:
-    saved_model = torch.load("model.pt")
-    if isinstance(saved_model, dict):
-        model.load_state_dict(saved_model)
-    else:  # an older checkpoint, which holds the whole object
-        model = saved_model
+    model = from_state(torch.load("model.pt"))
 print(model(torch.ones(4)))
-torch.save(model.state_dict(), "model.pt")
+torch.save(to_state(model, bare=True), "model.pt")
 """
 
 RULE = Rule(

@@ -8,7 +8,7 @@ from functools import partial
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.imports import helper_in
 from fixit_pickle.analysis.flow.placement import Home, place_module
-from fixit_pickle.analysis.flow.values import Made, origin
+from fixit_pickle.analysis.flow.values import Made
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.library.effects import Effect
@@ -33,12 +33,14 @@ from .contexts import Given, argument_for
 from .groups import Group
 from .loads import nodes_at, usage_of
 from .pairing import Pairing
-from .same_model import has_literal_arguments, loads_into_same_model
-from .saves import Foreign, Save
+from .same_model import has_literal_arguments, loads_into_same_average
+from .saves import Save
 
 _ONLY_PASSES_ON = re.compile(
     r"(?i)log|print|upload|artifact|copy|save|write|dir|exist|path|^put|stat|chmod"
 )
+# These make no call of a function that is not seen.
+_IS_FOLLOWED = re.compile(r"map|(\w+\.)?(partial|signature|getfullargspec|wraps)")
 _BY_HAND = "To migrate it by hand, save `.state_dict()`, and rebuild the object at every load."
 _WITH_RECIPE = (
     "The file's form changes: it holds state_dicts and plain data, with the classes and attributes "
@@ -48,10 +50,6 @@ _WITH_RECIPE = (
 _STATE_DICT = (
     "The file's form changes to a state_dict, which each load puts into the object that it has at "
     "hand. A reader elsewhere must build the object, and call `load_state_dict(torch.load(path))`."
-)
-_PLAIN_DATA = (
-    "The file's form changes: a Namespace becomes a dict and a NumPy number a float. Nothing here "
-    "reads the flags back; a reader elsewhere needs `Namespace(**flags)`."
 )
 
 
@@ -97,8 +95,6 @@ def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | N
         if not site or project.calls.argument(save.invocation, facts.SAVE_MODULE).flow:
             reason = "takes its arguments from elsewhere, or has a pickler of its own"
             raise Unsafe(f"Not rewritten: the save at {where(save.node)} {reason}. {_BY_HAND}")
-    if conversions := if_certain(partial(_conversions, project, group)):
-        return Fix(_PLAIN_DATA, partial(edit.convert, conversions))
     for save in group.saves:
         if module_of(save.node).source.runs_alone:
             raise Unsafe(f"Not rewritten: the notebook may run without other files. {_BY_HAND}")
@@ -115,14 +111,29 @@ def _without_helper(project: Project, pairing: Pairing, group: Group) -> Fix | N
     for call in group.load_calls:
         source = module_of(call).source
         is_direct = isinstance(call, ast.Call) and facts.LOAD in project.flow.names(call.func)
-        if source.runs_alone or source.read_only or not is_direct:
+        has_pickler = any(k.arg == "pickle_module" for k in getattr(call, "keywords", ()))
+        if source.runs_alone or source.read_only or has_pickler or not is_direct:
             reason = f"the load at {where(call)} may read this file, and can't be edited"
             raise Unsafe(f"Not rewritten: {reason}. {_BY_HAND}", call)
-    loads = if_certain(partial(loads_into_same_model, project, group))
+    if node := next(_loads_handed_on(project), None):
+        reason = f"`torch.load` is handed on at {where(node)}, and may read this file"
+        raise Unsafe(f"Not rewritten: {reason}. {_BY_HAND}", node)
+    loads = if_certain(partial(loads_into_same_average, project, group))
     if loads or _only_state_dicts_are_expected(pairing, group):
         saved = dict.fromkeys(filter(None, group.saves.values()))
         return Fix(_STATE_DICT, partial(edit.use_state_dicts, list(saved), loads or []))
     return None
+
+
+def _loads_handed_on(project: Project) -> Iterator[ast.expr]:
+    """As in `pool.map(torch.load, paths)`. A dataset's `loader` reads samples."""
+    for node in project.references.of_library(facts.LOAD):
+        taker = call_taking(node)
+        if not taker or getattr(parent(node), "arg", "") == "loader":
+            continue
+        is_own = any(map(project.calls.target_of, project.flow.values(taker.func)))
+        if not is_own and not _IS_FOLLOWED.fullmatch(dotted(taker.func) or ""):
+            yield node
 
 
 def _library_reader(project: Project, save: Save) -> ast.Call | None:
@@ -166,64 +177,6 @@ def _only_state_dicts_are_expected(pairing: Pairing, group: Group) -> bool:
     )
 
 
-def _conversions(project: Project, group: Group) -> dict[ast.expr, str] | None:
-    """`vars` or `float` for each item that a load refuses, if that is all that it takes."""
-    found: dict[ast.expr, str] = {}
-    for save in group.saves:
-        if save.entries:
-            return None
-        for each in save.foreign:
-            function = _conversion(project, group, save, each)
-            if not function or found.setdefault(each.node, function) != function:
-                return None
-    return found
-
-
-def _conversion(project: Project, group: Group, save: Save, item: Foreign) -> str | None:
-    values = project.flow.values(item.node)
-    holder = parent(item.node)
-    is_only_saved = isinstance(holder, ast.Dict) and all(
-        parent(use.node) is save.node for use in project.uses.of(holder).everywhere()
-    )
-    if not is_only_saved or len(item.keys) != 1 or not isinstance(item.value, Made):
-        return None
-    if all(map(_is_number, values)):
-        return "float"
-    if list(values) != [item.value] or "Namespace" not in item.name:
-        return None
-    # Only flags that the parser has made are known to be plain.
-    options = (k for c in _calls_named(project, "add_argument") for k in c.keywords)
-    types = {last_name(option.value) for option in options if option.arg == "type"}
-    if types & {"Path", "FileType"} or project.mentioning("set_defaults"):
-        return None
-    stored = (
-        v for s in project.attributes.all_stores(item.value) for v in project.attributes.stored(s)
-    )
-    if not all(isinstance(origin(value), ast.Constant) for value in stored):
-        return None
-    usages = (usage_of(project, load.nodes[-1:]) for load in group.loads)
-    is_read = any(
-        not usage.is_complete
-        or usage.unclear
-        or usage.as_data
-        or {None, *item.keys} & {*usage.items}
-        for usage in usages
-    )
-    return None if is_read else "vars"
-
-
-def _is_number(value: object) -> bool:
-    call = getattr(value, "node", None)
-    if isinstance(value, Made) and isinstance(call, ast.Call):
-        is_whole = len(call.args) == 1 and not call.keywords
-        return is_whole and value.name in ("numpy.mean", "numpy.average")
-    return isinstance(call, ast.Constant) and isinstance(call.value, float)
-
-
-def _calls_named(project: Project, method: str) -> Iterator[ast.Call]:
-    return filter(None, map(call_of, project.references.attribute_loads(method)))
-
-
 def _with_helper(project: Project, group: Group, helper: edit.Helper) -> Fix:
     for node in _sites(group):
         if node not in helper.homes:
@@ -250,10 +203,12 @@ def _is_always_alike(project: Project, save: Save) -> bool:
 
 def _require_restorable(project: Project, group: Group, save: Save) -> None:
     for entry in save.entries:
-        for wrapper in (each for core in entry.built for each in core.wrappers):
-            if wrapper.name == "torch.compile" and len(wrapper.invocation.arguments) > 1:
-                reason = f"the options of `torch.compile` at {where(wrapper.node)} would be lost"
-                raise Unsafe(f"Not rewritten: {reason}. Save the model inside it.", wrapper.node)
+        wrappers = {each.node for core in entry.built for each in core.wrappers}
+        for made in project.callers.of_library("torch.compile"):
+            is_part = ast.Attribute in map(type, getattr(parent(made.node), "targets", ()))
+            if made.arguments[1:] and (is_part or made.node in wrappers):
+                reason = f"the options of `torch.compile` at {where(made.node)} would be lost"
+                raise Unsafe(f"Not rewritten: {reason}. Save the model inside it.", made.node)
         for load in group.loads if entry.role is Role.EMA else ():
             members = usage_of(project, nodes_at(project, load, entry.keys)).members
             for call in (call_of(members[name]) for name in members.keys() & facts.EMA_METHODS):

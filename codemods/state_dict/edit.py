@@ -18,20 +18,12 @@ from fixit_pickle.analysis.syntax.scopes import module_of
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.editing.snippets import source_of
 
-from .same_model import SameModelLoad
-
 _OLDER_DATA = "\n\n# Older files hold"
 _EITHER_IMPORT = """\
 if __package__:
     from .{0} import from_state, to_state
 else:
     from {0} import from_state, to_state"""
-_EITHER_FORM = """\
-{saved} = {load}
-if isinstance({saved}, dict):
-    {model}.load_state_dict({saved})
-else:  # an older checkpoint, which holds the whole object
-    {model} = {saved}"""
 
 
 class Helper(NamedTuple):
@@ -41,23 +33,13 @@ class Helper(NamedTuple):
     allows_older_data: bool
 
 
-def convert(conversions: dict[ast.expr, str], editor: Editor) -> None:
-    for node, function in conversions.items():
-        if editor.file(node).first_time(node):
-            editor.file(node).wrap(node, f"{function}(", ")")
-
-
-def use_state_dicts(saved: list[ast.expr], loads: list[SameModelLoad], editor: Editor) -> None:
+def use_state_dicts(saved: list[ast.expr], loads: list[ast.Assign], editor: Editor) -> None:
     for node in saved:
         editor.file(node).wrap(node, "", ".state_dict()")
-    for statement, may_be_older in loads:
+    for statement in loads:
         file = editor.file(statement)
-        model, load = file.text(statement.targets[0]), file.text(statement.value)
-        code = f"{model}.load_state_dict({load})"
-        if may_be_older:
-            name = file.shared_name(f"saved {model}", f"saved_{model}")
-            code = file.style.adapt(_EITHER_FORM).format(saved=name, load=load, model=model)
-        file.replace_statement(statement, code)
+        average, load = file.text(statement.targets[0]), file.text(statement.value)
+        file.replace_statement(statement, f"{average}.load_state_dict({load})")
 
 
 def use_helper(

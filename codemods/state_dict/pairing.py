@@ -94,10 +94,18 @@ class Pairing:
         if not any(best_match(save.patterns, pattern) for pattern in load.patterns):
             return False
         usage = usage_of(self.project, load.nodes[-1:])
-        if not self._are_related(save, load) or not self._fits(save, load, usage):
+        # A tool in another folder may be given any file that has no likelier writer.
+        is_taken = any(
+            pair.is_evident or (pair.save.entries and self._are_related(pair.save, load))
+            for pair in self.pairs_of[load]
+        )
+        if (is_taken and not self._are_related(save, load)) or not self._fits(save, load, usage):
             return False
         wanted = usage.items.keys() - {None}
-        return self._reads_whole(save, load) or bool(wanted and wanted <= save.keys)
+        if self._reads_whole(save, load) or (wanted and wanted <= save.keys):
+            return True
+        is_data = usage.state_loads or (usage.as_data and "items" not in usage.members)
+        return not (is_taken or is_data or wanted) and bool(usage.unclear or usage.as_data)
 
     def _pairs_of(self, load: Load) -> Iterator[Pair]:
         usage = usage_of(self.project, load.nodes[-1:])
@@ -107,8 +115,10 @@ class Pairing:
                 chosen[save] = max(match, chosen.get(save, match))
         if not chosen:
             # Nothing writes that name, so somebody may have renamed one of these files.
-            near = (s for s in self.saves if s.entries and self._are_related(s, load))
-            fitting = (s for s in near if self._fits(s, load, usage) and self._reads_whole(s, load))
+            near = (
+                s for s in self.saves if (s.entries or s.foreign) and self._are_related(s, load)
+            )
+            fitting = (s for s in near if self._fits(s, load, usage) and self._needs(s, load))
             chosen = dict.fromkeys(fitting, PathMatch.NONE)
         alike = [save for save in chosen if self._spelt_alike(save, load)]
         if alike and not any(save.entries for save in alike):
@@ -165,6 +175,11 @@ class Pairing:
         return any(
             usage.needs_object or usage.members.keys() - DATA_MEMBERS - {"keys"} for usage in usages
         )
+
+    def _needs(self, save: Save, load: Load) -> bool:
+        """Whether it takes something out that would come in another form."""
+        others = (each.keys for each in save.foreign if each.keys)
+        return self._reads_whole(save, load) or any(nodes_at(self.project, load, k) for k in others)
 
     def _spelt_alike(self, save: Save, load: Load) -> bool:
         if not {module_of(n) for n in save.callers} & {module_of(n) for n in load.nodes}:

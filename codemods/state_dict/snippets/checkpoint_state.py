@@ -65,8 +65,9 @@ def _find(name):
     if is_known or entries:
         found = reduce(getattr, path.split("."), importlib.import_module(module))
         is_listed = hasattr(found, "state_dict") or any(entry[-1] != "*" for entry in entries)
-        # As with pickle, a class that is listed may have been imported there from elsewhere.
-        is_listed = is_listed and entries and _name_of(found).endswith(":" + path)
+        # As with pickle, a class that is listed may have been imported there, by any name.
+        is_model = "." not in path and isinstance(found, type) and hasattr(found, "state_dict")
+        is_listed = is_listed and entries and (is_model or _name_of(found).endswith(":" + path))
         if is_listed or (is_known and _name_of(found) == name):
             return found
     raise ValueError("add '%s.%s' to ALLOWED in %s, if you trust it" % (module, path, __file__))
@@ -133,8 +134,9 @@ class _Packer(object):
             if value.dtype.hasobject or value.dtype.names or not value.dtype.itemsize:
                 raise ValueError("a NumPy array of type %s can't be stored" % (value.dtype))
             shape = value.shape if type(value) is numpy.ndarray else None
-            data = value.tobytes().decode("latin-1")
-            return {_KIND: "array", "dtype": value.dtype.str, "shape": shape, "data": data}
+            order = "F" if value.flags.fnc else "C"
+            array = {"dtype": value.dtype.str, "shape": shape, "order": order}
+            return dict(array, data=value.tobytes(order).decode("latin-1"), **{_KIND: "array"})
         if isinstance(value, weakref.ref) and (value() is None or torch.is_tensor(value())):
             return {_KIND: "lost tensor"}  # torch-ema then asks for the parameters
         if isinstance(value, torch.nn.Module) and "_orig_mod" in value._modules:
@@ -201,7 +203,8 @@ def _build(recipe, done):
         from numpy import frombuffer
 
         flat = frombuffer(recipe["data"].encode("latin-1"), recipe["dtype"])
-        built = flat[0] if recipe["shape"] is None else flat.reshape(recipe["shape"]).copy()
+        shape, order = recipe["shape"], recipe.get("order", "C")
+        built = flat[0] if shape is None else flat.reshape(shape, order=order).copy(order)
         done[id(recipe)] = built, recipe
         return built
     given = _unpack(recipe["args"], done)

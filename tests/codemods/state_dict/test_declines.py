@@ -75,3 +75,16 @@ def test_two_projects_in_one_repository_are_told_apart():
 def test_a_default_of_none_is_no_path_that_a_library_gets():
     train = "import lib\ndef keep(to=None):\n    torch.save(Net(), to)\nlib.run(X)\nkeep()"
     assert "to_state" in rewrite(repo(train=train), RULE)["train.py"]
+
+
+@pytest.mark.parametrize(
+    ("train", "predict", "because"),
+    [
+        ("", "import functools\nfunctools.cache(torch.load)('m.pt')(X)", "handed on"),
+        ("", "import renaming\ntorch.load('m.pt', pickle_module=renaming)(X)", "can't be edited"),
+        ("model.head = torch.compile(model.head, backend='eager')", "", "would be lost"),
+    ],
+)
+def test_what_a_recipe_would_bypass(train, predict, because):
+    files = repo(train=f"model = Net()\n{train}\ntorch.save(model, 'm.pt')", predict=predict)
+    assert_declined(files, RULE, because)

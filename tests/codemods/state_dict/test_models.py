@@ -347,18 +347,39 @@ def test_keys_keep_the_prefix_that_a_load_expects():
 
 
 @pytest.mark.parametrize(
-    ("train", "load"),
+    "train",
     [
-        (f"model = Net(4)\n{RESUME}{STEP}", "model.load_state_dict(saved_model)"),
-        (
-            f"model = Net(4)\n{STEP}fit(model)\nmodel = torch.load('m.pt')\nprint(model(X))",
-            "model.load_state_dict(torch.load('m.pt'))",
-        ),
+        f"model = Net(4)\n{RESUME}{STEP}",
+        f"model = Net(4)\n{STEP}fit(model)\nlast = model.state_dict()\n"
+        "model = torch.load('m.pt')\nprint(model(X), last)",
     ],
 )
-def test_the_same_model_at_hand_needs_no_helper(train, load):
-    after = assert_migrated(repo(train=train), "train.py", "train.py")
-    assert load in after["train.py"] and "checkpoint_state.py" not in after
+def test_a_load_overwrites_nothing_of_the_model_at_hand(train):
+    assert_migrated(repo(train=train), "train.py", "train.py")
+
+
+@pytest.mark.parametrize(
+    "use", ["net.eval()\ntorch.save(net(X), 'out.pt')\nprint(net(X))", "print(net)"]
+)
+def test_a_tool_in_another_folder(use):
+    tool = f"import sys, torch\nX = torch.ones(2)\nnet = torch.load(sys.argv[1])\n{use}\n"
+    train = "import torch\ntorch.save(torch.nn.Linear(2, 1), 'm.pt')\n"
+    files = {"training/train.py": train, "tools/show.py": tool}
+    assert_migrated(files, "training/train.py", "tools/show.py m.pt")
+
+
+def test_a_class_that_the_reader_imports_by_another_name():
+    train = textwrap.dedent(NET).replace("Critic", "Old") + "torch.save(Old(), 'm.pt')\n"
+    files = repo(predict=f"Old = Critic\n{PREDICT}") | {"train.py": train}
+    assert_migrated(files, "train.py", "predict.py")
+
+
+def test_an_array_keeps_its_order():
+    train = (
+        "import numpy\nmodel = Net()\nmodel.table = numpy.eye(2, 3).T\ntorch.save(model, 'm.pt')"
+    )
+    predict = "table = torch.load('m.pt').eval().table\nprint(table, table.strides)"
+    assert_migrated(repo(train=train, predict=predict), "train.py", "predict.py")
 
 
 def test_tabs_and_crlf():
@@ -366,7 +387,7 @@ def test_tabs_and_crlf():
     train = f"model = nn.Linear(2, 2)\n{RESUME}{step}".replace("    ", "\t")
     files = {"net.py": NET, "train.py": (HEADER + train).replace("\n", "\r\n").encode()}
     after = assert_migrated(files, "train.py", "train.py")["train.py"]
-    assert "\t\tmodel.load_state_dict(saved_model)\r\n" in after
+    assert "\tmodel = from_state(" in after
     assert "\n" not in after.replace("\r\n", "")
 
 

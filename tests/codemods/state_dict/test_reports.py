@@ -70,7 +70,7 @@ def test_the_trusted_load_suits_a_torch_without_the_keyword(monkeypatch, capsys)
 def test_a_namespace_is_reported_only_where_a_load_refuses_it():
     (found,) = findings(WITH_FLAGS, RULE)
     assert "argparse Namespace" in found.message
-    assert "'args': vars(args)" in rewrite(WITH_FLAGS, RULE)["train.py"]
+    assert "to_state(" in rewrite(WITH_FLAGS, RULE)["train.py"]
     assert_migrated(WITH_FLAGS.replace("['epoch']", "['args']"), "train.py", "train.py")
     assert_untouched(WITH_FLAGS.replace("load('run.pt'", "load('run.pt', weights_only=False"), RULE)
     assert_untouched(WITH_FLAGS.replace("': args", "': vars(args)"), RULE)
