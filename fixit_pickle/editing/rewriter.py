@@ -112,7 +112,8 @@ class Rewriter:
                 yield top - 1, 0, bottom, setting.code(lines)
                 done = bottom
                 continue
-            above = setting.lines_in(self._parsed(setting, top, first - 1, statement))
+            gap = self._text(top, first - 1, setting)
+            above = setting.lines_in(self._parsed(setting, gap, statement))
             lines = self.laid_out(statement, [*above, _UNPARSED], setting)
             at = lines.index(_UNPARSED)
             yield top - 1, 0, first - 1, setting.code(lines[:at])
@@ -127,8 +128,7 @@ class Rewriter:
         text = "".join(self.source.lines[first - 1 : last])
         return text + setting.newline if text and not text.endswith(("\n", "\r")) else text
 
-    def _parsed(self, setting: Setting, first: int, last: int, statement: ast.stmt) -> cst.Module:
-        text = self._text(first, last, setting)
+    def _parsed(self, setting: Setting, text: str, statement: ast.stmt) -> cst.Module:
         with refusing(f"the statement on line {statement.lineno}"):
             module = setting.module(text)
             if setting.code(setting.lines_in(module)) != text:
@@ -137,10 +137,24 @@ class Rewriter:
                 )
         return module
 
-    def _transformed(self, statement: ast.stmt) -> tuple[cst.Module, "_Transformer"]:
-        setting, first = self.setting_of(statement), layout.gap_line(statement)
+    def _alone(self, node: ast.expr, setting: Setting) -> str:
+        """An expression in brackets, at its own columns, from the line above its own."""
+        assert node.end_lineno and node.end_col_offset
+        lines = list(self.source.lines[node.lineno - 1 : node.end_lineno])
+        lines[-1] = lines[-1][: self.source.column(node.end_lineno, node.end_col_offset)]
+        column = self.source.column(node.lineno, node.col_offset)
+        lines[0] = setting.margin[:column].ljust(column) + lines[0][column:]
+        return f"{setting.margin}[{setting.newline}{''.join(lines)}]{setting.newline}"
+
+    def _transformed(
+        self, statement: ast.stmt, only: ast.expr | None = None
+    ) -> tuple[cst.Module, "_Transformer"]:
+        """`only` has all the edits. One statement may hold hundreds of lambdas."""
+        setting = self.setting_of(statement)
+        first = only.lineno - 1 if only else layout.gap_line(statement)
         require_shallow(statement)
-        module = self._parsed(setting, first, _last_line(statement), statement)
+        whole = self._text(first, _last_line(statement), setting)
+        module = self._parsed(setting, self._alone(only, setting) if only else whole, statement)
         wanted = [n for n in self.within[statement] if n is not statement or self.changes_of(n)]
         with refusing(f"the edit of the statement on line {statement.lineno}"):
             nodes = located(module, first - len(setting.head), wanted)
@@ -270,7 +284,7 @@ class Rewriter:
     def function_of(self, node: ast.Lambda, name: str, first: Sequence[str], comment: str) -> str:
         statement = _line_of(node)
         self.within[statement].append(node)
-        edited = cst.ensure_type(self._transformed(statement)[1].done[node], cst.Lambda)
+        edited = cst.ensure_type(self._transformed(statement, node)[1].done[node], cst.Lambda)
         start = self.source.lines[node.body.lineno - 1]
         before = start[: self.source.column(node.body.lineno, node.body.col_offset)]
         return moved.as_function(edited, name, first, comment, before, self.setting_of(statement))
