@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
+from fixit_pickle.analysis.behaviour.introspection import is_listed
 from fixit_pickle.analysis.flow.values import Step, route
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, start
@@ -112,7 +113,10 @@ class Planner:
             or _can_be_repeated(self.counts.converted(count) or count)
         ):
             return count
-        if self.counts.are_fixed(loader.sources) and not loader.stuck:
+        # A new import would show up among a listed module's settings.
+        home = module_of(option.value)
+        may_import = "os" in home.scope.bindings or not is_listed(self.project, home)
+        if self.counts.are_fixed(loader.sources) and not loader.stuck and may_import:
             return None
         raise Unsafe(
             f"Not rewritten: `{option.name}` at {where(option.value)} fails without workers, "

@@ -7,6 +7,7 @@ from fixit_pickle.analysis.flow.uses import Use
 from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
     call_taking,
+    contains,
     dotted,
     is_none,
     last_name,
@@ -26,14 +27,26 @@ def is_harmless(use: Use) -> bool:
     node, owner = use.node, parent(use.node)
     for outer in ancestors(node):
         if isinstance(outer, ast.Call) and last_name(outer.func) in _REPORTING:
-            return _is_only_formatted(node, outer)
+            return _is_only_formatted(node, outer) and _only_reports(node, outer)
         if isinstance(outer, ast.stmt):
             break
     if use.inside:
-        return not call_taking(node) and not isinstance(owner, ast.BinOp | ast.FormattedValue)
+        is_compared = isinstance(owner, ast.Compare) and type(owner.ops[0]) in (ast.Eq, ast.NotEq)
+        return not call_taking(node) and not (
+            is_compared or isinstance(owner, ast.BinOp | ast.FormattedValue)
+        )
     if isinstance(owner, ast.Compare) and is_none(owner.comparators[0]):
         return True
     return isinstance(owner, ast.Expr) or _decides_worker_setup(node)
+
+
+def _only_reports(node: ast.AST, report: ast.Call) -> bool:
+    """The count may be part of a file's name, or of a text that is hashed or parsed again."""
+    word = last_name(report.func)
+    if word == "dumps":
+        taker = call_taking(report)
+        return taker is not None and last_name(taker.func) in {*_REPORTING, "write"}
+    return word != "save" or (bool(report.args[1:]) and contains(report.args[0], node))
 
 
 def _decides_worker_setup(node: ast.AST) -> bool:

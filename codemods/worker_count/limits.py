@@ -6,6 +6,7 @@ from enum import Enum
 
 from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.gaps import Gap, inherit, watched
+from fixit_pickle.analysis.flow.uses import Use
 from fixit_pickle.analysis.flow.values import (
     UNKNOWN,
     Flow,
@@ -14,29 +15,33 @@ from fixit_pickle.analysis.flow.values import (
     Made,
     Value,
     is_unknown,
+    may_be_true,
     origin,
 )
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.effects import Effect, effect_of
-from fixit_pickle.analysis.library.objects import WORKER_METHODS
 from fixit_pickle.analysis.processes.crossings import Crossing, Shipment
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     brief,
-    constant_key,
+    dotted,
     is_none,
     last_name,
+    member_of,
     parent,
     positional_parameters,
 )
-from fixit_pickle.analysis.syntax.scopes import Module, Scope, scope_of, where
+from fixit_pickle.analysis.syntax.scopes import Scope, module_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
-from .state import changed_while_loading, kept_state
+from .first_worker import needs_no_workers
+from .harmless import is_harmless
+from .state import changed_while_loading, changes_given_samples, kept_state
+from .streams import is_split, is_stream
 
-_ITERABLE = "torch.utils.data.IterableDataset"
 _MAP_STYLE_OPTIONS = ("shuffle", "sampler", "batch_sampler")
+_DROP_LAST = Slot(8, "drop_last")
 _KEPT = (
     "Each worker has a copy of what `{}` ({}) changes, so another count would give other samples. "
     "Make each sample depend on its index alone, then run this again."
@@ -67,8 +72,6 @@ class LimitFinder:
         held = [each.value.cls.scope for each in sent if isinstance(each.value, Instance)]
         datasets = _datasets(project, sent)
         self._require_known(loader, datasets, is_zero)
-        if is_zero and any(map(self._is_in_dataset, project.call_graph.leading_to(loader.node))):
-            raise Unsafe("It may run inside another loader's workers, which can't start their own.")
         flow = project.calls.argument(loader.invocation, Slot(None, "worker_init_fn")).flow
         targets = (target for value in flow for target in project.calls.targets(value))
         initializers = self._with_callees([target[0] for target in targets if target])
@@ -78,13 +81,24 @@ class LimitFinder:
                 f"`{brief(entry)}` ({where(entry)}) takes one entry for each worker, so another "
                 "count would miss or overrun some. Split by `get_worker_info().num_workers`."
             )
-        limits = set(self._limits(code, held, datasets, initializers))
-        if change := changed_while_loading(project, loader, datasets):
+        limits = set(self._limits(loader, code, held, datasets, initializers, is_zero))
+        if changes_given_samples(project, loader, datasets):
+            limits.add(Limit.AT_LEAST_ONE)
+        watched_objects = [each.value for each in sent] if is_zero else datasets
+        if change := changed_while_loading(project, loader, watched_objects, code):
             raise Unsafe(
                 f"`{brief(change)}` ({where(change)}) changes the dataset while it is being read, "
                 "which only a loader without workers sees. Change it between two passes."
             )
-        if len(limits) > 1 or (is_zero and (Limit.AT_LEAST_ONE in limits or _uses_gpu(code))):
+        for member in filter(None, map(member_of, project.uses.of_itself(loader.node).so_far)):
+            if member.attr == "num_workers" and not is_harmless(Use(member, ())):
+                raise Unsafe(
+                    f"{where(member)} works with the loader's count, and would change too."
+                )
+        if module_of(loader.node).mentions("_shutdown_workers"):
+            limits.add(Limit.AT_LEAST_ONE)
+        is_fixed = is_zero and (limits or needs_no_workers(project, loader, sent, code))
+        if is_fixed or len(limits) > 1:
             raise Unsafe("Only this count is known to give these samples.")
         return limits.pop() if limits else Limit.NONE
 
@@ -100,12 +114,13 @@ class LimitFinder:
         return found
 
     def _require_known(self, loader: Crossing, datasets: list[Value], is_zero: bool) -> None:
-        """A dataset that is shuffled or sampled is indexed, and so is no stream."""
+        """A dataset that is shuffled or sampled is indexed, unless it is a DataPipe."""
         project = self.project
         options = (
             project.calls.argument(loader.invocation, Slot(None, o)) for o in _MAP_STYLE_OPTIONS
         )
-        if not is_zero and any(
+        is_pipe = any("datapipe" in getattr(each, "name", "").lower() for each in datasets)
+        if not (is_zero or is_pipe) and any(
             not is_none(n) and getattr(n, "value", True)
             for o in options
             for n in map(origin, o.flow)
@@ -124,25 +139,28 @@ class LimitFinder:
                         "would repeat. If it is not, read the count from a flag or the environment."
                     )
 
-    def _is_in_dataset(self, code: Scope | Module) -> bool:
-        cls = code.owner_class if isinstance(code, Scope) else None
-        if not cls or WORKER_METHODS.isdisjoint(cls.bindings):
-            return False
-        return "__getitem__" in cls.bindings or cls in self.project.classes.datasets
-
     def _limits(
-        self, code: Reachable, held: list[Scope], datasets: list[Value], initializers: list[Scope]
+        self,
+        loader: Crossing,
+        code: Reachable,
+        held: list[Scope],
+        datasets: list[Value],
+        initializers: list[Scope],
+        is_zero: bool,
     ) -> Iterator[Limit]:
         project = self.project
         classes = [value.cls.scope for value in datasets if isinstance(value, Instance)]
-        for cls in (cls for cls in classes if _is_stream(project, cls)):
+        drops_last = may_be_true(project.calls.argument(loader.invocation, _DROP_LAST).flow)
+        for cls in (cls for cls in classes if is_stream(project, cls)):
             methods = (project.classes.method(cls, name) for name in ("__iter__", "__next__"))
-            yield from _limit_of_stream(self._with_callees([*filter(None, methods)]) + initializers)
-        if any(_assumes_a_worker(project, function) for function in code.functions):
+            run = self._with_callees([*filter(None, methods)]) + initializers
+            if not is_split(run, drops_last) or is_zero:
+                yield Limit.AT_MOST_ONE
+        if any(_assumes_a_worker(project, f) or _seeds_torch(f) for f in code.functions):
             yield Limit.AT_LEAST_ONE
         if any(_sets_up_state(project, function) for function in initializers):
             yield Limit.AT_LEAST_ONE
-        for kept in kept_state(project, code, held):
+        for kept in kept_state(project, code, held, is_zero):
             if not kept.is_of_sample:
                 raise Unsafe(_KEPT.format(brief(kept.node), where(kept.node)))
             yield Limit.AT_LEAST_ONE
@@ -169,36 +187,6 @@ def _datasets(project: Project, sent: list[Pickled]) -> list[Value]:
     return list(dict.fromkeys(found))
 
 
-def _is_stream(project: Project, cls: Scope) -> bool:
-    return _ITERABLE in project.classes.library_bases(cls)
-
-
-def _uses_gpu(code: Reachable) -> bool:
-    """A forked worker can't use the parent's CUDA."""
-    return not code.attribute_names.isdisjoint(("cuda", "device")) or any(
-        last_name(node) == "device" or constant_key(node) == "cuda"
-        for function in code.functions
-        if function.name != "__init__"
-        for node in ast.walk(function.node)
-    )
-
-
-def _limit_of_stream(code: list[Scope]) -> Iterator[Limit]:
-    nodes = [node for function in code for node in ast.walk(function.node)]
-    words = {last_name(node) for node in nodes}
-    if "get_worker_info" in words:
-        if words & {"num_workers", "seed", "manual_seed", "default_rng", "RandomState", "Random"}:
-            return
-        # Yielding the id along with each sample splits nothing.
-        if any(last_name(n) == "id" and not _is_yielded(n) for n in nodes):
-            raise Unsafe(
-                "The dataset picks its share by worker id without asking how many workers there "
-                "are. Another count would lose or repeat samples: split the data by "
-                "`get_worker_info().num_workers`, then run this again."
-            )
-    yield Limit.AT_MOST_ONE
-
-
 def _entry_by_worker_id(code: list[Scope], initializers: list[Scope]) -> ast.Subscript | None:
     """As in `shards[worker_id]`, unless that is a cache which the code fills itself."""
     entries = []
@@ -213,12 +201,6 @@ def _entry_by_worker_id(code: list[Scope], initializers: list[Scope]) -> ast.Sub
     return next((each for each in entries if last_name(each.value) not in filled), None)
 
 
-def _is_yielded(node: ast.AST) -> bool:
-    while isinstance(node := parent(node), ast.Tuple | ast.List | ast.Dict | ast.IfExp):
-        pass
-    return isinstance(node, ast.Yield)
-
-
 def _assumes_a_worker(project: Project, function: Scope) -> bool:
     """Whether it uses `get_worker_info()` without a thought for None."""
     asked = [call for call in function.calls if last_name(call.func) == "get_worker_info"]
@@ -227,6 +209,14 @@ def _assumes_a_worker(project: Project, function: Scope) -> bool:
         bool(owners)
         and all(isinstance(owner, ast.Attribute) for owner in owners)
         and not any(isinstance(node, ast.Try) for node in ast.walk(function.node))
+    )
+
+
+def _seeds_torch(function: Scope) -> bool:
+    """Without a worker, that would seed the generator of the training loop."""
+    names = {dotted(call.func) for call in function.calls}
+    return function.name != "__init__" and bool(
+        names & {"torch.manual_seed", "torch.random.manual_seed"}
     )
 
 

@@ -2,14 +2,16 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import precedes
 from fixit_pickle.analysis.behaviour.reachable import Reachable
+from fixit_pickle.analysis.flow.containers import is_container
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.references import may_name_module
-from fixit_pickle.analysis.flow.values import Value, constants, origin
+from fixit_pickle.analysis.flow.values import Instance, Value, constants, origin
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.processes.crossings import Crossing
@@ -22,6 +24,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     constant_key,
     contains,
     end,
+    is_none,
     last_name,
     member_of,
     parent,
@@ -45,8 +48,13 @@ class Kept(NamedTuple):
     is_of_sample: bool
 
 
-def kept_state(project: Project, code: Reachable, held: list[Scope]) -> Iterator[Kept]:
-    """`held` are the classes whose objects exist before the workers do."""
+def kept_state(
+    project: Project, code: Reachable, held: list[Scope], is_wary: bool
+) -> Iterator[Kept]:
+    """`held` are the classes whose objects exist before the workers do.
+
+    If `is_wary`, a cache counts too, as the parent may read it or its order may matter.
+    """
     family = {each for cls in held for each in project.classes.mro(cls)}
     methods = [
         f for f in code.functions if f.owner_class in family and f.name not in _NOT_PER_SAMPLE
@@ -54,7 +62,8 @@ def kept_state(project: Project, code: Reachable, held: list[Scope]) -> Iterator
     methods = [each for each in methods if not _is_only_set_up(project, each, code)]
     # One at a time: the first that matters often settles the question.
     for change in _changes(project, code, methods):
-        if _matters(project, change.node, change.is_certain, methods):
+        is_cache = is_wary and change.is_certain and _is_made_on_demand(change.node)
+        if is_cache or _matters(project, change.node, change.is_certain, methods):
             yield Kept(change.node, _is_of_sample(change))
 
 
@@ -194,29 +203,72 @@ def _is_library(call: ast.Call) -> bool:
     return may_name_module(call.func)
 
 
+def changes_given_samples(project: Project, loader: Crossing, datasets: list[Value]) -> bool:
+    """Whether a collate function, or the loop, may change a sample that the dataset keeps."""
+    if not any(_gives_stored_samples(project, each) for each in datasets):
+        return False
+    argument = project.calls.argument
+    collate = argument(loader.invocation, Slot(6, "collate_fn")).flow
+    sizes = argument(loader.invocation, Slot(1, "batch_size")).flow
+    # The default collate function copies tensors.
+    if not collate and not any(is_none(origin(each)) for each in sizes):
+        return False
+    code: list[ast.AST] = [t[0].node for v in collate for t in project.calls.targets(v) if t]
+    code += map(statement_of, project.uses.of_itself(loader.node).so_far)
+    loops = (
+        n for each in code for n in ast.walk(each) if isinstance(n, ast.For | ast.comprehension)
+    )
+    names = (n for loop in loops for n in ast.walk(loop.target) if isinstance(n, ast.Name))
+    return any(
+        change.is_certain or isinstance(parent(change.node), ast.AugAssign)
+        for name in names
+        for change in project.mutations.of_value(name).so_far
+    )
+
+
+def _gives_stored_samples(project: Project, dataset: Value) -> bool:
+    if not isinstance(dataset, Instance):
+        return is_container(dataset)
+    method = project.classes.method(dataset.cls.scope, "__getitem__")
+    given = (each.value for each in method.returns) if method else ()
+    parts = (part for each in given for part in getattr(each, "elts", [each]))
+    return any(isinstance(part, ast.Subscript) for part in parts)
+
+
 def changed_while_loading(
-    project: Project, loader: Crossing, datasets: list[Value]
+    project: Project, loader: Crossing, datasets: list[Value], code: Reachable
 ) -> ast.AST | None:
     """What the parent does to a dataset during a pass, which running workers would not see."""
     persists = project.calls.argument(loader.invocation, Slot(None, "persistent_workers")).flow
     uses = project.uses.of_itself(loader.node).in_read_code()
-    passes = [node for node in uses if project.callers.iterates(node)]
-    sources = [made for made in map(origin, datasets) if made]
+    passes = [n for n in uses if project.callers.iterates(n) or _is_cycled(n)]
+    sources = [made for made in map(origin, datasets) if isinstance(made, ast.expr)]
     sources += [m for m in map(member_of, uses) if m and m.attr == "dataset"]
-    for source in sources if passes else ():
-        for change in certain(project.mutations.of_value(source)):
+    changes = ((each, certain(project.mutations.of_value(each))) for each in sources)
+    of_globals = (
+        (module.source.tree, certain(project.mutations.of_global(module, name)))
+        for module, name in code.globals
+    )
+    for source, found in chain(changes, of_globals) if passes else ():
+        for change in (each for each in found if scope_of(each.node) not in code.functions):
             places = [
                 n for each in project.call_graph.leading_to(change.node).values() for n in each
             ]
             for point in passes:
                 loop = statement_of(point)
                 is_kept = not isinstance(loop, ast.For) and not _is_read_whole(point)
+                is_kept |= bool(scope_of(point).yields)
                 if not is_kept and not any(constants(persists)):
                     if any(contains(loop, place) for place in places):
                         return change.node
                 elif project.order.may_follow(change.node, point, source):
                     return change.node
     return None
+
+
+def _is_cycled(loader: ast.expr) -> bool:
+    call = call_taking(loader)
+    return bool(call and last_name(call.func) in ("cycle", "chain"))
 
 
 def _is_read_whole(loader: ast.expr) -> bool:

@@ -19,7 +19,7 @@ from ..syntax.scopes import Module, module_of, scope_of
 _LISTING = ("vars", "dir", "getmembers")
 
 
-def is_listed(project: FlowLayer, module: Module) -> bool:
+def is_listed(project: FlowLayer, module: Module, depth: int = 3) -> bool:
     """Whether its globals are gone through, as in `vars(config)` or `globals().items()`."""
     for word in ("globals", "vars", "locals", "dir"):
         for name in module.index.names.get(word, ()):
@@ -30,7 +30,14 @@ def is_listed(project: FlowLayer, module: Module) -> bool:
                     continue
                 if word == "globals" or not scope_of(call).function:
                     return True
-    return any(_lists(node) for node in uses_of_module(project, module))
+    if any(_lists(node) for node in uses_of_module(project, module)):
+        return True
+    takers = project.imports.star_importers(module) if depth else ()
+    return any(is_listed(project, module_of(each), depth - 1) for each in takers) or any(
+        _lists(node)
+        for each in imports_at_run_time(project, module)
+        for node in project.uses.of_itself(each.node).so_far
+    )
 
 
 def _lists(node: ast.expr) -> bool:

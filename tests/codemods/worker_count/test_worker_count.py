@@ -360,9 +360,8 @@ loader = DataLoader(Stream(), num_workers={count})
 """)
 
 
-@pytest.mark.parametrize("count", [0, 1])
-def test_an_unsplit_stream_gets_one_worker_at_most(count):
-    assert_overridable(stream("yield from ((n, info is None) for n in data)", count), (0, 1))
+def test_an_unsplit_stream_gets_one_worker_at_most():
+    assert_overridable(stream("yield from ((n, info is None) for n in data)", 1), (0, 1))
 
 
 def test_a_split_stream_takes_any_count():
@@ -530,3 +529,90 @@ def test_a_loader_inside_a_dataset_keeps_no_workers(inner, outer):
 )
 def test_left_alone(code):
     assert findings(script(code), RULE) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "because"),
+    [
+        ("n = len(data) // info.num_workers; return iter(data[n * info.id :][:n])", "may depend"),
+        ("random.shuffle(data); return iter(data[info.id :: info.num_workers])", "may depend"),
+        (
+            "assert info; return iter(data[info.id :: info.num_workers])",
+            "may depend",
+        ),
+        ("return iter(data[info.id :: self.num_workers])", "lose or repeat"),
+        ("print(info.seed); return iter(data)", "how often a sample is seen"),
+    ],
+)
+def test_a_stream_that_only_seems_to_be_split(body, because):
+    assert_declined(stream(body, 2), RULE, because)
+
+
+def rows(item, count, then="", options=""):
+    return script(f"""
+import torch
+class Rows(Dataset):
+    def __init__(self):
+        self.rows, self.ids = [[1], [2]], {{}}
+    def __len__(self):
+        return 2
+    def __getitem__(self, i):
+        {item}
+def pad(batch):
+    for row in batch:
+        row.append(0)
+dataset = Rows()
+loader = DataLoader(dataset, num_workers={count}{options})
+{then}
+""")
+
+
+CYCLED = "def cycle():\n    for row in loader:\n        yield row\nit = cycle()\n"
+
+
+@pytest.mark.parametrize(
+    ("item", "then"),
+    [
+        ("return self.ids.setdefault(i, len(self.ids))", ""),
+        ("return i * SCALE", "SCALE = 1\nfor batch in loader:\n    SCALE += 1"),
+        ("return self.rows[i]", f"{CYCLED}next(it)\ndataset.rows = []\nnext(it)"),
+        ("return layer(torch.ones(1))", "layer = torch.nn.Linear(1, 1)"),
+        ("return points[i]", "points = torch.ones(2, requires_grad=True)"),
+    ],
+)
+def test_a_zero_that_must_stay(item, then):
+    assert findings(rows(item, 0, then), RULE) == []
+
+
+def test_a_plain_dataset_may_get_its_first_worker():
+    assert_overridable(rows("return self.rows[i]", 0))
+
+
+@pytest.mark.parametrize(
+    ("item", "options"),
+    [("return self.rows[i]", ", collate_fn=pad"), ("torch.manual_seed(i); return i", "")],
+)
+def test_what_would_reach_the_parent_without_a_worker(item, options):
+    assert_overridable(rows(item, 2, options=options), (1, 3))
+
+
+def test_a_count_that_is_read_back_from_the_loader():
+    assert_declined(rows("return i", 2, "share = 8 // loader.num_workers"), RULE, "loader's count")
+
+
+@pytest.mark.parametrize(
+    "use", ["import torch\ntorch.save(0, f'w{n}.pt')", "import json\nhash(json.dumps({'n': n}))"]
+)
+def test_a_count_in_a_name_keeps_its_value(use):
+    after = rewrite(script(f"n = 2\nloader = DataLoader(data, num_workers=n)\n{use}"), RULE)
+    assert "\nn = 2\n" in after["train.py"] and VARIABLE in after["train.py"]
+
+
+@pytest.mark.parametrize(
+    "get", ["import config", "import importlib\nconfig = importlib.import_module('base')"]
+)
+def test_settings_that_are_listed_by_a_detour_get_no_import(get):
+    code = f"{get}\nprint(dir(config))\nloader = DataLoader(data, num_workers=config.WORKERS)"
+    files = script(code, base="WORKERS = 2\n", config="from base import *\n")
+    after = rewrite(files, RULE)
+    assert after["base.py"] == files["base.py"] and VARIABLE in after["train.py"]
