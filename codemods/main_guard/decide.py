@@ -160,8 +160,8 @@ class _Partition:
             handover.add_random_state(top_statement(min(script.starts, key=start)))
         place_helper(project, [handover])
 
-    def _writers(self, need: Need) -> list[ast.stmt]:
-        writers = self.script.writers(need.name, need.keys, need.home)
+    def _writers(self, need: Need, only_certain: bool = False) -> list[ast.stmt]:
+        writers = self.script.writers(need.name, need.keys, need.home, only_certain)
         return [s for s in writers if not under_main_guard(s) and s not in self.too_late]
 
     def _changes_between_starts(self, need: Need, writers: list[ast.stmt]) -> bool:
@@ -175,7 +175,10 @@ class _Partition:
 
     def _require(self, need: Need) -> None:
         script, position = self.script, self.script.position
-        writers = self._writers(need)
+        # Another file's class is not taken to change because a library is given a part of it.
+        values = watched(lambda: script.project.flow.exported(need.home, need.name)).so_far
+        is_class = any(type(v) is Class and v.scope.module is not script.module for v in values)
+        writers = self._writers(need, only_certain=is_class)
         if need.by_workers:
             if self._changes_between_starts(need, writers):
                 raise Unsafe(

@@ -174,6 +174,8 @@ def test_the_lambda_is_fine(parts):
         "import acme\nacme.Trainer([], num_workers=2).train()",
         "from ultralytics import YOLO\nmodel = YOLO('a')\nmodel.train(data='b')",
         "from gensim.models.ldamulticore import LdaMulticore\nLdaMulticore([])",
+        "from gensim.corpora import WikiCorpus\nWikiCorpus('a.xml.bz2')",
+        "import acme\nacme.fit([], num_processes=4)",
         "import gymnasium\ngymnasium.make_vec('a', 2, 'async')",
         "from chainer import iterators\niterators.MultiprocessIterator([], 1)",
         "from stable_baselines3.common import env_util, vec_env\n"

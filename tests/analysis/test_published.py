@@ -7,7 +7,7 @@ from support.programs import output_of
 from support.trees import assert_untouched, findings, rewrite
 
 MODEL = """
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 import torch
 from torch import nn
 Config = namedtuple("Flags", "scale")
@@ -28,7 +28,12 @@ def package(kept, **more):
 
 @pytest.mark.parametrize(
     ("kept", "use"),
-    [("lambda x: x + x", "(3)"), ("activation(scale)", "(3)"), ("Config(6)", ".scale")],
+    [
+        ("lambda x: x + x", "(3)"),
+        ("activation(scale)", "(3)"),
+        ("Config(6)", ".scale"),
+        ("defaultdict(lambda: 3 * scale)", "[0]"),
+    ],
 )
 def test_its_users_can_pickle_it_afterwards(kept, use):
     [found] = findings(package(kept))

@@ -29,7 +29,7 @@ _KEEPING_VERBS = ("set_", "add_", "register")
 _RUNS_LATER = {"submit", "apply_async", "map_async", "Thread"}
 _CONSUMERS = {"starmap", "apply", "len", "print"}
 _DRAINS = {"list", "tuple", "sorted", "sum", "min", "max", "next"}
-_HOLDERS = (ast.List, ast.Tuple, ast.Set, ast.Dict, ast.IfExp, ast.BoolOp)
+_HOLDERS = (ast.List, ast.ListComp, ast.Tuple, ast.Set, ast.Dict, ast.IfExp, ast.BoolOp)
 _ENDS = (ast.Expr, ast.Compare, ast.If, ast.UnaryOp, ast.Assert, ast.FormattedValue)
 
 

@@ -193,6 +193,9 @@ _POOLS: Table = {
     ),
     "gymnasium.make_vec": crossing(_STARTS, Condition(Slot(2, "vectorization_mode"), ("async",))),
     **each("gensim.models.", "LdaMulticore CoherenceModel().get_coherence", crossing(_STARTS)),
+    "gensim.corpora.WikiCorpus": crossing(
+        _STARTS._replace(sends=(Slot(None, "tokenizer_func"), Slot(None, "filter_articles")))
+    ),
     "chainer.iterators.MultiprocessIterator": crossing(_STARTS._replace(sends=(_DATA,))),
     # Its default backend needs neither a main guard nor named functions.
     **{
@@ -252,6 +255,10 @@ SPELLINGS = (
         loader(_DATA, *_FUNCTIONS, Slot(None, "batchify_fn"))._replace(
             starts=True, only_if=(_HAS_WORKERS,)
         ),
+    ),
+    *(
+        Spelling(word, r"\w+", _STARTS._replace(only_if=(Condition(Slot(None, word)),)))
+        for word in ("nprocs", "num_procs", "num_processes", "n_processes")
     ),
     Spelling(
         "num_workers", r"\w+", Boundary(Kind.PROCESS, (Slot(0, None),), only_if=(_HAS_WORKERS,))

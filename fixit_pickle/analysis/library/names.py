@@ -62,6 +62,7 @@ ALIASES = {
             "gym.vector": "async_vector_env",
             "stable_baselines3.common.vec_env": "subproc_vec_env",
             "fastai": "all basics vision data text block learner",
+            "gensim.corpora": "wikicorpus",
             "gensim.models": "ldamulticore coherencemodel",
             "chainer.iterators": "multiprocess_iterator",
             "multiprocess": "pool",

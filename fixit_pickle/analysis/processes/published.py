@@ -11,8 +11,17 @@ from ..flow.gaps import watched
 from ..flow.values import Class, Flow, Function, Instance, Made, Value, may_be_true, via
 from ..library.boundaries import Kind
 from ..library.handles import LMDB_READONLY
-from ..library.objects import CLASS_FACTORIES, NEVER_PICKLED, STORE_ARGUMENTS
-from ..syntax.nodes import assigned_expression, call_of, dotted, is_scalar, last_name, member_of
+from ..library.objects import CLASS_FACTORIES, NEVER_PICKLED, STORE_ARGUMENTS, USED_UP_AS
+from ..syntax.nodes import (
+    assigned_expression,
+    call_of,
+    call_taking,
+    dotted,
+    is_scalar,
+    last_name,
+    member_of,
+    parent,
+)
 from ..syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
 from .crossings import Shipment
 from .getstate import pickled_state
@@ -55,10 +64,25 @@ class Published(ProcessPart):
         for code in (each for each in scopes if each.is_function and _is_nameless(each)):
             if code.owner_class or self.memo.is_thrifty:
                 continue
-            for store in self.project.uses.first_places(code.node, _keeper):
-                cls, name = _keeper(store), getattr(store, "arg", last_name(_member(store)))
-                if cls and self._may_be_pickled(cls, name, code):
-                    yield _shipment(cls, _stored({Function(code): None}, store, name))
+            for carrier in self._carriers(code):
+                for store in self.project.uses.first_places(carrier, _keeper):
+                    cls, name = _keeper(store), getattr(store, "arg", last_name(_member(store)))
+                    if cls and self._may_be_pickled(cls, name, code):
+                        yield _shipment(cls, _stored(self._flow_of(carrier, code), store, name))
+
+    def _carriers(self, code: Scope) -> Iterator[ast.AST]:
+        """Itself, and each call whose result is assigned and may keep it, as a defaultdict does."""
+        yield code.node
+        for node in self.project.references.of_definition(code):
+            call = call_taking(node)
+            if call and isinstance(parent(call), ast.Assign):
+                yield from [call] * (getattr(parent(node), "arg", "") not in USED_UP_AS)
+
+    def _flow_of(self, carrier: ast.AST, code: Scope) -> Flow:
+        if not isinstance(carrier, ast.Call):
+            return {Function(code): None}
+        found = self.project.flow.quick_values(carrier).so_far
+        return {v: step for v, step in found.items() if type(v) is Made and v.node is carrier}
 
     def _may_be_pickled(self, cls: Scope, attribute: str, code: Scope) -> bool:
         classes = self.project.classes

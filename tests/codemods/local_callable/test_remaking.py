@@ -257,3 +257,16 @@ def test_a_global_would_not_know_the_class_that_is_made_again():
 
 def test_equal_lambdas_stay_apart_as_keys():
     assert_repaired(program("in_worker(count, [lambda: 1 for _ in 'ab'])", COUNT), RULE)
+
+
+def test_a_loop_variable_goes_to_processes_that_end_within_the_pass():
+    top = """
+    import multiprocessing
+    def run_all(work):
+        started = [multiprocessing.Process(target=work) for _ in range(1)]
+        for process in started:
+            process.start()
+        [process.join() for process in started]
+    """
+    body = "for split in 'ab':\n    def work():\n        print(split)\n    run_all(work)"
+    assert_repaired(program(body, top), RULE)

@@ -541,7 +541,7 @@ def test_left_alone(code):
             "may depend",
         ),
         ("return iter(data[info.id :: self.num_workers])", "lose or repeat"),
-        ("print(info.seed); return iter(data)", "how often a sample is seen"),
+        ("print(info and info.seed); return iter(data)", "how often a sample is seen"),
     ],
 )
 def test_a_stream_that_only_seems_to_be_split(body, because):
