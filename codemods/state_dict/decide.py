@@ -8,7 +8,7 @@ from functools import partial
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.imports import helper_in
 from fixit_pickle.analysis.flow.placement import Home, place_module
-from fixit_pickle.analysis.flow.values import Made
+from fixit_pickle.analysis.flow.values import Made, origin
 from fixit_pickle.analysis.library import checkpoints as facts
 from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.library.effects import Effect
@@ -206,6 +206,11 @@ def _require_restorable(project: Project, group: Group, save: Save) -> None:
         wrappers = {each.node for core in entry.built for each in core.wrappers}
         for made in project.callers.of_library("torch.compile"):
             is_part = ast.Attribute in map(type, getattr(parent(made.node), "targets", ()))
+            is_part = is_part and any(
+                project.imports.is_loaded_by(module_of(made.node), module_of(each))
+                or module_of(made.node) is module_of(each)
+                for each in (*save.callers, *filter(None, (origin(c.value) for c in entry.built)))
+            )
             if made.arguments[1:] and (is_part or made.node in wrappers):
                 reason = f"the options of `torch.compile` at {where(made.node)} would be lost"
                 raise Unsafe(f"Not rewritten: {reason}. Save the model inside it.", made.node)

@@ -18,13 +18,14 @@ from fixit_pickle.analysis.flow.values import (
     may_be_true,
     origin,
 )
-from fixit_pickle.analysis.library.boundaries import Slot
+from fixit_pickle.analysis.library.boundaries import WORKER_ONLY_OPTIONS, Slot
 from fixit_pickle.analysis.library.effects import Effect, effect_of
 from fixit_pickle.analysis.processes.crossings import Crossing, Shipment
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     brief,
+    call_taking,
     dotted,
     is_none,
     last_name,
@@ -91,7 +92,7 @@ class LimitFinder:
                 "which only a loader without workers sees. Change it between two passes."
             )
         for member in filter(None, map(member_of, project.uses.of_itself(loader.node).so_far)):
-            if member.attr == "num_workers" and not is_harmless(Use(member, ())):
+            if member.attr == "num_workers" and not _may_follow_count(member):
                 raise Unsafe(
                     f"{where(member)} works with the loader's count, and would change too."
                 )
@@ -167,6 +168,13 @@ class LimitFinder:
 
     def _with_callees(self, functions: list[Scope]) -> list[Scope]:
         return self.project.call_graph.functions_run_by(functions).in_read_code()
+
+
+def _may_follow_count(read: ast.Attribute) -> bool:
+    """It is shown, or given to another loader that has no option which needs workers."""
+    given = {each.arg for each in getattr(call_taking(read), "keywords", ())}
+    is_count = getattr(parent(read), "arg", "") == "num_workers"
+    return (is_count and given.isdisjoint(WORKER_ONLY_OPTIONS)) or is_harmless(Use(read, ()))
 
 
 def _is_untraced(flow: Flow) -> bool:

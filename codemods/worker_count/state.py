@@ -250,7 +250,9 @@ def changed_while_loading(
         for module, name in code.globals
     )
     for source, found in chain(changes, of_globals) if passes else ():
-        for change in (each for each in found if scope_of(each.node) not in code.functions):
+        for change in found:
+            if scope_of(change.node) in code.functions or _is_made_on_demand(change.node):
+                continue
             places = [
                 n for each in project.call_graph.leading_to(change.node).values() for n in each
             ]

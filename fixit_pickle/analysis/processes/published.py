@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from ..flow.gaps import watched
 from ..flow.values import Class, Flow, Function, Instance, Made, Value, may_be_true, via
 from ..library.boundaries import Kind
+from ..library.calls import Keeps
 from ..library.handles import LMDB_READONLY
 from ..library.objects import CLASS_FACTORIES, NEVER_PICKLED, STORE_ARGUMENTS, USED_UP_AS
 from ..syntax.nodes import (
@@ -82,7 +83,10 @@ class Published(ProcessPart):
         if not isinstance(carrier, ast.Call):
             return {Function(code): None}
         found = self.project.flow.quick_values(carrier).so_far
-        return {v: step for v, step in found.items() if type(v) is Made and v.node is carrier}
+        made = (v for v in found if type(v) is Made and v.node is carrier)
+        # A function of an unknown library mostly just calls it.
+        is_class, entry = last_name(carrier.func)[:1].isupper(), self.project.library.call
+        return {v: found[v] for v in made if is_class or entry(v.name).keeps is Keeps.ARGUMENTS}
 
     def _may_be_pickled(self, cls: Scope, attribute: str, code: Scope) -> bool:
         classes = self.project.classes
