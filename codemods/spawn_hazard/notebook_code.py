@@ -17,6 +17,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     brief,
+    call_of,
     import_statement,
     package_of,
     parent,
@@ -28,11 +29,12 @@ from fixit_pickle.analysis.syntax.scopes import BUILTINS, WORD, Module, owner_of
 from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import helper_homes, require_copyable
+from .notebook_imports import changes_folder, is_set_up_between, repeatable, stars_above
 
 MOVE_IT = "Move it into a .py module that workers can import, and import it from there."
 _OF_IPYTHON = ("display", "get_ipython")
+_RUN_LATER = ("__call__", "__getitem__", "forward", "wrapper")
 _TIED = ("globals", "eval", "exec", "__file__", "__name__")
-_CHANGES_FOLDER = re.compile(rb'(?:"|\\n)(?:%?cd\s|os\.chdir\()')
 
 
 @dataclass
@@ -64,15 +66,28 @@ class Mover:
         self.worker_reads = {r for (home, _), rs in read.items() if home is notebook for r in rs}
 
     def with_all_it_needs(self, definition: ast.stmt) -> dict[ast.stmt, Needs]:
-        if _CHANGES_FOLDER.search(self.notebook.source.data):
+        if changes_folder(self.project, self.notebook):
             raise Unsafe(f"The notebook changes its folder, which its imports go by. {MOVE_IT}")
         found, pending = {}, [definition]
         for each in pending:
             self._require_movable(each)
             found[each] = self._needs(each)
             pending += [s for s in dict.fromkeys(found[each].moved.values()) if s not in pending]
+        _require_ready_at_import(found)
+        self._require_not_extended(found)
         self.modules(found)
         return found
+
+    def _require_not_extended(self, moving: dict[ast.stmt, Needs]) -> None:
+        """As by `@add_to_class(Data)`, `@show.register`, or `@patch` with `self: Data`."""
+        names = set(map(name_of, moving))
+        for other in self.notebook.source.tree.body:
+            if isinstance(other, ast.FunctionDef) and other.decorator_list and other not in moving:
+                own = [a.annotation for a in other.args.args if a.arg == "self" and a.annotation]
+                nodes = (node for part in (*other.decorator_list, *own) for node in ast.walk(part))
+                reads = (n for n in nodes if isinstance(n, ast.Name) and n.id in names)
+                if read := next((n for n in reads if not _is_called(n)), None):
+                    raise Unsafe(f"{where(other)} adds to `{read.id}`, and would stay. {MOVE_IT}")
 
     def _require_movable(self, statement: ast.stmt) -> None:
         project, title = self.project, f"`{name_of(statement)}`"
@@ -102,7 +117,9 @@ class Mover:
             elif not owner_of(read) and read.id not in (*BUILTINS, *_OF_IPYTHON):
                 if not self.notebook.star_imports or b"%run" in self.notebook.source.data:
                     raise Unsafe(f"No cell in sight defines `{read.id}`. {MOVE_IT}")
-                needs.imports += self.notebook.star_imports
+                needs.imports += stars_above(statement) or self.notebook.star_imports
+        # A star import may also replace a builtin, or what an earlier import gave.
+        needs.imports += stars_above(statement)
         return needs
 
     def _add_global(self, needs: Needs, read: ast.Name, statement: ast.stmt) -> None:
@@ -113,21 +130,17 @@ class Mover:
             if change := next((c for c in certain(changes) if not c.is_binding), None):
                 if start(change.node) < start(read):
                     raise Unsafe(f"It needs `{read.id}` as {where(change.node)} left it. {MOVE_IT}")
-        aliases = [each for each in bindings if isinstance(each, ast.alias)]
-        is_plain = all(isinstance(parent(a), ast.Import) and not a.asname for a in aliases)
-        if (
-            aliases
-            and aliases == bindings
-            and (is_plain or len({*map(import_statement, aliases)}) == 1)
-        ):
+        if aliases := repeatable(self.project, read, bindings, statement):
             needs.imports += aliases
-        elif statement in bindings and not is_run_at_once:
+        elif bindings == [statement] and not is_run_at_once:
             return
         elif len(bindings) == 1 and isinstance(only := bindings[0], DEFINITIONS):
             if is_run_at_once or read in self.worker_reads:
                 needs.moved[read] = only
             else:
                 needs.remote.append(read)
+        elif read.id in BUILTINS and all(start(each) > start(read) for each in bindings):
+            raise Unsafe(f"A later cell hides the builtin `{read.id}`. Rename that variable.")
         elif not is_run_at_once:
             needs.remote.append(read)
         elif constant := self._constant(read):
@@ -161,6 +174,9 @@ class Mover:
             own = [moving[statement] for statement in module.statements]
             aliases = sorted({alias for needs in own for alias in needs.imports}, key=start)
             module.imports = [import_statement(alias) for alias in aliases]
+            words = {getattr(n, "id", "") for each in module.statements for n in ast.walk(each)}
+            if "display" in words and "display" not in self.notebook.scope.bindings:
+                module.imports.append("from IPython.display import display")
             module.remote = [read for needs in own for read in needs.remote]
             for read, source in (item for needs in own for item in needs.moved.items()):
                 if homes[source] in found[:index]:
@@ -175,6 +191,8 @@ class Mover:
         if self.notebook.source.runs_alone:
             if cells[first.lineno - 1][0] != cells[statement.lineno - 1][0]:
                 return False
+        if is_set_up_between(first, statement):
+            return False
         earlier = (a for a in self.notebook.index.aliases if start(a) < start(first))
         loaded = {*map(package_of, earlier), *sys.stdlib_module_names}
         is_taken = name_of(statement) in map(name_of, module.statements)
@@ -206,6 +224,21 @@ class Mover:
                 name
             ):
                 yield name
+
+
+def _is_called(read: ast.Name) -> bool:
+    return bool(call_of(read)) or read in getattr(parent(read), "decorator_list", ())
+
+
+def _require_ready_at_import(moving: dict[ast.stmt, Needs]) -> None:
+    """What a default or a decorator calls runs before a worker has the notebook's variables."""
+    reads = (item for needs in moving.values() for item in needs.moved.items())
+    called = [each for read, each in reads if not scope_of(read).function and _is_called(read)]
+    for each in called:
+        called += [other for other in moving[each].moved.values() if other not in called]
+        for read in moving[each].remote:
+            if getattr(scope_of(read).function, "name", "") not in _RUN_LATER:
+                raise Unsafe(f"{where(read)} reads `{read.id}` while it is defined. {MOVE_IT}")
 
 
 def _quoted_types(statement: ast.stmt) -> Iterator[str]:

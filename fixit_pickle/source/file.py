@@ -59,6 +59,8 @@ class SourceFile:
         self.read_only: str | None = None
         # For a notebook: the cells with a cell magic or a shell command, as they are written.
         self.magic_cells: list[str] = []
+        # For a notebook: the lines at which paths, the environment or packages may change.
+        self.set_up_lines: list[int] = []
         # For a notebook: the cells that do not parse.
         self.left_out: Skipped | None = None
         # For a notebook: whether it may run where the files beside it can't be imported.

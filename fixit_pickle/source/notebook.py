@@ -15,6 +15,9 @@ CELL_END = "pass  # end of cell\n"
 # In edited text, this and a JSON string stand for a new cell above the current one.
 NEW_CELL = "# new cell: "
 _RUNS_ALONE = re.compile(r"(?i)colab\b|/kaggle/|/content/|^\s*%?cd\s|\bchdir\(", re.M)
+_SETS_UP = re.compile(
+    r"sys\.path\b|environ\b|putenv|dotenv|%(env|set_env|run|%writefile|%bash|%sh)\b|^\s*!|\b(pip|conda)\s"
+)
 _ESCAPE = re.compile(r"(\s*+)((?:[\w., ]|\[[^\]]*+\])++=\s*+)?[%!?]|\s*+[\w.]++\?{1,2}\s*$")
 _MAX_TOLD_APART = 100
 # These run the rest of their line, or of their cell, as Python.
@@ -77,6 +80,7 @@ def read_notebook(path: str, data: bytes) -> SourceFile:
     lines: list[str] = []
     cells: list[tuple[int, int]] = []
     faults: list[tuple[str, str]] = []
+    set_up: list[int] = []
     for number, source in sources:
         try:
             check_size(source)
@@ -84,12 +88,15 @@ def read_notebook(path: str, data: bytes) -> SourceFile:
         except Unreadable as error:
             faults.append((str(error), source))
             continue
+        own = enumerate(split_lines(source), 1)
+        set_up += (len(lines) + min(n, len(python)) for n, line in own if _SETS_UP.search(line))
         if python:
             lines += [*python, CELL_END]
             cells += [(number, min(n, len(python))) for n in range(1, len(python) + 2)]
     if faults and not lines:
         raise Unreadable(faults[0][0])
     notebook = Notebook(path, data, "".join(lines), "utf-8", cells)
+    notebook.set_up_lines = set_up
     notebook.runs_alone = any(_RUNS_ALONE.search(source) for _, source in every)
     notebook.magic_cells = [source for _, source in sources if _LEAVES_PYTHON.search(source)]
     if faults:

@@ -64,7 +64,9 @@ class Reachable:
             if self.classes.get(base) in (True, is_constructed):
                 continue
             self.classes[base] = is_constructed
-            for keyword in getattr(base.node, "keywords", ()) if is_constructed else ():
+            factories = (k for c in base.calls for k in c.keywords if k.arg == "default_factory")
+            keywords = (*getattr(base.node, "keywords", ()), *factories)
+            for keyword in keywords if is_constructed else ():
                 self._add_definitions(self._project.flow.values(keyword.value))
             for method in base.children:
                 if method.name in ("__init__", "__post_init__"):

@@ -60,6 +60,38 @@ REPAIRED = {
         "class CFG:\n    size = 1\ndef read():\n    return CFG.size",
         "CFG.size = 2\nin_worker(read)",
     ),
+    "optional import": lesson(
+        "try:\n    import absent\nexcept ImportError:\n    pass",
+        "class Rows:\n    def __call__(self):\n        return 1\n"
+        "    def log(self):\n        absent.log()",
+        "in_worker(Rows())",
+    ),
+    "environment that changes between two definitions": lesson(
+        "import os\ndef helper():\n    return 1",
+        "os.environ['SPLIT'] = 'val'",
+        "def read(split=os.getenv('SPLIT')):\n    return helper(), split",
+        "in_worker(read)",
+    ),
+    "import below the path that it needs": lesson(
+        "def read(late=False):\n    return late and shown.x",
+        "import sys\nsys.path.append('lib')\nimport shown",
+        "in_worker(read, True)",
+    )
+    | {"lib/shown.py": "x = 3\n"},
+    "star import that hides a builtin": lesson(
+        "from math import *", "def read():\n    return pow(2, 3)", "in_worker(read)"
+    ),
+    "submodule that another import loads": lesson(
+        "import xml\nfrom xml import sax",
+        "def read():\n    return xml.sax.__name__",
+        "in_worker(read)",
+    ),
+    "default factory": lesson(
+        "from dataclasses import dataclass, field\ndef names():\n    return list(NAMES)",
+        "@dataclass\nclass Row:\n    names: list = field(default_factory=names)",
+        "NAMES = ['a']\ndef read():\n    return Row().names",
+        "in_worker(read)",
+    ),
     "namedtuple and a setting": lesson(
         "import collections, sys\nRow = collections.namedtuple('Row', 'a')\n"
         "sys.setrecursionlimit(2222)",
@@ -134,6 +166,13 @@ DECLINED = {
     "changes its folder": ("%cd data", "def f():\n    pass"),
     "without the files beside it": ("root = '/kaggle/input'\ndef f():\n    return root",),
     "an open file": ("log = open('x', 'w')\ndef f():\n    log.write('a')",),
+    "which its imports go by": ("import os\nif os.sep:\n    os.chdir('a')", "def f():\n    pass"),
+    "while it is defined": ("def g():\n    return n", "n = 1\ndef f(k=g()):\n    pass"),
+    "hides the builtin": ("def f():\n    return sum([1])", "sum = 0"),
+    "adds to `f`": (
+        "import functools\n@functools.singledispatch\ndef f(x):\n    pass",
+        "@f.register(int)\ndef _(x):\n    pass",
+    ),
     "change a magic": ("def f():\n    !ls",),
     "by name": ("import pickle\ndef f():\n    pass\npickle.dumps(f)",),
 }
