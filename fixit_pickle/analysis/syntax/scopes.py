@@ -16,6 +16,7 @@ from .nodes import (
     FunctionNode,
     bound_name,
     class_around,
+    end,
     last_name,
     parameters,
     parent,
@@ -102,7 +103,7 @@ class Scope:
         return [
             (read, owner)
             for read in self.reads
-            for owner in [owners[read.id]]
+            for owner in [owner_of(read) if self.is_class else owners[read.id]]
             if not owner or not owner.outer or type(owner.bindings[read.id][0]) is ast.alias
         ]
 
@@ -127,7 +128,7 @@ class Scope:
     def free_reads(self) -> list[ast.Name]:
         """Reads, here or in nested scopes, of variables that belong to an outer scope."""
         inside = list(self.walk())
-        return [n for scope in inside for n in scope.reads if scope.owner_of(n.id) not in inside]
+        return [n for scope in inside for n in scope.reads if owner_of(n) not in inside]
 
     def captured_reads(self) -> list[ast.Name]:
         """The free reads that go through a closure, as opposed to globals and builtins."""
@@ -408,7 +409,20 @@ def module_of(node: ast.AST) -> Module:
 
 
 def owner_of(name: ast.Name) -> Scope | None:
-    return name.scope.owner_of(name.id)  # type: ignore[attr-defined,no-any-return]
+    scope: Scope = name.scope  # type: ignore[attr-defined]
+    owner = scope.owner_of(name.id)
+    if owner is scope and scope.is_class and _is_read_before_set(name, scope):
+        return scope.module.scope if name.id in scope.module.scope.bindings else None
+    return owner
+
+
+def _is_read_before_set(name: ast.Name, cls: Scope) -> bool:
+    """In `class Config: seed = seed`, the second is the global."""
+    for binding in cls.bindings[name.id]:
+        is_assigned = isinstance(parent(binding), ast.Assign | ast.AnnAssign)
+        if end(parent(binding) if is_assigned else binding) <= start(name):
+            return False
+    return isinstance(name.ctx, ast.Load)
 
 
 def method_of_self(node: ast.AST) -> Scope | None:

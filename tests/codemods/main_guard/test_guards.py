@@ -615,3 +615,17 @@ def test_work_that_a_module_imported_by_name_does():
         "tasks/fit.py": "from worker import in_worker\ndef run():\n    in_worker(abs, -1)\n",
     }
     assert_repaired(files, RULE, run=["train.py fit"])
+
+
+def test_a_class_attribute_that_copies_the_global_of_its_name():
+    script = """
+    import multiprocessing, os
+    seed = len(os.listdir(os.sep)) * 0 + 3
+    class Config:
+        seed = seed
+    def work(x):
+        return Config.seed + x
+    with multiprocessing.Pool(1) as pool:
+        print(pool.map(work, [1]))
+    """
+    assert_repaired(script)
