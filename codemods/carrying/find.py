@@ -54,7 +54,7 @@ def is_lost(setting: MadeSetting, script: Script, is_parent_only: IsParentOnly) 
         return True
     code = _run_by_pools(project) if None in kinds else None
     return code is not None and (
-        library in ("sys", "locale", "pillow_heif")
+        library in ("sys", "csv", "locale", "pillow_heif")
         or any(
             getattr(value, "name", "").partition(".")[0] == library
             for reads in code.globals.values()

@@ -84,6 +84,8 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     stores = (p.place for site in group for p in site.pickled if p.held is Held.ATTRIBUTE)
     if group[0].name == handles.LISTED_MEMBER or ast.Call in map(type, stores):
         return None
+    if any(_is_built_on(project, use) for site in group for use in site.uses.certain):
+        return None
     if all(site.handle.is_parents for site in group):
         _require_workers(group)
         every = watched(lambda: [use for site in group for use in site.uses.certain]).so_far
@@ -98,6 +100,13 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     if any(use.action not in (INERT, TEST, "close") for use in uses):
         return None
     return [Sending(site.node, "left_behind") for site in group]
+
+
+def _is_built_on(project: Project, use: HandleUse) -> bool:
+    """As a csv writer is on a file: a worker that makes that again needs this one."""
+    names = project.flow.names(use.call.func) if use.call and use.action == PASSED else ()
+    kinds = (project.library.call(name).handle for name in names)
+    return handles.MADE_AGAIN in names or any(k and k.family is Family.AGAIN for k in kinds)
 
 
 def shared_as_it_is(group: list[Site]) -> list[Sending] | None:
@@ -119,20 +128,38 @@ def shared_as_it_is(group: list[Site]) -> list[Sending] | None:
             each.arg and (each.arg != "newline" or isinstance(each.value, ast.Constant))
             for each in call.keywords
         )
+        # A spawned worker runs `__del__` as it ends, and a forked one does not.
+        is_spelt &= not any(
+            scope_of(use.node).name == "__del__" and use.action in (PASSED, "write")
+            for use in site.uses.certain
+        )
         if is_spelt and all(isinstance(m, str) and set(m) & set("wax") for m in modes):
             return [Sending(call, "shared_file")]
     return None
 
 
-def _is_of_read_only_file(project: Project, node: ast.expr, depth: int = 0) -> bool:
+def _opens_plainly(project: Project, call: ast.Call) -> bool:
+    """As a worker will: by its path alone, to read."""
     assert handles.HDF5.mode
+    paths = (value for each in call.args[:1] for value in project.flow.values(each))
+    return (
+        option(project, call, handles.HDF5.mode, "r") == {"r"}
+        and {each.arg for each in call.keywords} <= {"mode", "swmr"}
+        and not any(
+            getattr(each, "name", "") in (*handles.IN_MEMORY, "builtins.open") for each in paths
+        )
+        and not project.mentioning("chdir")
+    )
+
+
+def _is_of_read_only_file(project: Project, node: ast.expr, depth: int = 0) -> bool:
     receiver = receiver_of(node)
     values = project.flow.values(receiver) if receiver and depth < 8 else {}
     made = [each for each in values if not is_none(origin(each))]
     return bool(made) and all(
         isinstance(each, Made)
         and (
-            option(project, each.node, handles.HDF5.mode, "r") == {"r"}
+            _opens_plainly(project, each.node)
             if each.name == "h5py.File" and isinstance(each.node, ast.Call)
             else each.node is node or _is_of_read_only_file(project, each.node, depth + 1)
         )

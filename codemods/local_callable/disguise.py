@@ -7,7 +7,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import call_taking, last_name, member_of, parent
 from fixit_pickle.analysis.syntax.scopes import Scope
 
-from .obstacles import OF_PARTIAL, attribute_read, needs_function
+from .obstacles import OF_PARTIAL, attribute_read, is_member_of_made_class, needs_function
 
 # What tells even that subclass from a function.
 _SEEING_THROUGH = tuple(
@@ -21,6 +21,8 @@ def needs_disguise(project: Project, function: Scope, is_bound: bool) -> bool:
     if function.is_class or not function.is_local:
         return False
     uses = project.uses.of(function.node)
+    if is_bound and is_member_of_made_class(project, function):
+        return True
     takers = (call_taking(use.node) for use in uses.so_far if use.inside and not is_bound)
     if any(call and last_name(call.func) == "fromkeys" for call in takers):
         return True

@@ -30,9 +30,7 @@ from .obstacles import (
 )
 from .stability import instability
 
-# These only wrap a function, so a worker may apply them again.
-_WRAPPING = {"wraps", "retry", "on_exception", "autocast", "enable_grad", "beartype", "typechecked"}
-_CACHES = {"lru_cache", "cache"}
+_REMADE_DECORATORS = {"lru_cache", "cache", "wraps"}
 
 
 @dataclass
@@ -48,7 +46,7 @@ class Remake:
 
 
 def needs_remaking(scope: Scope) -> bool:
-    """A class whose base is chosen at run time, or a function under a cache or a wrapper."""
+    """A class whose base is chosen at run time, or a function under a cache or `wraps`."""
     if not scope.is_local or scope.owner_class:
         return False
     if isinstance(scope.node, ast.ClassDef):
@@ -59,7 +57,7 @@ def needs_remaking(scope: Scope) -> bool:
             if (owner := owner_of(name)) and owner.outer
             for binding in owner.bindings[name.id]
         )
-    return bool(scope.decorators) and scope.decorators <= _WRAPPING | _CACHES
+    return bool(scope.decorators) and scope.decorators <= _REMADE_DECORATORS
 
 
 def require_importable(module: Module) -> None:
@@ -71,10 +69,8 @@ def plan_remake(project: Project, scope: Scope) -> Remake:
     require_importable(scope.module)
     check_self_contained(scope)
     check_nothing_is_set_on(project, scope)
-    decorators = scope.node.decorator_list if isinstance(scope.node, ast.FunctionDef) else []
-    wrapping = {node for each in decorators for node in ast.walk(each)}
-    for effect, cause in project.effects.causes(scope.node):
-        if effect is not Effect.WORKS and not (effect is Effect.UNKNOWN and cause in wrapping):
+    for effect, cause in project.effects.of(scope.node).items():
+        if effect is not Effect.WORKS:
             raise Unsafe(f"Each worker would run `{brief(cause)}` ({where(cause)}). {BY_HAND}")
     remake, inside = Remake(scope), list(scope.walk())
     reads = (node for node in ast.walk(scope.node) if isinstance(node, ast.Name))
@@ -127,9 +123,15 @@ def check_may_be_made_again(project: Project, maker: ast.AST, advice: str) -> No
             raise Unsafe(f"{where(shipment.node)} needs the class by name. {advice}")
     for use in project.uses.of(maker).so_far:
         node, test = use.node, last_name(getattr(call_taking(use.node), "func", use.node))
-        is_test = test in ("isinstance", "issubclass") or isinstance(parent(node), ast.Compare)
+        is_test = test in ("isinstance", "issubclass") or _is_key_or_test(node)
         if is_test and isinstance(node, ast.Name) and not getattr(owner_of(node), "outer", None):
             raise Unsafe(f"{where(node)} tests for it, and would not know a copy. {advice}")
+
+
+def _is_key_or_test(node: ast.expr) -> bool:
+    owner = parent(node)
+    is_key = node in getattr(owner, "keys", ()) or getattr(owner, "slice", None) is node
+    return is_key or isinstance(owner, ast.Compare | ast.ExceptHandler)
 
 
 def _may_be_of_class(change: ast.AST) -> bool:
@@ -158,7 +160,7 @@ def _factory_of(cls: Scope) -> Scope | None:
 
 def _check_cache(project: Project, function: Scope) -> None:
     """A forked worker has the parent's results, and this one starts with none."""
-    if function.decorators <= _WRAPPING:
+    if function.decorators == {"wraps"}:
         return
     effects = project.effects.of(function)
     cause = next((cause for effect, cause in effects.items() if effect not in REPEATABLE), None)

@@ -11,6 +11,7 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     Key,
     block_of,
+    call_taking,
     constant_key,
     last_name,
     member_of,
@@ -99,8 +100,12 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
     check_may_be_made_again(project, call, _BY_HAND)
     for use in project.uses.of_itself(call).in_repository():
         member = member_of(use)
-        if member and not isinstance(member.ctx, ast.Load):
-            raise Unsafe(f"{where(member)} changes the class after it is made. {_BY_HAND}")
+        is_set = last_name(getattr(call_taking(use), "func", use)) == "setattr"
+        if is_set or (member and not isinstance(member.ctx, ast.Load)):
+            raise Unsafe(f"{where(use)} changes the class after it is made. {_BY_HAND}")
+    for given in (each for each in call.args[2:] if isinstance(each, ast.Name)):
+        if change := project.mutations.later_change(given, call, only_certain=True):
+            raise Unsafe(f"{where(change)} changes what the class was made from. {_BY_HAND}")
     is_namedtuple = project.flow.names(call.func) == {"collections.namedtuple"}
     if is_namedtuple and len(call.args) != 2:
         raise Unsafe("Pass its name and its fields by position, and run this again.")

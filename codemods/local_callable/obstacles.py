@@ -177,6 +177,8 @@ def _is_set_once_above(name: ast.Name) -> bool:
 def check_inspections(project: Project, function: Scope, keeps_attributes: bool) -> list[ast.Call]:
     """Returns the assertions that it is a function, which must ask for any callable instead."""
     assertions = []
+    if is_member_of_made_class(project, function):
+        raise Unsafe(f"It is used as a method, and a partial would not receive `self`. {BY_HAND}")
     for use in project.uses.of(function.node).in_repository():
         name, call = attribute_read(use.node), call_taking(use.node)
         inspected = name in _FUNCTION_ATTRIBUTES and not keeps_attributes
@@ -186,6 +188,13 @@ def check_inspections(project: Project, function: Scope, keeps_attributes: bool)
         elif not use.inside and (inspected or (call and needs_function(call))):
             raise Unsafe(f"{where(use.node)} needs a real function, not a partial. {BY_HAND}")
     return assertions
+
+
+def is_member_of_made_class(project: Project, function: Scope) -> bool:
+    """As in `type(name, bases, {"get": get})`, also where a helper makes that call."""
+    tables = map(parent, project.references.of_definition(function))
+    calls = (call_taking(each) for each in tables if isinstance(each, ast.Dict))
+    return any("type" in map(last_name, (call.func, *call.args[:1])) for call in calls if call)
 
 
 def attribute_read(node: ast.expr) -> str:

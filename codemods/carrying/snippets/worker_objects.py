@@ -223,6 +223,8 @@ def _adopt_file(newline, handle, name, mode, options):
 
 
 def _reduce_member(member):
+    if not member:
+        return _Absent, ("member of a closed file",)
     if member.file.mode != "r":
         raise TypeError("cannot pickle a member of an HDF5 file that is open for writing")
     path = os.path.abspath(member.file.filename)

@@ -15,13 +15,13 @@ class _RebuiltBy(object):
         from multiprocessing.reduction import ForkingPickler
 
         ForkingPickler.register(cls, self.reduce_object)
-        cls._rebuilt_by = self  # +class
+        cls.__rebuilt_by__ = self  # +class
         ForkingPickler.reducer_override = type(self).reduce_class  # +class
         return cls
 
     def reduce_class(pickler, obj):  # +class
         """The class itself can go too, from Python 3.8."""  # +class
-        recipe = isinstance(obj, type) and vars(obj).get("_rebuilt_by")  # +class
+        recipe = isinstance(obj, type) and vars(obj).get("__rebuilt_by__")  # +class
         return (operator.getitem, ([recipe], 0)) if recipe else NotImplemented  # +class
 
     def __reduce__(self):

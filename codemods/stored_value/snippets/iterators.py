@@ -15,6 +15,11 @@ class _Restartable(object):
         return self
 
     def __next__(self):
+        # Not when it is unpickled: what it reads may be empty until then.
+        if self.iterator is None:
+            self.iterator = self.make()
+            for _ in range(self.taken):
+                next(self.iterator, None)
         self.taken += 1
         return next(self.iterator)
 
@@ -23,17 +28,9 @@ class _Restartable(object):
             raise pickle.PicklingError("a worker can't go on with an iterator that has started")
         return dict(self.__dict__, iterator=None)
 
-    def __setstate__(self, state):
-        self.__dict__.update(state, iterator=state["make"]())
-
 
 class _Resumable(_Restartable):
     """One that gives the same items each time, so a worker can skip those that were taken."""
 
     def __getstate__(self):
         return dict(self.__dict__, iterator=None)
-
-    def __setstate__(self, state):
-        self.__dict__.update(state, iterator=state["make"]())
-        for _ in range(self.taken):
-            next(self.iterator, None)

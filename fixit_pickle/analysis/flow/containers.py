@@ -264,7 +264,8 @@ class Containers(Part):
             return self.iterate(calls.argument(invocation, Slot(1, None)).flow)
         if name == "torch.utils.data.random_split":
             return {Made("torch.utils.data.Subset", invocation): None}
-        if name.startswith("h5py.File().") and name.endswith((".values", ".items.row")):
+        is_of_group = name.startswith("h5py.File().") and ".attrs" not in name
+        if is_of_group and name.endswith((".values", ".items.row")):
             is_name = key == 0 and is_row(made)
             return LOST if is_name else {Made(LISTED_MEMBER, invocation): None}
         if name.endswith(".values"):

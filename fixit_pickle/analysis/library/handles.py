@@ -355,7 +355,9 @@ _BY_NAMES = {
 HANDLES: dict[str, Handle] = {
     "lmdb.open": LMDB,
     "h5py.File": HDF5,
-    LISTED_MEMBER: Handle(HDF5_MEMBER.title, advice="Open the file with mode `r` for the workers."),
+    LISTED_MEMBER: Handle(
+        HDF5_MEMBER.title, advice="Keep their names, or open the file by its path with mode `r`."
+    ),
     "sqlite3.connect": SQLITE,
     "builtins.open": FILE,
     "zipfile.ZipFile": ZIP,

@@ -38,7 +38,7 @@ from ..library.boundaries import Slot
 from ..library.calls import UNKNOWN_CALL, Keeps
 from ..library.framework_calls import DATA_MODULE, MODEL
 from ..library.handles import OBJECTS_MODULE, REPLACING
-from ..library.inheritance import REBUILT_BY
+from ..library.inheritance import REBUILT_BY, REMADE
 from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, USED_UP_AS, USED_UP_BY
 from ..library.values import CONSUME_ARGUMENT
 from ..syntax.nodes import (
@@ -129,6 +129,8 @@ class Holdings(ProcessPart):
         if made.name.removesuffix("()") in CLASS_FACTORIES and made.name.endswith("()"):
             assert isinstance(node, ast.Call)
             yield _Part(Held.CLASS, node, project.flow.values(node.func, frame))
+        if made.name == "builtins.type" and made.invocation.arguments[1:]:
+            yield from self._kept(made.invocation)
         is_presumed = known.keeps is Keeps.FUNCTIONS and _may_keep_functions(made)
         if is_dataset or (known.keeps is Keeps.ARGUMENTS and not self._has_lost_its_factory(made)):
             for invocation in (made.invocation, *adding_calls(project, made)):
@@ -226,6 +228,9 @@ class Holdings(ProcessPart):
     def _of_instance(self, instance: Instance) -> Iterator[_Part]:
         project, cls = self.project, instance.cls.scope
         yield _Part(Held.CLASS, origin(instance), {instance.cls: None})
+        if cls.name.startswith(REMADE) and instance.invocation:
+            yield from self._kept(instance.invocation)
+            return
         state = pickled_state(project.classes, cls)
         stores = project.attributes.all_stores(instance)
         yield from self._attributes([store for store in stores if state.keeps(store.name)])

@@ -672,3 +672,20 @@ def test_a_helper_module_that_lacks_the_function():
     files = program("os", LOG, WRITES)
     files["worker_objects.py"] = "def made_again(make): ...\ndef left_behind(obj): ...\n"
     assert_declined(files, RULE, "lacks `shared_file`")
+
+
+def test_a_file_that_workers_reach_only_through_its_writer():
+    init = "self.log = open('train.log', 'w', 1)\nself.table = csv.writer(self.log)"
+    repaired(program("csv", init, "self.table.writerow([i])", after=SHOW_LOG))
+
+
+def test_a_footer_that_each_worker_would_add():
+    item = f"return {WRITES}\n\ndef __del__(self):\n    self.log.write('end')"
+    files = program("os", LOG, item)
+    files["train.py"] = files["train.py"].replace("        def __del__", "    def __del__")
+    assert_declined(files, RULE, "open for writing")
+
+
+def test_the_attributes_of_an_hdf5_file_are_no_members():
+    init = "self.meta = list(h5py.File('data.h5', 'r').attrs.values())"
+    assert_untouched(program("h5py", init, "self.meta"), RULE)

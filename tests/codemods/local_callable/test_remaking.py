@@ -83,15 +83,16 @@ REPAIRED = {
         "        self.row = collections.namedtuple('Row', names)\n"
         "    def first(self):\n        return self.row(1)\n",
     ),
-    "function under a library's wrapper": program(
+    "type() with a method that captures": program(
+        "in_worker(third, with_index(list))",
         """
-        scale = 3
-        @torch.enable_grad()
-        def grown(x):
-            return x * scale, torch.is_grad_enabled()
-        in_worker(quietly, grown)
+        def with_index(cls):
+            def __getitem__(self, i):
+                return cls.__getitem__(self, i), i
+            return type('Indexed', (cls,), {'__getitem__': __getitem__})
+        def third(cls):
+            return cls('abc')[2], [name for name in vars(cls) if name[:2] != '__']
         """,
-        "import torch\ndef quietly(f):\n    with torch.no_grad():\n        return f(2)\n",
     ),
     "local namedtuple": program(
         "Row = collections.namedtuple('Row', 'a b')\nin_worker(repr, Row(1, 2))"
@@ -183,6 +184,10 @@ DECLINED = {
         "import pickle\nbase = A\nclass C(base):\n    pass\npickle.dumps(C())",
         "by name",
     ),
+    "class that a helper sets": (
+        "C = type('C', (), {})\nsetattr(C, 'k', 1)\nin_worker(C)",
+        "changes the class",
+    ),
     "class body that draws": (
         "import random\nbase = A\nclass C(base):\n    k = random.random()\nin_worker(repr, C())",
         "Each worker would run",
@@ -270,3 +275,9 @@ def test_a_loop_variable_goes_to_processes_that_end_within_the_pass():
     """
     body = "for split in 'ab':\n    def work():\n        print(split)\n    run_all(work)"
     assert_repaired(program(body, top), RULE)
+
+
+def test_a_function_that_is_made_again_gets_its_globals():
+    top = "N = 1\ndef make():\n    @functools.lru_cache()\n    def load(x):\n        return x + N\n"
+    top += "    return load\n"
+    assert_repaired(program("global N\nN = 5\nin_worker(make(), 1)", top))

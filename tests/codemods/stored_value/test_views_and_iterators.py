@@ -296,3 +296,8 @@ def test_iterators_that_are_only_put_in_a_list_are_made_again():
 def test_a_row_that_is_never_reached_is_not_converted():
     files = script("self.x = (int(row) for row in ['1', '2', ''])", "yield next(self.x)")
     assert "_Restartable(" in assert_repaired(files)["train.py"]
+
+
+def test_an_iterator_that_reads_its_own_holder():
+    init = "self.x = (abs(self.table[key]) for key in 'abab')\nself.first = next(self.x)"
+    assert_repaired(script(init, "yield next(self.x)"))
