@@ -13,7 +13,13 @@ from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.handles import Handle
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import dotted, is_none, parent, statement_of
+from fixit_pickle.analysis.syntax.nodes import (
+    dotted,
+    is_none,
+    parent,
+    replaces_its_argument,
+    statement_of,
+)
 from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .lookups import is_archive, names_member
@@ -72,6 +78,8 @@ class Sites:
         if pickled.held is Held.SENT and pickled.shipment.kind in (Kind.PICKLE, Kind.CHECKPOINT):
             # Behind `*args`, the file that is written to looks like the object that is saved.
             return site.handle is not handles.FILE
+        if site.handle is handles.CACHE and replaces_its_argument(site.node):
+            return False
         if site.handle is handles.PROCESS_HANDLE:
             # The one that is being started pickles well.
             cls, others = (

@@ -10,6 +10,7 @@ from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     last_name,
+    replaces_its_argument,
     top_statement,
     under_main_guard,
 )
@@ -46,7 +47,7 @@ def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
         scope = value.scope
         if pickled.held is Held.CLASS and _is_left_out_by_reduce(project, scope):
             continue
-        if scope.is_class and recipe_of(scope):
+        if (scope.is_class and recipe_of(scope)) or _has_taken_a_name(value):
             continue
         if isinstance(scope.node, ast.Lambda):
             if not (isinstance(value, Function) and value.receiver):
@@ -60,6 +61,11 @@ def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
         if scope.is_local or (to_workers and _is_amid_work(project, scope)):
             found.setdefault(scope, pickled)
     return found
+
+
+def _has_taken_a_name(value: Function | Class) -> bool:
+    made = value.closure.invocation if value.closure else None
+    return "wraps" in value.scope.decorators and bool(made and replaces_its_argument(made.node))
 
 
 def _is_left_out_by_reduce(project: Project, cls: Scope) -> bool:

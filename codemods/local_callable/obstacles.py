@@ -19,6 +19,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     member_of,
     parent,
     positional_parameters,
+    replaces_its_argument,
     root_name,
     start,
     statement_of,
@@ -45,6 +46,12 @@ def check_movable(project: Project, scope: Scope) -> None:
     check_self_contained(scope)
     if isinstance(scope.node, ast.ClassDef):
         _check_class(project, scope.node)
+        if scope.is_local and project.classes.has_hook(scope):
+            raise Unsafe(
+                f"Its base's hook, or its metaclass, would run at import instead. {BY_HAND}"
+            )
+    if under_main_guard(scope.node) and any(map(under_main_guard, scope.module.star_imports)):
+        raise Unsafe("It would lack the star import under the guard. Move that to the top first.")
     for decorator in getattr(scope.node, "decorator_list", ()):
         callee = decorator.func if isinstance(decorator, ast.Call) else decorator
         if last_name(callee) not in ("dataclass", "no_grad", "inference_mode", "contextmanager"):
@@ -132,13 +139,14 @@ def _can_be_shared(project: Project, assignment: ast.stmt, value: ast.expr) -> b
     ]
     if cls.is_local and not all(map(_is_set_once_above, outer)):
         return False
-    if _is_immutable(value):
-        return True
     names = [
         name
         for name, stores in cls.bindings.items()
         if any(contains(assignment, s) for s in stores)
     ]
+    if _is_immutable(value):
+        stores = (store for method in cls.children for store in method.attribute_stores)
+        return not any(s.attr in names and last_name(s.value) != "self" for s in stores)
     reads = (read for name in names for read in project.references.member_reads(cls, name))
     if "dataclass" in cls.decorators:
         return not project.effects.of(value)
@@ -248,7 +256,8 @@ def _decorated_by(project: Project, maker: Scope) -> ast.AST | None:
         )
         for read in reads:
             decorator = call_of(read) or read
-            if decorator in getattr(parent(decorator), "decorator_list", ()):
+            is_decorator = decorator in getattr(parent(decorator), "decorator_list", ())
+            if is_decorator or replaces_its_argument(decorator):
                 return parent(decorator)
         maker = maker.outer
     return None

@@ -12,7 +12,7 @@ from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.prerequisites import Script
-from fixit_pickle.analysis.processes.reordering import imports_quietly
+from fixit_pickle.analysis.processes.reordering import imports_quietly, may_exit
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
     IMPORTS,
@@ -29,7 +29,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import BUILTINS, module_of, scope_of
 from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import BY_HAND, Handover, place_helper
@@ -106,6 +106,10 @@ class _Partition:
                 continue
             if self._makes_class(statement):
                 self._keep_if([statement], cheap_only=False)
+            elif _adds_overload(statement) and script.position[statement] < self.last_start:
+                *earlier, _ = script.closure([statement])
+                self._keep_if(earlier, cheap_only=False)
+                self.outside.update([statement] * self.outside.issuperset(earlier))
             elif _is_declaration(statement):
                 self._keep_if([statement], cheap_only=isinstance(statement, DEFINITIONS))
             elif self._configures(statement) and not self._is_only_logging(statement):
@@ -185,7 +189,8 @@ class _Partition:
                     f"Workers read `{need.name}`, which changes between their starts, and can't "
                     f"be copied to them. {BY_HAND} Then add the guard."
                 )
-            own = writers[need.home is script.module :]
+            # Until a variable hides it, the name is a builtin's.
+            own = writers[need.home is script.module and need.name not in BUILTINS :]
             self.too_late.update(s for s in own if position[s] > self.last_start)
             writers = [s for s in writers if s not in self.too_late]
         for statement in script.closure(writers):
@@ -239,13 +244,15 @@ class _Partition:
         return is_logging and bool(watched(lambda: script.closure([statement])).gap)
 
     def _is_late_work(self, statement: ast.stmt) -> bool:
-        """An import after the last start, which a worker would run too early."""
-        script = self.script
-        return (
-            isinstance(statement, IMPORTS)
-            and bool(script.starts)
-            and script.position[statement] > self.last_start
-            and not all(a.name == "*" or imports_quietly(script, a) for a in statement.names)
+        """An import or a class after the last start, which a worker would run too early."""
+        script, position = self.script, self.script.position[statement]
+        if not script.starts or position <= self.last_start:
+            return False
+        if isinstance(statement, ast.ClassDef | ast.Import | ast.ImportFrom):
+            if any(map(may_exit, script.statements[self.last_start : position])):
+                return True
+        return isinstance(statement, IMPORTS) and not all(
+            alias.name == "*" or imports_quietly(script, alias) for alias in statement.names
         )
 
     def _makes_class(self, statement: ast.stmt) -> bool:
@@ -312,6 +319,14 @@ def _sets_variable_again(statement: ast.stmt) -> bool:
     stores = [n for n in items if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)]
     own = {constant_key(each.slice) for each in stores if contains(statement, each)}
     return any(constant_key(e.slice) in own for e in stores if not contains(statement, e))
+
+
+def _adds_overload(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name() as function, "register"))):
+            decorators = (getattr(each, "decorator_list", ()) for each in bindings_of(function))
+            return any(last_name(d) == "singledispatch" for each in decorators for d in each)
+    return False
 
 
 def _is_library_name(need: Need) -> bool:

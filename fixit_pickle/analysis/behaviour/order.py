@@ -46,6 +46,8 @@ def runs_after(node: ast.AST, point: ast.AST) -> bool:
     if start(node) < start(point) and not is_same_assignment:
         return False
     inner: ast.AST = statement
+    if any(contains(s, node) for a in ancestors(statement) for s in getattr(a, "finalbody", ())):
+        return True
     for owner in ancestors(statement):
         if isinstance(inner, ast.stmt):
             block = block_of(inner)

@@ -73,6 +73,17 @@ class Classes(Part):
         return list(found)
 
     @query([], is_table=True)
+    def has_hook(self, cls: Scope) -> bool:
+        """Whether defining it runs the repository's code: `__init_subclass__`, or a metaclass."""
+        return any(
+            (each is not cls and "__init_subclass__" in each.bindings)
+            or any(
+                keyword.arg == "metaclass" and last_name(keyword.value) != "ABCMeta"
+                for keyword in getattr(each.node, "keywords", ())
+            )
+            for each in self.mro(cls)
+        )
+
     def family(self, cls: Scope) -> list[Scope]:
         """The classes whose code may run on an object of this class or of a subclass."""
         members = (each for sub in (cls, *self.subclasses(cls)) for each in self.mro(sub))

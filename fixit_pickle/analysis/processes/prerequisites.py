@@ -15,6 +15,7 @@ from ..syntax.nodes import (
     DEFINITIONS,
     Key,
     ancestors,
+    assigned_expression,
     brief,
     call_of,
     constant_key,
@@ -108,16 +109,24 @@ class Script:
             for node in evaluated_nodes(statement)
             if isinstance(node, ast.Name) and _is_read(node) and owner_of(node) is top
         ]
+        if isinstance(statement, ast.ClassDef) and any(map(_is_enum, statement.bases)):
+            found += (n for n in inner_scope(statement).free_reads() if owner_of(n) is top)
         called: set[ast.AST] = set()
+        inherited: set[ast.AST] = set()
         for read in found:
-            if _may_run(read):
-                for binding in top.bindings[read.id]:
-                    if isinstance(binding, DEFINITIONS) and binding not in called:
-                        called.add(binding)
-                        found += [
-                            n for n in inner_scope(binding).free_reads() if owner_of(n) is top
-                        ]
+            if read in inherited or self._may_run(read):
+                for binding in (each for each in top.bindings[read.id] if each not in called):
+                    called.add(binding)
+                    later = [n for n in _read_on_use(binding) if owner_of(n) is top]
+                    inherited.update(later)
+                    found += later
         return found
+
+    def _may_run(self, read: ast.Name) -> bool:
+        """Of a base class, only a hook runs when it is subclassed."""
+        owner = parent(read)
+        is_base = isinstance(owner, ast.ClassDef) and read in owner.bases
+        return not is_base or self.project.classes.has_hook(inner_scope(owner))
 
     def closure(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         """These statements and all that they depend on, in order."""
@@ -265,7 +274,22 @@ def _is_read(name: ast.Name) -> bool:
     return not isinstance(name.ctx, ast.Store) or isinstance(parent(name), ast.AugAssign)
 
 
-def _may_run(read: ast.Name) -> bool:
-    """A base class's methods do not run when it is subclassed."""
-    owner = parent(read)
-    return not (isinstance(owner, ast.ClassDef) and read in owner.bases)
+def _is_enum(base: ast.expr) -> bool:
+    """Its members are made when it is defined."""
+    return last_name(base).endswith(("Enum", "Flag"))
+
+
+def _read_on_use(binding: ast.AST) -> Iterator[ast.Name]:
+    """The names that a later use of a variable may read: in its code, or in code that it holds."""
+    if isinstance(binding, DEFINITIONS):
+        yield from inner_scope(binding).free_reads()
+        bases = (node for base in getattr(binding, "bases", ()) for node in ast.walk(base))
+        yield from (node for node in bases if isinstance(node, ast.Name))
+    elif (value := assigned_expression(binding)) and not scope_of(binding).outer:
+        for node in (each for each in ast.walk(value) if isinstance(each, ast.Name)):
+            is_deferred = isinstance(scope_of(node).node, ast.Lambda | ast.GeneratorExp)
+            is_code = any(isinstance(each, DEFINITIONS) for each in bindings_of(node))
+            # What a function returns is mostly data, but an object has its class's methods.
+            is_spent = call_of(node) and ast.ClassDef not in map(type, bindings_of(node))
+            if is_deferred or (is_code and not is_spent):
+                yield node

@@ -5,10 +5,10 @@ import re
 import sys
 
 from ..flow.references import name_bound_by
-from ..flow.values import Function, RepoModule
+from ..flow.values import Function, Instance, RepoModule
 from ..library.effects import Effect
 from ..syntax.nodes import DEFINITIONS, IMPORTS, dotted, evaluated_nodes, last_name, root_name
-from ..syntax.scopes import module_of, scope_of
+from ..syntax.scopes import inner_scope, module_of, scope_of
 from .prerequisites import Script
 
 # State of the process: a word that code changing it has, and words that code reading it has.
@@ -28,6 +28,8 @@ def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
         return False
     if prepares_for(script, earlier, later) or _changes_other_code(script, later):
         return False
+    if may_exit(earlier) and not isinstance(later, ast.FunctionDef):
+        return False
     effects = script.project.effects
     only_prints = effects.of(earlier).keys() <= {Effect.PRINTS}
     for alias in (node for node in evaluated_nodes(later) if isinstance(node, ast.alias)):
@@ -37,6 +39,12 @@ def may_go_first(script: Script, later: ast.stmt, earlier: ast.stmt) -> bool:
         if not _is_standard(script, alias) and _prepares_imports(script, earlier):
             return False
     return not effects.of(later) or (only_prints and Effect.PRINTS not in effects.of(later))
+
+
+def may_exit(statement: ast.stmt) -> bool:
+    """Below it, an import may be one that is not installed, and a class may be dead code."""
+    calls = (dotted(node.func) for node in evaluated_nodes(statement) if isinstance(node, ast.Call))
+    return not {"sys.exit", "exit", "quit"}.isdisjoint(calls)
 
 
 def _prepares_imports(script: Script, statement: ast.stmt) -> bool:
@@ -49,12 +57,18 @@ def _prepares_imports(script: Script, statement: ast.stmt) -> bool:
 
 
 def _changes_other_code(script: Script, statement: ast.stmt) -> bool:
-    """By setting what it imports, or through a decorator that may register a definition."""
+    """By setting what it imports, or through a decorator or a hook that may register it."""
     for decorator in getattr(statement, "decorator_list", ()):
         callee = getattr(decorator, "func", decorator)
-        is_own = any(isinstance(each, Function) for each in script.project.flow.values(callee))
+        is_own = any(
+            isinstance(each, Function | Instance) for each in script.project.flow.values(callee)
+        )
         if is_own or "register" in last_name(callee):
             return True
+    if isinstance(statement, ast.ClassDef) and script.project.classes.has_hook(
+        inner_scope(statement)
+    ):
+        return True
     return any(map(_sets_imported, evaluated_nodes(statement)))
 
 

@@ -235,6 +235,14 @@ def evaluated_nodes(root: ast.AST) -> list[ast.AST]:
     return nodes
 
 
+def replaces_its_argument(call: ast.AST) -> bool:
+    """As `f = timed(f)` does at the top level, where pickle then finds the wrapper as `f`."""
+    match parent(call):
+        case ast.Assign([ast.Name(name)], ast.Call(args=[ast.Name(given), *_])):
+            return name == given and not any(isinstance(a, DEFINITIONS) for a in ancestors(call))
+    return False
+
+
 def class_around(node: ast.AST) -> ast.ClassDef | None:
     return next((each for each in ancestors(node) if isinstance(each, ast.ClassDef)), None)
 

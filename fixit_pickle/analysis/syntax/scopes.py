@@ -14,6 +14,8 @@ from ...source.file import SourceFile
 from .nodes import (
     COMPREHENSIONS,
     FunctionNode,
+    ancestors,
+    block_of,
     bound_name,
     class_around,
     end,
@@ -22,6 +24,7 @@ from .nodes import (
     parent,
     positional_parameters,
     start,
+    statement_of,
 )
 
 BUILTINS = frozenset(dir(builtins)) | {"__file__", "__path__", "__class__", "__builtins__"}
@@ -418,11 +421,17 @@ def owner_of(name: ast.Name) -> Scope | None:
 
 def _is_read_before_set(name: ast.Name, cls: Scope) -> bool:
     """In `class Config: seed = seed`, the second is the global."""
+    if not isinstance(name.ctx, ast.Load) and not isinstance(parent(name), ast.AugAssign):
+        return False
+    around = {name, *ancestors(name)}
     for binding in cls.bindings[name.id]:
-        is_assigned = isinstance(parent(binding), ast.Assign | ast.AnnAssign)
-        if end(parent(binding) if is_assigned else binding) <= start(name):
+        statement = statement_of(binding)
+        is_declared = isinstance(statement, ast.AnnAssign) and not statement.value
+        is_above = parent(statement) in around and end(statement) <= start(name)
+        is_sure = is_above and not around.isdisjoint(block_of(statement))
+        if (is_sure and not is_declared) or isinstance(statement, ast.For | ast.With):
             return False
-    return isinstance(name.ctx, ast.Load)
+    return name.id in cls.module.scope.bindings or name.id in BUILTINS
 
 
 def method_of_self(node: ast.AST) -> Scope | None:

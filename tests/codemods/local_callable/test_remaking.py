@@ -188,6 +188,16 @@ DECLINED = {
         "C = type('C', (), {})\nsetattr(C, 'k', 1)\nin_worker(C)",
         "changes the class",
     ),
+    "counter on the class": (
+        "class C:\n    n = 0\n    def __init__(self):\n        type(self).n += 1\n"
+        "in_worker(repr, C())",
+        "runs each time",
+    ),
+    "capture that `finally` sets": (
+        "def make():\n    k = 1\n    try:\n        return lambda: k\n    finally:\n        k = 2\n"
+        "in_worker(make())",
+        "assigned again",
+    ),
     "class body that draws": (
         "import random\nbase = A\nclass C(base):\n    k = random.random()\nin_worker(repr, C())",
         "Each worker would run",

@@ -629,3 +629,33 @@ def test_a_class_attribute_that_copies_the_global_of_its_name():
         print(pool.map(work, [1]))
     """
     assert_repaired(script)
+
+
+POOL = "with multiprocessing.Pool(1) as pool:\n    print(pool.map(work, [1]))\n"
+WORK = "def work(x):\n    return x\n"
+IDIOMS = {
+    "inherited method": "ROOT = 'a'\nclass Base:\n    def __init__(self):\n"
+    "        self.root = ROOT\nclass Store(Base):\n    pass\nstore = Store()\nlock = threading.Lock()\n"
+    f"def work(x):\n    return store.root, lock.locked()\n{POOL}",
+    "helper that a lambda calls": "def metric(x):\n    return 1\nscore = lambda x: metric(x)\n"
+    f"print(score(1))\ndef metric(x):\n    return 2\n{WORK}{POOL}",
+    "subclass hook": "SEEN = []\nclass Base:\n    def __init_subclass__(cls):\n"
+    f"        SEEN.append(1)\nprint(SEEN)\nclass A(Base):\n    pass\n{WORK}{POOL}",
+    "enum": "BASE = 3\nclass Mode(enum.Enum):\n    A = 1\n    def __init__(self, n):\n"
+    f"        self.size = n * BASE\n{WORK}{POOL}",
+    "class attributes from globals": "h, w, n = 1, 2, 3\nclass C:\n    h, w = h, w\n"
+    f"    n: int\n    m = n\n{WORK}{POOL}",
+    "import below an exit": f"{WORK}{POOL}if sys.argv:\n    sys.exit()\nimport absent\n",
+    "builtin that is hidden later": f"def work(x):\n    return sum([x])\n{POOL}sum = 0\n",
+    "overload": "@functools.singledispatch\ndef work(x):\n    return 'any'\n"
+    f"def of_int(x):\n    return 'int'\nwork.register(int, of_int)\n{POOL}",
+    "cache under its own name": f"{WORK}work = functools.lru_cache(None)(work)\n{POOL}",
+    "wrapper under its own name": "def timed(f):\n    @functools.wraps(f)\n    def run(x):\n"
+    f"        return f(x)\n    return run\n{WORK}work = timed(work)\n{POOL}",
+}
+
+
+@pytest.mark.parametrize("code", IDIOMS.values(), ids=IDIOMS)
+def test_what_python_runs_without_naming_it(code):
+    head = "import enum, functools, multiprocessing, sys, threading\nprint('start', flush=True)\n"
+    assert_repaired(head + code)
