@@ -15,7 +15,7 @@ _LOADED_WHOLE = ("torch", "torchvision", "numpy", "os", "tensorflow")
 
 def changes_folder(project: Project, notebook: Module) -> bool:
     return bool(_CHANGES_FOLDER.search(notebook.source.data)) or any(
-        project.imports.is_loaded_by(module, notebook, by_registry=False)
+        project.imports.is_loaded_by(module, notebook, False)
         for module in project.mentioning("chdir")
         if any(ast.unparse(call.func).endswith("chdir") for call in module.scope.calls)
     )

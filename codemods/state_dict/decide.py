@@ -207,8 +207,7 @@ def _require_restorable(project: Project, group: Group, save: Save) -> None:
         for made in project.callers.of_library("torch.compile"):
             is_part = ast.Attribute in map(type, getattr(parent(made.node), "targets", ()))
             is_part = is_part and any(
-                project.imports.is_loaded_by(module_of(made.node), module_of(each))
-                or module_of(made.node) is module_of(each)
+                project.imports.is_loaded_by(module_of(made.node), module_of(each), False)
                 for each in (*save.callers, *filter(None, (origin(c.value) for c in entry.built)))
             )
             if made.arguments[1:] and (is_part or made.node in wrappers):

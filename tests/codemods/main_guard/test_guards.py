@@ -635,7 +635,8 @@ POOL = "with multiprocessing.Pool(1) as pool:\n    print(pool.map(work, [1]))\n"
 WORK = "def work(x):\n    return x\n"
 IDIOMS = {
     "inherited method": "ROOT = 'a'\nclass Base:\n    def __init__(self):\n"
-    "        self.root = ROOT\nclass Store(Base):\n    pass\nstore = Store()\nlock = threading.Lock()\n"
+    "        self.root = ROOT\nclass Store(Base):\n    pass\nstore = Store()\n"
+    "lock = threading.Lock()\n"
     f"def work(x):\n    return store.root, lock.locked()\n{POOL}",
     "helper that a lambda calls": "def metric(x):\n    return 1\nscore = lambda x: metric(x)\n"
     f"print(score(1))\ndef metric(x):\n    return 2\n{WORK}{POOL}",

@@ -219,3 +219,8 @@ def test_a_subclass_of_partial_that_a_hoist_adds_moves_too():
         in_worker(steps[0])
         """
     assert_repaired(lesson(cell), run=[RUN])
+
+
+def test_a_module_that_changes_the_folder_for_the_notebook():
+    files = lesson("import begin", "def f():\n    pass", "in_worker(f)")
+    assert_declined(files | {"begin.py": "import os\nos.chdir('..')\n"}, RULE, "changes its folder")
