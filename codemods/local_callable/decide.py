@@ -42,6 +42,7 @@ from .obstacles import (
     check_movable,
     check_nothing_is_set_on,
     check_partial,
+    is_loaded_anyway,
     pinned_defaults,
 )
 from .stability import instability, is_unbound, last_late_store
@@ -165,6 +166,9 @@ class Hoister:
             if only is scope.node:
                 hoist.is_recursive = True
             elif isinstance(only, ast.alias):
+                in_header = scope.is_class and any(n.id == name for n in header_reads(scope))
+                if in_header and not is_loaded_anyway(only, scope):
+                    raise Unsafe(f"Move the import on line {only.lineno} to the top of the file.")
                 hoist.imports.append(only)
             elif isinstance(only, DEFINITIONS) and (
                 inner_scope(only) in partners or self._is_closed(inner_scope(only), set())

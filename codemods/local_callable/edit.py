@@ -1,7 +1,6 @@
 """Move a definition to module level, and leave a reference to it behind."""
 
 import ast
-import sys
 
 from fixit_pickle.analysis.syntax.layout import (
     neighbour,
@@ -17,7 +16,6 @@ from fixit_pickle.analysis.syntax.nodes import (
     contains,
     evaluated_nodes,
     import_statement,
-    package_of,
     parent,
     positional_parameters,
     start,
@@ -34,6 +32,7 @@ from ..carrying.edit import hand_over
 from .decide import Hoist, header_reads
 from .definition import Definition
 from .naming import names_for_definition, names_for_lambda
+from .obstacles import is_loaded_anyway
 
 
 def rewrite(hoist: Hoist, editor: Editor) -> None:
@@ -125,7 +124,7 @@ class _Move:
             ):
                 name, scope = bound_name(alias), hoist.scope
                 in_header = any(read.id == name for read in header_reads(scope))
-                if in_header or (scope.is_class and not visible and self._is_loaded(alias, scope)):
+                if in_header or (scope.is_class and not visible and is_loaded_anyway(alias, scope)):
                     self._import_at_top(alias, scope, bool(visible))
                 elif scope.is_function:
                     needed.append(code)
@@ -135,15 +134,9 @@ class _Move:
                             definition.prepend(method.node, code)
         return needed
 
-    def _is_loaded(self, alias: ast.alias, user: Scope) -> bool:
-        """Whether the file loads that package anyway. If not, the import may be late on purpose."""
-        aliases, package = self.file.module.index.aliases, package_of(alias)
-        loaded = {package_of(a) for a in aliases if isinstance(parent(parent(a)), ast.Module)}
-        return package in sys.stdlib_module_names or package in loaded - {""} or not user.is_local
-
     def _import_at_top(self, alias: ast.alias, cls: Scope, is_taken: bool) -> None:
         statement, module = parent(alias), self.file.module
-        if is_taken or not self._is_loaded(alias, cls):
+        if is_taken or not is_loaded_anyway(alias, cls):
             raise Unsafe(f"move the import on line {alias.lineno} to the top of the file first")
         self.file.add_import(import_statement(alias), cls.node)
         owner = scope_of(alias)

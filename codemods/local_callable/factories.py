@@ -89,6 +89,8 @@ def plan_remake(project: Project, scope: Scope) -> Remake:
         _check_class(project, scope)
         sent = project.pickling.of(scope.node)
         remake.is_class_sent = any(each.held is not Held.CLASS for each in sent)
+        # A subclass is made again from it.
+        remake.is_class_sent |= bool(project.classes.subclasses(scope))
         remake.factory = _factory_of(scope)
     else:
         check_inspections(project, scope, keeps_attributes=True)

@@ -1,6 +1,7 @@
 """What would behave differently at module level, or as a partial. Each check raises Unsafe."""
 
 import ast
+import sys
 
 from fixit_pickle.analysis.flow.values import Class, Made, origin
 from fixit_pickle.analysis.library.boundaries import Slot
@@ -17,6 +18,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     is_docstring,
     last_name,
     member_of,
+    package_of,
     parent,
     positional_parameters,
     replaces_its_argument,
@@ -199,10 +201,21 @@ def check_inspections(project: Project, function: Scope, keeps_attributes: bool)
 
 
 def is_member_of_made_class(project: Project, function: Scope) -> bool:
-    """As in `type(name, bases, {"get": get})`, also where a helper makes that call."""
-    tables = map(parent, project.references.of_definition(function))
-    calls = (call_taking(each) for each in tables if isinstance(each, ast.Dict))
-    return any("type" in map(last_name, (call.func, *call.args[:1])) for call in calls if call)
+    """As in `type(name, bases, methods)`. If it takes `self`, so may any `setattr` make it."""
+    uses = project.uses.of(function.node)
+    takes_self = "self" in (each.arg for each in positional_parameters(function.definition)[:1])
+    makers = {"type", "new_class", *["setattr"] * takes_self}
+    calls = filter(None, (call_taking(use.node) for use in uses.so_far if use.inside or takes_self))
+    return bool(uses.gap and takes_self) or any(
+        not makers.isdisjoint(map(last_name, (call.func, *call.args[:1]))) for call in calls
+    )
+
+
+def is_loaded_anyway(alias: ast.alias, user: Scope) -> bool:
+    """Whether the file loads that package at its top. If not, the import may be late on purpose."""
+    aliases, package = user.module.index.aliases, package_of(alias)
+    loaded = {package_of(a) for a in aliases if isinstance(parent(parent(a)), ast.Module)}
+    return package in sys.stdlib_module_names or package in loaded - {""} or not user.is_local
 
 
 def attribute_read(node: ast.expr) -> str:

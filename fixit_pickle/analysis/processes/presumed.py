@@ -258,6 +258,9 @@ class Presumed(ProcessPart):
     def _stays_home(self, cls: Scope) -> bool:
         """Whether every object of a class is accounted for without the assumption."""
         project = self.project
+        is_published = project.tree.is_installable and project.published.is_installed(cls.module)
+        if cls.is_local and is_published:
+            return False
         constructions = project.callers.constructions(cls)
         if not constructions:
             # A base class that is never built is covered through its subclasses.

@@ -94,6 +94,36 @@ REPAIRED = {
             return cls('abc')[2], [name for name in vars(cls) if name[:2] != '__']
         """,
     ),
+    "type() with methods in a variable": program(
+        "in_worker(first, indexed(Rows()))",
+        """
+        class Rows:
+            def __getitem__(self, i):
+                return i * 2
+        def indexed(rows):
+            plain = rows.__getitem__
+            def get(self, i):
+                return plain(i), i
+            methods = {'__getitem__': get}
+            return type('Indexed', (Rows,), methods)()
+        def first(rows):
+            return rows[1]
+        """,
+    ),
+    "classes on an optional library": program(
+        "in_worker(len, as_torch([1, 2]))",
+        """
+        def as_torch(rows):
+            from torch.utils.data import Dataset
+            class Base(Dataset):
+                def __len__(self):
+                    return len(self.rows)
+            class Rows(Base):
+                def __init__(self, rows):
+                    self.rows = rows
+            return Rows(rows)
+        """,
+    ),
     "local namedtuple": program(
         "Row = collections.namedtuple('Row', 'a b')\nin_worker(repr, Row(1, 2))"
     ),
