@@ -14,8 +14,8 @@ from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import call_of, parent
-from fixit_pickle.analysis.syntax.scopes import module_of
+from fixit_pickle.analysis.syntax.nodes import call_of, dotted, parent
+from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 
 # Whether only the parent runs a statement of a script.
 IsParentOnly = Callable[[ast.stmt], bool]
@@ -44,7 +44,8 @@ def settings_made(project: Project) -> Iterator[MadeSetting]:
 def is_lost(setting: MadeSetting, script: Script, is_parent_only: IsParentOnly) -> bool:
     """Whether the script makes it before it starts workers that it may concern."""
     project, library = script.project, setting.name.partition(".")[0]
-    entries = (e for e in project.call_graph.entries(setting.node) if module_of(e) is script.module)
+    ways = (project.call_graph.entries(node) for node in _with_restoring(setting.node))
+    entries = (entry for each in ways for entry in each if module_of(entry) is script.module)
     own = [s for s in map(script.statement_at, entries) if s and is_parent_only(s)]
     if not own or project.startup.never_forks(script.module):
         return False
@@ -62,6 +63,17 @@ def is_lost(setting: MadeSetting, script: Script, is_parent_only: IsParentOnly) 
         )
         or (library == "torch" and "forward" in {function.name for function in code.functions})
     )
+
+
+def _with_restoring(made: ast.Call | ast.Attribute) -> list[ast.expr]:
+    """`__enter__` makes a setting and `__exit__` takes it back: workers need both or neither."""
+    cls, name = scope_of(made).owner_class, dotted(getattr(made, "func", made))
+    scopes = list(cls.walk()) if cls else []
+    others: list[ast.expr] = [
+        call for scope in scopes for call in scope.calls if dotted(call.func) == name
+    ]
+    others += [s for scope in scopes for s in scope.attribute_stores if dotted(s) == name]
+    return list(dict.fromkeys([made, *others]))
 
 
 def _run_by_pools(project: Project) -> Reachable:

@@ -158,6 +158,9 @@ def _can_be_shared(project: Project, assignment: ast.stmt, value: ast.expr) -> b
 
 
 def _is_immutable(value: ast.expr) -> bool:
+    match value:
+        case ast.Call(ast.Name("int" | "float"), [ast.Constant()], []):
+            return True
     plain = (ast.Constant, ast.Name, ast.Attribute, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.Lambda)
     return all(isinstance(n, plain) for n in evaluated_nodes(value) if isinstance(n, ast.expr))
 

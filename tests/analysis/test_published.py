@@ -32,6 +32,7 @@ def package(kept, **more):
         ("lambda x: x + x", "(3)"),
         ("activation(scale)", "(3)"),
         ("Config(6)", ".scale"),
+        ("[defaultdict(lambda: 6)]", "[0][0]"),
         ("defaultdict(lambda: 3 * scale)", "[0]"),
     ],
 )

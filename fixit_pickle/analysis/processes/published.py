@@ -66,18 +66,18 @@ class Published(ProcessPart):
             if code.owner_class or self.memo.is_thrifty:
                 continue
             for carrier in self._carriers(code):
-                for store in self.project.uses.first_places(carrier, _keeper):
+                flow = self._flow_of(carrier, code)
+                for store in self.project.uses.first_places(carrier, _keeper) if flow else ():
                     cls, name = _keeper(store), getattr(store, "arg", last_name(_member(store)))
                     if cls and self._may_be_pickled(cls, name, code):
-                        yield _shipment(cls, _stored(self._flow_of(carrier, code), store, name))
+                        yield _shipment(cls, _stored(flow, store, name))
 
     def _carriers(self, code: Scope) -> Iterator[ast.AST]:
-        """Itself, and each call whose result is assigned and may keep it, as a defaultdict does."""
+        """Itself, and each call whose result may keep it, as a defaultdict or a layer does."""
         yield code.node
-        for node in self.project.references.of_definition(code):
-            call = call_taking(node)
-            if call and isinstance(parent(call), ast.Assign):
-                yield from [call] * (getattr(parent(node), "arg", "") not in USED_UP_AS)
+        for node in self.project.uses.first_places(code.node, _taker):
+            if (call := _taker(node)) and getattr(parent(node), "arg", "") not in USED_UP_AS:
+                yield call
 
     def _flow_of(self, carrier: ast.AST, code: Scope) -> Flow:
         if not isinstance(carrier, ast.Call):
@@ -150,6 +150,10 @@ def _keeper(place: ast.AST) -> Scope | None:
     elif isinstance(place, ast.arg) and (init := scope_of(place)).name == "__init__":
         method = init if any(last_name(c.func) in STORE_ARGUMENTS for c in init.calls) else None
     return method.owner_class if method else None
+
+
+def _taker(node: ast.AST) -> ast.Call | None:
+    return call_taking(node) if isinstance(node, ast.expr) else None
 
 
 def _member(store: ast.AST) -> ast.AST:

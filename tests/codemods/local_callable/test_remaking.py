@@ -321,3 +321,8 @@ def test_a_function_that_is_made_again_gets_its_globals():
     top = "N = 1\ndef make():\n    @functools.lru_cache()\n    def load(x):\n        return x + N\n"
     top += "    return load\n"
     assert_repaired(program("global N\nN = 5\nin_worker(make(), 1)", top))
+
+
+def test_a_default_that_converts_a_literal():
+    body = "def make(size=int(1e2)):\n    return size\nin_worker(make, 3)\nin_worker(make)"
+    assert "partial(" not in assert_repaired(program(body), RULE)["train.py"]

@@ -356,3 +356,20 @@ def test_reports_a_copy_that_removes_files_when_it_is_dropped():
 def test_what_a_singleton_holds_is_repaired_too():
     top = SINGLETON.format("", "threading.Lock()").replace("().lock", "().size")
     assert_repaired(guarded(top, "Settings().size = 2\nin_worker(read)"), RULE, "lazy-handle")
+
+
+def test_a_setting_that_a_context_manager_takes_back():
+    top = """
+    import sys
+    class Deep:
+        def __enter__(self):
+            self.saved = sys.getrecursionlimit()
+            sys.setrecursionlimit(4321)
+        def __exit__(self, *error):
+            sys.setrecursionlimit(self.saved)
+    def limit():
+        return sys.getrecursionlimit() == 4321
+    """
+    main = "deep = Deep()\ndeep.__enter__()\nin_worker(limit)\nwith deep:\n    pass\n"
+    main += "sys.setrecursionlimit(1000)\nwith Deep():\n    pass\nin_worker(limit)"
+    assert_repaired(guarded(top, main))
