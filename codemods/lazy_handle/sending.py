@@ -129,11 +129,12 @@ def shared_as_it_is(group: list[Site]) -> list[Sending] | None:
             for each in call.keywords
         )
         # A spawned worker runs `__del__` as it ends, and a forked one does not.
-        is_spelt &= not any(
+        has_footer = any(
             scope_of(use.node).name == "__del__" and use.action in (PASSED, "write")
             for use in site.uses.certain
         )
-        if is_spelt and all(isinstance(m, str) and set(m) & set("wax") for m in modes):
+        is_written = all(isinstance(m, str) and set(m) & set("wax") for m in modes)
+        if is_spelt and is_written and not has_footer:
             return [Sending(call, "shared_file")]
     return None
 

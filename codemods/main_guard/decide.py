@@ -152,15 +152,16 @@ class _Partition:
         script, project, handover = self.script, self.script.project, self.handover
         for need in copied:
             handover.add(project, need.variable(project), need.reads)
+        may_fork = not watched(lambda: project.startup.never_forks(script.module)).so_far
         for setting in watched(lambda: list(settings_made(project))).so_far:
             lost = watched(partial(is_lost, setting, script, is_guarded))
             # To hand one over is right whether or not this script makes it.
-            is_unsure = lost.gap and setting.kind is Setting.OF_RESULTS
+            is_unsure = may_fork and lost.gap and setting.kind is Setting.OF_RESULTS
             is_near = project.imports.is_loaded_by(module_of(setting.node), script.module)
             if lost.so_far or (is_unsure and is_near and scope_of(setting.node).function):
                 handover.settings.append(setting.node)
         seed = watched(partial(lost_seed, script, is_guarded, is_wary=True))
-        if seed.so_far or seed.gap:
+        if seed.so_far or (may_fork and seed.gap):
             handover.add_random_state(top_statement(min(script.starts, key=start)))
         place_helper(project, [handover])
 
