@@ -104,8 +104,12 @@ class Pairing:
         wanted = usage.items.keys() - {None}
         if self._reads_whole(save, load) or (wanted and wanted <= save.keys):
             return True
-        is_data = usage.state_loads or (usage.as_data and "items" not in usage.members)
-        return not (is_taken or is_data or wanted) and bool(usage.unclear or usage.as_data)
+        if is_taken or usage.state_loads or usage.items:
+            return False
+        if usage.as_data:
+            # It goes through a checkpoint's entries.
+            return "items" in usage.members and self._are_related(save, load)
+        return bool(usage.unclear and save.entries)
 
     def _pairs_of(self, load: Load) -> Iterator[Pair]:
         usage = usage_of(self.project, load.nodes[-1:])
