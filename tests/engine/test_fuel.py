@@ -107,16 +107,24 @@ def test_an_annotation_with_many_subclasses_is_followed_or_noted(fuel, rule, mon
 
 
 @pytest.mark.parametrize(
-    ("rows", "is_guarded"),
-    [("range(4)", True), ("tangle.Rows0()", False), ("__import__(input()).Rows0()", False)],
+    ("rows", "is_guarded", "is_handed"),
+    [
+        ("range(4)", True, False),
+        ("tangle.Rows0()", False, False),
+        ("__import__(input()).Rows0()", True, True),
+    ],
 )
-def test_a_trail_that_is_lost_elsewhere_does_not_hold_back_a_guard(rows, is_guarded, monkeypatch):
+def test_no_guard_past_a_lost_trail_drops_a_global(rows, is_guarded, is_handed, monkeypatch):
     monkeypatch.setattr(project, "_fuel_for", lambda _: 0)
     tangle = "from torch.utils.data import Dataset\n" + "".join(
         f"class Rows{n}(Dataset):\n    def __init__(self):\n        self.rest = Rows{n + 1}()\n"
         for n in range(200)
     )
     script = "import tangle\nfrom torch.utils.data import DataLoader\n"
+    tangle += "SIZE = 1\nclass Rows200(Dataset):\n    def __len__(self):\n        return SIZE\n"
+    tangle += "def resize():\n    global SIZE\n    SIZE = len(input())\n"
+    script += "tangle.resize()\n"
     script += f"for batch in DataLoader({rows}, num_workers=2):\n    print(batch)\n"
     after = rewrite({"tangle.py": tangle, "train.py": script}, "main-guard")
     assert ("__main__" in after["train.py"]) == is_guarded
+    assert ('inherit(globals(), "SIZE")' in after["tangle.py"]) == is_handed

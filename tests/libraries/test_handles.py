@@ -12,7 +12,7 @@ from multiprocessing.reduction import ForkingPickler
 import pytest
 
 from fixit_pickle.analysis.library import handles
-from fixit_pickle.analysis.library.handles import HANDLE_FAMILIES, HANDLES, Family
+from fixit_pickle.analysis.library.handles import HANDLE_FAMILIES, HANDLES, LISTED_MEMBER, Family
 from fixit_pickle_codemods.carrying.snippets.worker_objects import made_again
 from support.libraries import LIBRARY, load, resolve
 from support.real_handles import OPTIONS, path_for, real_handle, release
@@ -38,7 +38,7 @@ def assert_refused(made):
         ForkingPickler.loads(ForkingPickler.dumps(made))
 
 
-@pytest.mark.parametrize("name", sorted(HANDLES.keys() - set(FAIL_ON_ARRIVAL)))
+@pytest.mark.parametrize("name", sorted(HANDLES.keys() - {*FAIL_ON_ARRIVAL, LISTED_MEMBER}))
 def test_it_cannot_be_pickled(name):
     if sys.version_info >= FIXED_IN_PYTHON.get(name, (4,)):
         pytest.skip("only earlier Pythons refuse it")
@@ -46,6 +46,12 @@ def test_it_cannot_be_pickled(name):
         if type(getattr(made, "dict", made) if "shelve" in name else made).__module__ == "dbm.dumb":
             pytest.skip("this Python has only the dbm that is written in Python")
         assert_refused(made)
+
+
+def test_a_listed_member_cannot_be_pickled(tmp_path):
+    with load("h5py").File(tmp_path / "a.h5", "w") as file:
+        file["x"] = [1]
+        assert_refused(next(iter(file.values())))
 
 
 @pytest.mark.parametrize(

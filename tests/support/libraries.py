@@ -17,6 +17,7 @@ LIBRARY = Library(Settings())
 SPELLINGS = {
     "fastai": "fastai.vision.all",
     "anndata.BackedAnnData": "anndata.read_h5ad",
+    "h5py.listed_member": "h5py.Group.values",
     "multiprocessing.spawn": "torch.multiprocessing.spawn",
     "worker_objects": "fixit_pickle_codemods.carrying.snippets.worker_objects",
     "checkpoint_state": "fixit_pickle_codemods.state_dict.snippets.checkpoint_state",
