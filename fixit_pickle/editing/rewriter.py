@@ -153,8 +153,11 @@ class Rewriter:
         setting = self.setting_of(statement)
         first = only.lineno - 1 if only else layout.gap_line(statement)
         require_shallow(statement)
-        whole = self._text(first, _last_line(statement), setting)
-        module = self._parsed(setting, self._alone(only, setting) if only else whole, statement)
+        if only:
+            text = self._alone(only, setting)
+        else:
+            text = self._text(first, _last_line(statement), setting)
+        module = self._parsed(setting, text, statement)
         wanted = [n for n in self.within[statement] if n is not statement or self.changes_of(n)]
         with refusing(f"the edit of the statement on line {statement.lineno}"):
             nodes = located(module, first - len(setting.head), wanted)

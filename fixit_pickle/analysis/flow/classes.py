@@ -72,7 +72,6 @@ class Classes(Part):
         found.pop(cls, None)
         return list(found)
 
-    @query([], is_table=True)
     def has_hook(self, cls: Scope) -> bool:
         """Whether defining it runs the repository's code: `__init_subclass__`, or a metaclass."""
         return any(
@@ -84,6 +83,7 @@ class Classes(Part):
             for each in self.mro(cls)
         )
 
+    @query([], is_table=True)
     def family(self, cls: Scope) -> list[Scope]:
         """The classes whose code may run on an object of this class or of a subclass."""
         members = (each for sub in (cls, *self.subclasses(cls)) for each in self.mro(sub))
