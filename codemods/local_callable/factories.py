@@ -123,7 +123,7 @@ def check_may_be_made_again(project: Project, maker: ast.AST, advice: str) -> No
     for shipment in (each.shipment for each in project.pickling.of(maker)):
         if shipment.kind not in TO_WORKERS:
             raise Unsafe(f"{where(shipment.node)} needs the class by name. {advice}")
-    for use in project.uses.of(maker).so_far:
+    for use in project.uses.of(maker).in_read_code():
         node, test = use.node, last_name(getattr(call_taking(use.node), "func", use.node))
         is_test = test in ("isinstance", "issubclass") or _is_key_or_test(node)
         if is_test and isinstance(node, ast.Name) and not getattr(owner_of(node), "outer", None):

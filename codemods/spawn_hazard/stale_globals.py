@@ -36,6 +36,7 @@ from .own_state import is_left_to_workers, only_caches
 from .state import State, StateSearch
 
 _CACHING = re.compile("(lru_)?cache|memoi[sz]ed?|singleton", re.IGNORECASE)
+_LOGGING = ("debug", "info", "warn", "warning", "warning_once", "error", "critical", "exception")
 
 
 class StaleSearch:
@@ -113,6 +114,9 @@ class StaleSearch:
                 continue
             seeing = [r for r in reads if self._may_see(r, change.key)]
             if not seeing or (not change.is_binding and self._sets_unread_key(change.node)):
+                continue
+            # A logger notes what it has said, which bears on no result.
+            if isinstance(change.node, ast.Call) and last_name(change.node.func) in _LOGGING:
                 continue
             if not is_missing and _repeats_the_import(change.node, bindings):
                 continue

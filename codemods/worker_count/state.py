@@ -214,7 +214,7 @@ def changes_given_samples(project: Project, loader: Crossing, datasets: list[Val
     if not collate and not any(is_none(origin(each)) for each in sizes):
         return False
     code: list[ast.AST] = [t[0].node for v in collate for t in project.calls.targets(v) if t]
-    code += map(statement_of, project.uses.of_itself(loader.node).so_far)
+    code += map(statement_of, project.uses.of_itself(loader.node).in_read_code())
     loops = (
         n for each in code for n in ast.walk(each) if isinstance(n, ast.For | ast.comprehension)
     )
@@ -222,7 +222,7 @@ def changes_given_samples(project: Project, loader: Crossing, datasets: list[Val
     return any(
         change.is_certain or isinstance(parent(change.node), ast.AugAssign)
         for name in names
-        for change in project.mutations.of_value(name).so_far
+        for change in project.mutations.of_value(name).in_read_code()
     )
 
 

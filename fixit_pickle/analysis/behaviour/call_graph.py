@@ -144,9 +144,18 @@ class CallGraph(Part):
             if len(found) >= _MAX_ENTRIES:
                 lose(function.node, f"more than {_MAX_ENTRIES} places lead to `{function.name}`")
             elif not site.is_remote:
-                note, earlier = f"calls `{function.name}`", self.entries(site.node).items()
-                found |= {e: Step(site.node, note, step) for e, step in earlier if e not in found}
+                note = f"calls `{function.name}`"
+                for entry, step in self.entries(site.node).items():
+                    if entry not in found and self._may_pass_on(entry, function, site):
+                        found[entry] = Step(site.node, note, step)
         return found
+
+    def _may_pass_on(self, entry: ast.AST, function: Scope, site: CallSite) -> bool:
+        """A helper that many scripts give a function calls, for each, only what that one loads."""
+        is_named = last_name(getattr(site.node, "func", site.node)) == function.name
+        if is_named or function.owner_class or module_of(site.node) is function.module:
+            return True
+        return self.project.imports.is_loaded_by(function.module, module_of(entry))
 
     def leading_to(self, point: ast.AST) -> dict[Scope | Module, list[ast.AST]]:
         """A point, and the calls that lead to it, by the function or module that they are in."""

@@ -1,7 +1,7 @@
 """Who would notice a new top-level name in a module: a star import, or a search for code."""
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..flow.memo import Part, query
@@ -32,7 +32,8 @@ class Exports(Part):
         """One that would take a new name, for a definition of that kind."""
         is_private = name.startswith("_")
         searched = self._searches()
-        for each in [module] if is_private or not searched else self._star_reach(module):
+        is_alone = is_private or not searched
+        for each in [module] if is_alone else self.project.imports.star_reach(module):
             for search in searched.get(each, ()):
                 if any(issubclass(wanted, kind) for wanted in search.kinds):
                     if not (is_private and search.skips_private):
@@ -43,25 +44,16 @@ class Exports(Part):
         """Whether a new `from source import name`, or `import name`, would go unnoticed."""
         if source and self.search_taking(module, name):
             return False
-        takers = self._star_reach(module)[1:]
-        for other in _closure(takers, self._star_sources):
+        imports = self.project.imports
+        others = imports.star_reach(module)[1:]
+        for other in others:
+            sources = (each for alias in other.star_imports for each in imports.imported_by(alias))
+            others += [each for each in dict.fromkeys(sources) if each not in others]
             for binding in other.scope.bindings.get(name, ()) if other.mentions(name) else ():
                 imported = getattr(parent(binding), "module", "")
                 if not isinstance(binding, ast.alias) or imported != source or binding.asname:
                     return False
         return True
-
-    def _star_reach(self, module: Module) -> list[Module]:
-        """The module, and those that get its public names."""
-
-        def takers(each: Module) -> Iterable[Module]:
-            is_limited = "__all__" in each.scope.bindings
-            return () if is_limited else map(module_of, self.project.imports.star_importers(each))
-
-        return _closure([module], takers)
-
-    def _star_sources(self, module: Module) -> Iterable[Module]:
-        return (m for alias in module.star_imports for m in self.project.imports.imported_by(alias))
 
     @query({}, is_table=True)
     def _searches(self) -> dict[Module, list[Search]]:
@@ -77,13 +69,6 @@ class Exports(Part):
                     for home in filter(None, homes):
                         found.setdefault(home, []).append(search)
         return found
-
-
-def _closure(first: list[Module], step: Callable[[Module], Iterable[Module]]) -> list[Module]:
-    found = list(first)
-    for each in found:
-        found += [other for other in dict.fromkeys(step(each)) if other not in found]
-    return found
 
 
 def _listings(module: Module) -> Iterator[tuple[ast.expr, ast.expr | None]]:

@@ -19,8 +19,12 @@ from ..syntax.scopes import Module, module_of, scope_of
 _LISTING = ("vars", "dir", "getmembers")
 
 
-def is_listed(project: FlowLayer, module: Module, depth: int = 3) -> bool:
+def is_listed(project: FlowLayer, module: Module) -> bool:
     """Whether its globals are gone through, as in `vars(config)` or `globals().items()`."""
+    return any(_is_listed_itself(project, each) for each in project.imports.star_reach(module))
+
+
+def _is_listed_itself(project: FlowLayer, module: Module) -> bool:
     for word in ("globals", "vars", "locals", "dir"):
         for name in module.index.names.get(word, ()):
             call = call_of(name)
@@ -32,8 +36,7 @@ def is_listed(project: FlowLayer, module: Module, depth: int = 3) -> bool:
                     return True
     if any(_lists(node) for node in uses_of_module(project, module)):
         return True
-    takers = project.imports.star_importers(module) if depth else ()
-    return any(is_listed(project, module_of(each), depth - 1) for each in takers) or any(
+    return any(
         _lists(node)
         for each in imports_at_run_time(project, module)
         for node in project.uses.of_itself(each.node).so_far

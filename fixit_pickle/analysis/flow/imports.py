@@ -272,6 +272,14 @@ class Imports(Part):
             return []
         return [alias for alias in self._imports(module, STAR_IMPORTED) if alias.name == "*"]
 
+    def star_reach(self, module: Module) -> list[Module]:
+        """The module, and those that would get a new public name of it."""
+        found = [module]
+        for each in found:
+            takers = () if "__all__" in each.scope.bindings else self.star_importers(each)
+            found += [m for m in dict.fromkeys(map(module_of, takers)) if m not in found]
+        return found
+
     @query([], is_table=True)
     def binders(self, module: Module) -> list[ast.alias]:
         """The imports that give the module itself, or its package, as opposed to its members."""

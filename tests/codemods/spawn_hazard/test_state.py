@@ -3,7 +3,7 @@
 import pytest
 
 from support.programs import assert_repaired
-from support.trees import assert_declined, assert_untouched
+from support.trees import assert_declined, assert_untouched, rewrite
 from support.workers import guarded
 
 RULE = "spawn-hazard"
@@ -373,3 +373,42 @@ def test_a_setting_that_a_context_manager_takes_back():
     main = "deep = Deep()\ndeep.__enter__()\nin_worker(limit)\nwith deep:\n    pass\n"
     main += "sys.setrecursionlimit(1000)\nwith Deep():\n    pass\nin_worker(limit)"
     assert_repaired(guarded(top, main))
+
+
+def test_a_logger_that_notes_what_it_said_is_not_copied():
+    top = """
+    class Log:
+        def __init__(self):
+            self.said = set()
+        def warning(self, text):
+            if text not in self.said:
+                self.said.add(text)
+    log = Log()
+    def read():
+        log.warning('in a worker')
+        return len(log.said) > 0
+    """
+    assert_untouched(guarded(top, "log.warning('in the parent')\nin_worker(read)"), RULE)
+
+
+def test_a_seed_belongs_to_the_script_that_gives_its_function_to_a_shared_helper():
+    script = """
+    import multiprocessing
+    import numpy as np
+    from helper import run
+    def prepare():
+        {}
+    def draw(_):
+        return np.random.rand()
+    if __name__ == '__main__':
+        run(prepare)
+        multiprocessing.Pool(1).map(draw, [0])
+    """
+    files = {
+        "helper.py": "def run(function):\n    function()\n",
+        "seeded.py": script.format("np.random.seed(0)"),
+        "unseeded.py": script.format("pass"),
+    }
+    after = rewrite(files, RULE)
+    assert "inherit_random_state()" in after["seeded.py"]
+    assert "inherit" not in after["unseeded.py"]
