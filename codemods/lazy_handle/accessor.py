@@ -31,6 +31,9 @@ def accessor_for(project: Project, store: ast.AST) -> Accessor | None:
         return None
     cls, name = method.owner_class, store.attr
     family = project.classes.family(cls)
+    # Each class has a private name of its own.
+    if name.startswith("__") and sum(name in project.classes.self_stores(c) for c in family) > 1:
+        return None
     for each in family:
         if any(word in each.bindings for word in (name, *_TAKES_OVER_ATTRIBUTES)):
             return None

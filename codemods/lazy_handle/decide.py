@@ -14,6 +14,8 @@ from fixit_pickle.engine.rule import Unsafe
 
 from .accessor import Accessor, other_stores
 from .layout import Layout
+from .lookups import is_npz_path
+from .sites import Site
 from .uses import TEST
 
 MODULE = "lazy_handles"
@@ -84,7 +86,9 @@ def helpers_for(project: Project, layouts: list[Layout]) -> dict[Module, Helpers
 
 
 def _features(here: list[Layout], layouts: list[Layout], users: list[Module]) -> Iterator[str]:
-    kinds = [each.site.handle for each in here]
+    sites = [each.site for each in here]
+    kinds = [site.handle for site in sites]
+    loads = [site for site in sites if site.handle is handles.NPZ]
     standing = [(e.site.handle, t.action) for e in here if e.is_stand_in for t in e.site.uses.all]
     if any(action in _CONTAINER_ACTIONS for _, action in standing):
         yield from ("container", "truth")
@@ -102,6 +106,9 @@ def _features(here: list[Layout], layouts: list[Layout], users: list[Module]) ->
             for m in users
         ),
         "close": any(each.closes for each in here),
+        "closed": any(map(_may_be_found_closed, sites)),
+        "loaded": not all(is_npz_path(each.project, each.node) for each in loads),
+        "field": any(s.handle is handles.HDF5_MEMBER and _may_be_changed_field(s) for s in sites),
         "options": any(each.options for each in here),
         "databases": bool(databases),
         "nested": any(call_taking(node) for each in databases for node in each.wanted_lazy),
@@ -113,6 +120,19 @@ def _features(here: list[Layout], layouts: list[Layout], users: list[Module]) ->
     }
     yield from filter(wanted.__getitem__, wanted)
     yield from (w for w in ("max_dbs", "core", "swmr", "uri") if any(m.mentions(w) for m in users))
+
+
+def _may_be_found_closed(site: Site) -> bool:
+    actions = {use.action for use in site.uses.all} if site.handle is handles.HDF5 else set()
+    return "close" in actions and not actions.isdisjoint((TEST, "id"))
+
+
+def _may_be_changed_field(site: Site) -> bool:
+    """`table["label"]` is an array, if `table` is no group but a dataset."""
+    if all(each.handle is handles.HDF5 for each in site.sources):
+        return False
+    changes = site.project.mutations.of_value(site.node, ())
+    return bool(changes.so_far or changes.gap)
 
 
 def _is_read_only_without_locks(call: ast.expr) -> bool:

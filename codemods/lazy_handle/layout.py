@@ -13,7 +13,7 @@ from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import assigned_expression, call_taking, parent
+from fixit_pickle.analysis.syntax.nodes import assigned_expression, call_taking, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import module_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
@@ -168,7 +168,7 @@ def _prepare_stand_in(project: Project, layout: Layout, group: list[Site]) -> No
 
 def _is_sent(project: Project, use: HandleUse) -> bool:
     """Whether the call that takes the handle is what gets it pickled."""
-    return any(
+    return bool(use.call and last_name(use.call.func) == "setattr") or any(
         use.node is each.place or (use.call is not None and use.call is each.shipment.node)
         for each in project.pickling.all
         if each.held in (Held.SENT, Held.ARGUMENT)

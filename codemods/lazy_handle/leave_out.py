@@ -12,6 +12,7 @@ from fixit_pickle.analysis.processes.getstate import may_be_copied
 from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
+    IMPORTS,
     ancestors,
     assigned_expression,
     constant_key,
@@ -76,9 +77,9 @@ def reopened_on_demand(project: Project, group: list[Site]) -> Omission | None:
     names = {store.attr for store in found.stores}
     if not guard or _missing_attribute(guard.test) not in names:
         return None
-    if not all(
-        parent(parent(store)) is guard and parent(store) in guard.body for store in found.stores
-    ):
+    # A worker runs the whole block again, in the folder that the parent has moved to.
+    work = [each for each in guard.body if not isinstance(each, IMPORTS)]
+    if work != list(map(parent, found.stores)) or project.mentioning("chdir"):
         return None
     anchors = project.order.with_callers([guard.test])
     for name in names:

@@ -7,30 +7,35 @@ from fixit_pickle.analysis.flow.strings import patterns_of
 from fixit_pickle.analysis.flow.values import Built
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import last_name, parent
+from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .literals import may_be_text
 from .uses import OTHER, HandleUses, uses_of
 
 _ARRAY_SUFFIXES = (".npy", ".pkl", ".pickle")
 _ONLY_ON_ARCHIVES = frozenset({"files", "close", "keys", "f", "__enter__"})
-_ONLY_ON_ARRAYS = frozenset({"shape", "dtype", "item", "astype", "reshape", "__setitem__"})
+_NOT_ON_ARCHIVES = frozenset("shape dtype item astype reshape sort pop update __setitem__".split())
 _NOT_ON_HDF5 = frozenset({"reshape", "tolist", "mean", "max", "sum", "T", "__setitem__", OTHER})
 _ONLY_ON_GROUPS = frozenset({"keys", "values", "items"})
 _NAME_OF_A_NAME = re.compile(r"(key|name|split|mode|phase|field|group|subset|partition)$")
 
 
+def is_npz_path(project: Project, call: ast.expr) -> bool:
+    return any(text.endswith(".npz") for text in _path_texts(project, call))
+
+
 def is_archive(project: Project, call: ast.expr) -> bool:
-    if any(text.endswith(".npz") for text in _path_texts(project, call)):
+    # Our helper keeps what it has loaded only if that is plain data.
+    if "LazyFile" in getattr(scope_of(call).owner_class, "name", ""):
+        return False
+    if is_npz_path(project, call):
         return True
+    if any(text.endswith(_ARRAY_SUFFIXES) for text in _path_texts(project, call)):
+        return False
     uses = uses_of(project, call)
-    return not may_be_array(project, call) and (
+    return not _has_any(uses, _NOT_ON_ARCHIVES) and (
         _has_any(uses, _ONLY_ON_ARCHIVES) or _is_indexed_by_name(project, uses)
     )
-
-
-def may_be_array(project: Project, call: ast.expr) -> bool:
-    has_suffix = any(text.endswith(_ARRAY_SUFFIXES) for text in _path_texts(project, call))
-    return has_suffix or _has_any(uses_of(project, call), _ONLY_ON_ARRAYS)
 
 
 def names_member(project: Project, lookup: ast.Subscript, holders: list[ast.expr]) -> bool:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from fixit_pickle.analysis.behaviour.mutations import certain
+from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import precedes
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.gaps import watched
@@ -29,7 +29,6 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of, where
 
 from .literals import UNCERTAIN, option
-from .lookups import may_be_array
 from .position import second_holder, stray_read
 from .sites import Site, is_only
 from .uses import INERT, OTHER, PASSED, SET_ATTRIBUTE, TEST, HandleUse, HandleUses, uses_of
@@ -139,17 +138,16 @@ def _obstacles(site: Site) -> Iterator[str]:
             )
         elif use.action == SET_ATTRIBUTE and not (handle.has_other_state or sets_option(site, use)):
             yield f"A new handle would lack what is set by {_at(use)}. Open it in each worker."
+    if {"close", "closed"} <= {use.action for use in site.uses.certain}:
+        if not all(_is_closing(use) for use in site.uses.certain if use.action == "closed"):
+            yield "Code asks whether it is closed, and a new one would not be. Set it to None."
     for use in site.uses.all:
         if sets_option(site, use) and not precedes(site.node, use.node):
             yield f"A new handle would lack {_at(use)}. Set that right after opening it."
     if kept := second_holder(site):
         yield f"{_at(kept)} would go on with the old handle. Make that where it is used."
-    for use in _in_parent(site) if handle in (handles.ZIP, handles.TAR) else ():
-        others = (each.action for each in site.uses.all if each is not use)
-        if use.action in handles.MEMBER_LISTS and not handles.MEMBER_LISTS.isdisjoint(others):
-            changes = certain(site.project.mutations.of_value(use.call or parent(use.node), ()))
-            if changes and "name" not in use.action:
-                yield f"The list that {_at(use)} gives is changed, in this handle only. Copy it."
+    if handle in (handles.ZIP, handles.TAR, handles.NPZ):
+        yield from _of_member_lists(site)
     if read := stray_read(site):
         yield (
             f"{_at(read)} goes on from the current position, which a new handle would not have. "
@@ -159,8 +157,25 @@ def _obstacles(site: Site) -> Iterator[str]:
         yield f"Its position may matter to other code, as {gap}. Open it where it is read."
     if handle is handles.LMDB_TRANSACTION:
         if end := next((t for t in site.uses.all if t.action in ("abort", "commit")), None):
-            if scope_of(end.node).name not in ("close", "__del__", "__exit__"):
+            if not _is_closing(end):
                 yield f"{_at(end)} ends the transaction. Begin one for each read instead."
+
+
+def _is_closing(use: HandleUse) -> bool:
+    return scope_of(use.node).name in ("close", "__del__", "__exit__")
+
+
+def _of_member_lists(site: Site) -> Iterator[str]:
+    listings = [use for use in site.uses.all if use.action in handles.MEMBER_LISTS]
+    for use in (each for each in listings if each.is_certain):
+        if use.action == "members":
+            yield f"{_at(use)} has only those that this handle has come to. Call `getmembers()`."
+        elif not use.action.endswith(("names", "namelist")) and use in _in_parent(site):
+            changes = certain(site.project.mutations.of_value(use.call or parent(use.node)))
+            # Only another listing would show a new order, but a lookup needs a new name.
+            is_read = listings[1:] or site.handle is handles.NPZ
+            if any(is_read or not isinstance(each.node, ast.Call) for each in changes):
+                yield f"What {_at(use)} gives is changed, in this handle only. Copy it."
 
 
 def _in_parent(site: Site) -> list[HandleUse]:
@@ -190,12 +205,16 @@ def _of_repeating(site: Site) -> Iterator[str]:
     project, call = site.project, site.node
     assert isinstance(call, ast.Call)
     if site.handle is handles.CACHE:
-        filled = next((use for use in _in_parent(site) if use.action == "__call__"), None)
-        for value in project.flow.values(call.args[0]) if filled and call.args else ():
-            if not isinstance(value, Function) or not _repeats_itself(project, value.scope):
-                assert filled
+        calls = (use for use in _in_parent(site) if use.action == "__call__")
+        for use in calls if call.args else ():
+            is_repeated = all(
+                isinstance(value, Function) and _repeats_itself(project, value.scope)
+                for value in project.flow.values(call.args[0])
+            )
+            changes = project.mutations.of_value(parent(use.node)).so_far
+            if not is_repeated or any(map(_may_be_in_place, changes)):
                 yield (
-                    f"Workers would lack what {_at(filled)} has cached, and may get other results. "
+                    f"Workers would lack what {_at(use)} has cached, and may get other results. "
                     "Keep them in a dict on the dataset."
                 )
         return
@@ -212,6 +231,10 @@ def _of_repeating(site: Site) -> Iterator[str]:
         if project.mutations.is_mutable(argument) is not False:
             if change := project.mutations.later_change(argument, call):
                 yield f"{where(change)} changes what it was made from. {_MAKE_IN_WORKER}"
+
+
+def _may_be_in_place(change: Mutation) -> bool:
+    return change.is_certain or isinstance(parent(change.node), ast.AugAssign)
 
 
 def _repeats_itself(project: Project, function: Scope) -> bool:
@@ -276,10 +299,6 @@ def _of_opening(site: Site) -> Iterator[str]:
         yield from _of_lmdb(site, call)
     elif handle is handles.SQLITE:
         yield from _of_sqlite(site, call)
-    elif handle is handles.NPZ:
-        actions = {use.action for use in site.uses.certain}
-        if actions & {"__setitem__", OTHER} and may_be_array(project, call):
-            yield "It may also be an array that is changed in memory. Use `dict(np.load(...))`."
     elif handle.mode:
         modes = option(project, call, handle.mode, None)
         if UNCERTAIN in modes:
@@ -322,7 +341,7 @@ def _of_path(site: Site, call: ast.Call) -> Iterator[str]:
             or project.library.call(value.name).handle
         ):
             yield "It reads from another object, not from a path. Give it the path."
-    if ":memory:" in " ".join(texts) or constant_key(path.node) == "":
+    if re.search(":memory:|mode=memory", " ".join(texts)) or constant_key(path.node) == "":
         yield "The database exists only in this process. Keep it in a file, or in a dict."
     for other in scope_of(call).calls:
         if (
@@ -362,6 +381,9 @@ def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
     )
     if any(keyword.arg == "uri" for keyword in call.keywords) and project.mentioning("chdir"):
         yield "After `chdir`, its URI may mean another file. Connect in each worker."
+    for each in project.callers.of_library("sqlite3.register_converter"):
+        if scope_of(each.node).function or under_main_guard(each.node):
+            yield f"Workers would lack the converter at {where(each.node)}. Register it on import."
     for handle, found in _family_touches(project, site.uses, site.handle):
         if (gap := found.found.gap) and not is_read_only:
             yield f"It may be written to, as {gap}. If not, connect to `file:PATH?mode=ro`."
@@ -369,10 +391,7 @@ def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
             if handle is handles.SQLITE and sets_option(site, use):
                 continue
             if use.action in handles.SQL_STATEMENTS:
-                statements = _statements(project, use)
-                if not all(
-                    _QUERY.match(each) or (is_read_only and not each) for each in statements
-                ):
+                if not _is_query(project, use, is_read_only):
                     yield (
                         f"{_at(use)} may change the database or the connection. "
                         "Write through a connection of its own, and keep this one for SELECT."
@@ -381,6 +400,14 @@ def _of_sqlite(site: Site, call: ast.Call) -> Iterator[str]:
                 callees = project.flow.names(use.call.func) if use.call else set()
                 if not callees & handles.SQL_READERS and use.action not in handle.options:
                     yield f"{_at(use)} may change the connection. Connect in each worker."
+
+
+def _is_query(project: Project, use: HandleUse, is_read_only: bool) -> bool:
+    """Even a read-only connection takes a PRAGMA, so unknown SQL must have its rows fetched."""
+    calls = (last_name(each.func) for each in scope_of(use.node).calls)
+    is_fetched = not _is_whole_statement(use) or any(name.startswith("fetch") for name in calls)
+    may_be_unknown = is_read_only and use.action == "execute" and is_fetched
+    return all(_QUERY.match(s) if s else may_be_unknown for s in _statements(project, use))
 
 
 def _statements(project: Project, use: HandleUse) -> list[str]:

@@ -38,8 +38,7 @@ _CREATING = frozenset({"w+", "write"})
 
 
 def copied_arrays(project: Project) -> Iterator[Finding]:
-    # What a pool's method is given is copied under fork too.
-    queued = {each.node for each in project.crossings.active if "()." in each.name}
+    queued = project.crossings.queued
     shared: dict[ast.AST, list[Step]] = {}
     mapped: dict[ast.AST, Pickled] = {}
     reached: set[ast.AST] = set()
@@ -71,6 +70,12 @@ def copied_arrays(project: Project) -> Iterator[Finding]:
             yield Finding(
                 node, _TOO_LARGE, steps, advice=_OPEN_LATER, severity=severity, kind="too-large"
             )
+
+
+def is_over_shared_memory(project: Project, node: ast.expr) -> bool:
+    values = (each for each in project.flow.quick_values(node).so_far if type(each) is Made)
+    viewed = (made for each in values for made in _viewed(project, each, set()))
+    return any(_is_shared(project, made, Kind.LOADER) for made in viewed)
 
 
 def _over_shared_memory(project: Project) -> Iterator[Made]:
@@ -121,7 +126,10 @@ def _sources(project: Project, name: str, call: Invocation) -> list[Value]:
 
 def _is_shared(project: Project, made: Made, kind: Kind) -> bool:
     if made.name.endswith(".numpy"):
-        return "share_memory_" in made.name
+        tensor = getattr(getattr(made.node, "func", None), "value", made.node)
+        sharing = module_of(tensor).index.attributes.get("share_memory_", ())
+        is_shared = any(ast.dump(each.value) == ast.dump(tensor) for each in sharing)
+        return is_shared or "share_memory_" in made.name
     if slot := ARRAY_VIEWS.get(made.name):
         given = project.calls.argument(made.invocation, slot).flow
         return any(map(_is_shared_memory, given))

@@ -27,7 +27,8 @@ def copied_generators(project: Project) -> Iterator[Finding]:
         if name.rpartition(".")[0] in ("random", "numpy.random") and pickled.place:
             is_captured = any(each.held is Held.CAPTURE for each in pickled.lineage())
             is_draw = effect_of(name) is Effect.DRAWS and not name.endswith("default_rng")
-            if is_draw and not is_captured:
+            is_queued = pickled.shipment.node in project.crossings.queued
+            if is_draw and not (is_captured or is_queued):
                 found.setdefault(module_of(pickled.place), (pickled.place, name, pickled))
     for call in project.callers.of_library(GLOBAL_GENERATORS) if found else ():
         found.pop(module_of(call.node), None)

@@ -19,6 +19,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 )
 from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of
 
+from .arrays import is_over_shared_memory
 from .losses import Loss, lost_variable
 
 # A timer's start, and weights that may be loaded.
@@ -76,6 +77,8 @@ def _is_unguarded(project: Project, module: Module) -> bool:
 
 
 def _cause(project: Project, statement: ast.stmt) -> ast.expr | None:
+    if isinstance(statement, ast.Assign) and is_over_shared_memory(project, statement.value):
+        return statement.value
     effects = project.effects.of(statement)
     cause = effects.get(Effect.VARIES) or effects.get(Effect.DRAWS) or effects.get(Effect.OBSERVES)
     if not cause:

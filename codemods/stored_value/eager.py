@@ -32,20 +32,18 @@ from fixit_pickle.analysis.library.values import (
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     COMPREHENSIONS,
-    LOOPS,
     ancestors,
-    block_of,
+    assigned_expression,
     brief,
     call_of,
-    call_taking,
     constant_key,
     contains,
     last_name,
     parent,
     root_name,
     start,
-    statement_of,
 )
+from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import (
     Scope,
     inner_scope,
@@ -58,7 +56,6 @@ from fixit_pickle.analysis.syntax.scopes import (
 
 _MAX_LENGTH = 10_000_000
 _MAX_PARTS = 24
-_READ_AT_ONCE = ("builtins.open", "json.load")
 
 
 def obstacle(project: Project, node: ast.expr, is_replayed: bool = False) -> str | None:
@@ -83,15 +80,18 @@ class _Inspection:
                     yield from self._of_call(node, part)
                 elif isinstance(node, ast.Name | ast.Attribute):
                     yield from self._of_variable(node, part)
-                elif isinstance(node, ast.Yield) and not self.is_replayed:
-                    if _is_reused(self.project, node):
-                        yield f"what it yields at {where(node)} is changed for the next item"
+                elif isinstance(node, ast.Yield | ast.YieldFrom) and not self.is_replayed:
+                    yield f"the generator function at {where(node)} would run early"
+                elif isinstance(node, ast.GeneratorExp | ast.Lambda) and _is_item(node):
+                    yield f"its items ({where(node)}) read its variables only later"
+                elif isinstance(node, ast.AugAssign) and not _is_own(node.target, part):
+                    yield f"it may work in place at {where(node)}"
                 elif isinstance(node, ast.While) and not self.is_replayed:
                     yield f"the loop at {where(node)} may never end"
                 elif isinstance(node, ast.Global | ast.Nonlocal | ast.NamedExpr | ast.Raise):
                     yield f"it has an effect at {where(node)}"
                 elif isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
-                    yield from () if _is_local(node, part) else [f"it writes at {where(node)}"]
+                    yield from () if _is_own(node, part) else [f"it writes at {where(node)}"]
 
     def _include(self, node: ast.AST) -> None:
         if not any(contains(part, node) for part in self.parts):
@@ -108,6 +108,8 @@ class _Inspection:
             yield f"the contents of every file ({where(call)}) would be held in memory"
         if "builtins.range" in names and any(self._is_huge(each) for each in call.args):
             yield f"`{brief(call)}` is too long to hold in a list"
+        if "os.walk" in names:
+            yield "its reader may tell it which folders to leave out"
         if names & LISTING_FUNCTIONS or last_name(call.func) in LISTING_METHODS:
             yield from self._of_listing(call)
 
@@ -117,17 +119,13 @@ class _Inspection:
             method, effect = name.rpartition(".")[2], effect_of(name)
             if isinstance(value, Function):
                 self._include(value.scope.node)
-            elif self.is_replayed and _is_repeatable(name, callee):
+            elif self.is_replayed and _is_repeatable(name, callee, part):
                 continue
             elif name in ENDLESS:
                 yield f"`{brief(callee)}` never ends"
             elif effect & (Effect.VARIES | Effect.DRAWS):
                 yield f"`{brief(callee)}` gives something else at another time"
-            elif (
-                (method in MUTATING_METHODS and _is_local(callee, part))
-                or name in _READ_AT_ONCE
-                or (method == "readlines" and "open()" in name)
-            ):
+            elif method in MUTATING_METHODS and _is_own(callee, part):
                 continue
             elif (
                 effect & ~Effect.OBSERVES
@@ -155,10 +153,13 @@ class _Inspection:
         for calls in self.project.call_graph.leading_to(self.point).values():
             for call in calls:
                 folder = _variables(listing) | _variables(call)
-                for other in scope_of(call).calls:
-                    if start(other) > start(call) and _changes_files(other):
-                        if folder & _variables(other):
-                            yield f"the folder may change afterwards ({where(other)})"
+                method = scope_of(call)
+                others = [each for each in method.calls if start(each) > start(call)]
+                for sibling in method.owner_class.children if method.owner_class else ():
+                    others += sibling.calls if sibling is not method else ()
+                for other in others:
+                    if _changes_files(other) and folder & _variables(other):
+                        yield f"the folder may change afterwards ({where(other)})"
 
     def _of_variable(self, node: ast.Name | ast.Attribute, part: ast.AST) -> Iterator[str]:
         if not isinstance(node.ctx, ast.Load):
@@ -190,6 +191,8 @@ class _Inspection:
         elif isinstance(value, Made) and not any(contains(p, value.node) for p in self.parts):
             if value.name == "builtins.open" or value.name.startswith("torch.utils.data."):
                 yield f"it reads from `{brief(node)}`, which is a stream"
+            elif value.name == "collections.defaultdict" and type(parent(node)) is ast.Subscript:
+                yield f"a lookup adds to `{brief(node)}`"
             elif isinstance(made, ast.Call) and value.name == "builtins.range":
                 if any(map(self._is_huge, made.args)):
                     yield f"`{brief(made)}` is too long to hold in a list"
@@ -215,8 +218,10 @@ class _Inspection:
         return None
 
 
-def _is_repeatable(name: str, callee: ast.expr) -> bool:
+def _is_repeatable(name: str, callee: ast.expr, part: ast.AST) -> bool:
     """Changes that the call makes to its arguments are looked for apart from this."""
+    if last_name(callee) in MUTATING_METHODS and not _is_own(callee, part):
+        return False
     call = call_of(callee)
     effect = library_effect(name, call) if call else effect_of(name)
     return not effect & ~Effect.WORKS and name not in MUTATING_FUNCTIONS
@@ -237,28 +242,9 @@ def _runs_for_each_item(node: ast.AST, part: ast.AST) -> bool:
     return any(not contains(loop.iter, node) for loop in loops)
 
 
-def _is_reused(project: Project, yielded: ast.Yield) -> bool:
-    """Whether a generator refills the object that it has just yielded."""
-    statement, scope = statement_of(yielded), scope_of(yielded)
-    loop = next((each for each in ancestors(yielded) if isinstance(each, LOOPS)), None)
-    block = block_of(statement)
-    following = block[block.index(statement) + 1 :][:1]
-    for name in ast.walk(yielded):
-        if not isinstance(name, ast.Name) or call_taking(name) or name.id not in scope.bindings:
-            continue
-        edits = [
-            read for read in scope.reads if read.id == name.id and any(project.mutations.at(read))
-        ]
-        is_edited = any(start(e) > start(name) or (loop and contains(loop, e)) for e in edits)
-        renewals = [statement_of(binding) for binding in scope.bindings[name.id]]
-        is_renewed = any(
-            each in following or (loop and each in loop.body and start(each) < start(name))
-            for each in renewals
-            if isinstance(each, ast.Assign)
-        )
-        if is_edited and not is_renewed:
-            return True
-    return False
+def _is_item(node: ast.expr) -> bool:
+    owner = parent(node)
+    return _is_item(owner) if isinstance(owner, ast.Tuple) else getattr(owner, "elt", 0) is node
 
 
 def _life_of(node: ast.Name | ast.Attribute, store: ast.AST) -> ast.AST:
@@ -286,6 +272,16 @@ def _is_local(node: ast.expr, part: ast.AST) -> bool:
     return bool(root and owner and contains(part, owner.node) and not _is_parameter(root))
 
 
+def _is_own(node: ast.expr, part: ast.AST) -> bool:
+    """A local that the code has made itself, unlike a row that it has taken from elsewhere."""
+    root = root_name(node)
+    if not root or not _is_local(root, part):
+        return False
+    bindings = (b for b in bindings_of(root) if not isinstance(parent(b), ast.AugAssign))
+    values = map(assigned_expression, bindings)
+    return all(v and not isinstance(v, ast.Name | ast.Attribute | ast.Subscript) for v in values)
+
+
 def _is_parameter(node: ast.expr) -> bool:
     owner = owner_of(node) if isinstance(node, ast.Name) else None
     return bool(owner and isinstance(owner.bindings[last_name(node)][0], ast.arg))
@@ -298,6 +294,8 @@ def _variables(node: ast.AST) -> set[object]:
         if isinstance(each, ast.Name) and (owner := owner_of(each)) and not call_of(each):
             if not isinstance(owner.bindings[each.id][0], ast.alias):
                 found.add(each.id)
+        elif isinstance(each, ast.Attribute) and method_of_self(each.value):
+            found.add(each.attr)
         elif isinstance(text := constant_key(each), str):
             found.add(text.partition("/")[0])
     return found - {"self", ""}

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from fixit_pickle.analysis.behaviour.introspection import uses_of_module
+from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.flow.uses import Use
 from fixit_pickle.analysis.flow.values import (
     Built,
@@ -215,12 +216,26 @@ class _Settings:
                 )
         for variable in self.variables:
             made = self.project.flow.bound(variable)
+            if self._is_left_out_but_changed(variable):
+                raise Unsafe(
+                    f"`{variable.id}` ({where(variable)}) changes, but holds a lambda or a module, "
+                    "which a copy would lack. Keep the values that the worker needs."
+                )
             if any(isinstance(each, Made) and each.name == "builtins.object" for each in made):
                 raise Unsafe(
                     f"Its values must be copied, but a copy of the marker at {where(variable)} "
                     "would be another object. Keep the values that the worker needs."
                 )
         return Transport.IMPORT_AND_COPY
+
+    def _is_left_out_but_changed(self, variable: ast.Name) -> bool:
+        project = self.project
+        if scope_of(variable).function:
+            return self._is_a_module(project.flow.bound(variable))
+        parts = ast.walk(assigned_expression(variable) or variable)
+        return any(isinstance(each, ast.Lambda) for each in parts) and any(
+            self._runs_later(each.node) for each in certain(project.mutations.of_value(variable))
+        )
 
     def _globals_read_by_calls(self) -> Iterator[ast.Name]:
         """The `x` of each `x.y` in those of the module's functions that are called through it."""
@@ -238,12 +253,19 @@ class _Settings:
             return False
         if self.module.path.endswith("__init__.py") and not self.variables:
             return False
-        if any(self.project.worker_only.only_in_workers(store) for store in self.stores):
+        # A worker's change would miss the module that its other code imports.
+        changes = (c for use in self.uses for c in self.project.mutations.at(use) if c.is_certain)
+        if any(self.project.worker_only.only_in_workers(each.node) for each in changes):
             return False
         for member in self.members:
             named = [v for v in flow.values(member) if isinstance(v, RepoModule | External)]
-            if member.attr in ("__name__", "__file__") or (
-                any(isinstance(b, ast.alias) for b in scope.bindings.get(member.attr, ())) and named
+            if (
+                member.attr in ("__name__", "__file__")
+                or self._is_a_module(named)
+                or (
+                    any(isinstance(b, ast.alias) for b in scope.bindings.get(member.attr, ()))
+                    and named
+                )
             ):
                 return False
         inherited = [b for star in self._starred() for b in _globals_of(star)]
@@ -251,6 +273,13 @@ class _Settings:
             self._is_data(flow.bound(each), set())
             for each in bindings + inherited + [*self.stores]
             if not _is_star(each)
+        )
+
+    def _is_a_module(self, values: Iterable[Value]) -> bool:
+        names = (each for each in values if isinstance(each, RepoModule | External))
+        return any(
+            isinstance(each, RepoModule) or _is_library_module(self.project, each.name)
+            for each in names
         )
 
     def _starred(self) -> Iterator[Module]:

@@ -50,6 +50,7 @@ def rebuild_finding(project: Project, cls: Scope, pickled: Pickled) -> Finding |
     if (
         not content
         or not method.owner_class
+        or _needs_constructor(method.owner_class)
         or any(hook in each.bindings for each in classes.family(cls) for hook in _STATE_HOOKS)
     ):
         advice = "Give the class a `__reduce__` that returns the constructor's arguments."
@@ -59,6 +60,15 @@ def rebuild_finding(project: Project, cls: Scope, pickled: Pickled) -> Finding |
         description, partial(add_reduce, definition_of(method.owner_class), bases[0], content)
     )
     return Finding(method.node, message, pickled.steps(), fix)
+
+
+def _needs_constructor(cls: Scope) -> bool:
+    """Its objects are their own `__dict__`, or `__new__` keeps a table of them."""
+    stores = (store for method in cls.children for store in method.attribute_stores)
+    nodes = (node for new in cls.bindings.get("__new__", ()) for node in ast.walk(new))
+    return any(store.attr == "__dict__" for store in stores) or any(
+        isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store) for node in nodes
+    )
 
 
 def _guarding_of(project: Project, cls: Scope, hook: ast.AST) -> Callable[[Editor], None] | None:

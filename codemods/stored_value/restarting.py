@@ -9,7 +9,7 @@ from fixit_pickle.analysis.library.boundaries import DATALOADER, Slot
 from fixit_pickle.analysis.library.objects import WORKER_METHODS
 from fixit_pickle.analysis.library.values import ADAPTERS
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import ancestors, brief, call_taking, contains
+from fixit_pickle.analysis.syntax.nodes import ancestors, brief, call_taking, contains, last_name
 from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import inner_scope, scope_of, where
 from fixit_pickle.engine.rule import Fix, Unsafe
@@ -48,6 +48,7 @@ def _with_inner_iterators(project: Project, node: ast.expr) -> Iterator[ast.expr
     if isinstance(node, ast.GeneratorExp):
         given, is_lazy = [node.generators[0].iter], True
         loops = [each for each in ancestors(node) if isinstance(each, ast.For)]
+        loops += (loop for each in ancestors(node) for loop in getattr(each, "generators", ()))
         for read in inner_scope(node).captured_reads():
             # The lambda that makes it again could not be hoisted.
             if any(contains(loop.target, b) for loop in loops for b in bindings_of(read)):
@@ -56,7 +57,8 @@ def _with_inner_iterators(project: Project, node: ast.expr) -> Iterator[ast.expr
         assert isinstance(node, ast.Call)
         given = [*node.args, *(keyword.value for keyword in node.keywords)]
         is_lazy = not any(isinstance(each, Generator) for each in project.flow.values(node))
-        if is_lazy and not project.flow.names(node.func) <= ADAPTERS:
+        is_listing = last_name(node.func) in ("walk", "iglob", "glob", "rglob")
+        if is_lazy and not (is_listing or project.flow.names(node.func) <= ADAPTERS):
             raise Unsafe(f"`{brief(node.func)}` may give other items when it is called again")
     for argument in given:
         for value in project.flow.values(

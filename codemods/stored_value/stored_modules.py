@@ -9,8 +9,8 @@ from fixit_pickle.analysis.flow.values import Instance
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import brief, is_none, parent
-from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, module_of, where
+from fixit_pickle.analysis.syntax.nodes import brief
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, module_of
 from fixit_pickle.engine.decision import Declined, decide, if_certain
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
@@ -147,20 +147,7 @@ def _choose_fixes(project: Project, places: list[_Place]) -> None:
         else:
             wrapped += group
     for place in wrapped:
-        place.advice = _why_not_wrap(project, place)
-        if not place.advice:
+        if place.carriers:
             place.fix = Fix(place.transport.value, partial(wrap, place.carriers, place.transport))
-
-
-def _why_not_wrap(project: Project, place: _Place) -> str | None:
-    if not place.carriers:
-        return "Pass the values that the worker needs, or the module's name, in its place."
-    for use in _uses(project, place) if place.transport is Transport.IMPORT else ():
-        owner = parent(use)
-        is_set = isinstance(owner, ast.Attribute) and not isinstance(owner.ctx, ast.Load)
-        if is_set or (isinstance(owner, ast.Compare) and not is_none(owner.comparators[0])):
-            return (
-                f"Nothing can stand in for it, as {where(use)} needs the module itself. Keep its "
-                "name, and call `importlib.import_module` where it is used."
-            )
-    return None
+        else:
+            place.advice = "Pass the values that the worker needs, or the module's name, instead."

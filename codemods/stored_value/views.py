@@ -1,6 +1,7 @@
 """A dict's keys(), values() or items() on an object that gets pickled."""
 
 import ast
+import re
 from functools import partial
 
 from fixit_pickle.analysis.flow.values import Made, Value
@@ -11,6 +12,8 @@ from fixit_pickle.analysis.syntax.scopes import owner_of, where
 from fixit_pickle.engine.rule import Fix, Unsafe
 
 from .edit import copy_view, keep_the_dict
+
+_KINDS = re.compile(r"\b(list|set|dict|Sequence|Mapping|\w+View)\b")
 
 
 def is_view(project: Project, value: Value) -> bool:
@@ -36,6 +39,9 @@ def fix_view(project: Project, call: ast.Call) -> Fix:
     assert isinstance(call.func, ast.Attribute)
     mapping, method = call.func.value, call.func.attr
     uses = project.uses.of_itself(call).in_repository()
+    for test in filter(None, map(call_taking, uses)):
+        if dotted(test.func) == "isinstance" and _KINDS.search(ast.unparse(test.args[-1])):
+            raise Unsafe(f"{where(test)} would take a copy for something else. Copy it by hand.")
     as_set = next(filter(_is_set_operand, uses), None)
     changes = (project.mutations.later_change(e, call, keys=()) for e in _with_owner(mapping))
     if change := next(filter(None, changes), None):

@@ -12,6 +12,7 @@ import sys
 import threading
 import weakref
 from multiprocessing import reduction
+from multiprocessing.context import get_spawning_popen
 from multiprocessing.reduction import ForkingPickler
 
 _rebuilds = {}  # by id, for the objects that take no attribute
@@ -118,7 +119,9 @@ def _keep(obj):
 def _reduce(obj):
     rebuild = getattr(obj, "__dict__", {}).get("_rebuild") or _rebuilds.get(id(obj))
     is_starting = getattr(obj, "__dict__", {}).get("_popen", False) is None
-    if is_starting or not rebuild:
+    # Under fork too, a pool's tasks carry copies of generators.
+    is_task = getattr(rebuild, "func", None) is _global_generator and not get_spawning_popen()
+    if is_starting or is_task or not rebuild:
         return obj.__reduce_ex__(4)
     if rebuild.func is _adopt_file:
         return rebuild, _file_parts(obj)

@@ -31,10 +31,10 @@ def inherit(owner, *names):
 
 def inherit_call(function, *args, **kwargs):
     """Make a call that sets up the process, now and in each worker."""
-    call = (function, args, kwargs)
+    result, call = function(*args, **kwargs), (function, args, kwargs)
     _calls[:] = [each for each in _calls if each != call] + [call]
     _install()
-    return function(*args, **kwargs)
+    return result
 
 
 def inherit_random_state():

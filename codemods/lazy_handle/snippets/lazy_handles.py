@@ -106,6 +106,7 @@ class _LazyH5(object):
     def __init__(self, name, mode="r", *args, **kwargs):
         self.name, self.cwd = name, os.getcwd()
         self.args, self.kwargs, self.held = (mode,) + args, kwargs, {}
+        self.is_open = True  # +closed
         self.version = self._version(name)
         self.get()  # a wrong path still fails here
 
@@ -115,7 +116,8 @@ class _LazyH5(object):
         return stat and (stat.st_ino, self.kwargs.get("swmr") or stat.st_mtime)  # +swmr
 
     def __getstate__(self):
-        return dict(self.__dict__, held={})
+        return dict(self.__dict__, held={})  # -closed
+        return dict(self.__dict__, held={}, is_open=bool(self.get()))  # +closed
 
     def get(self):
         pid = os.getpid()
@@ -124,6 +126,7 @@ class _LazyH5(object):
         if pid not in self.held:
             import h5py  # +local_import
 
+            self.is_open = self.is_open and all(self.held.values())  # +closed
             name = self.name if os.getcwd() == self.cwd else os.path.join(self.cwd, self.name)
             if self._version(name) != self.version:
                 if not self.held:
@@ -136,6 +139,8 @@ class _LazyH5(object):
                         inherited.close()
             self.held[pid] = h5py.File(name, *self.args, **self.kwargs)
             self._files[pid, self.name, id(self)] = self.held[pid]
+            if not self.is_open:  # +closed
+                self.held[pid].close()  # as the parent has  # +closed
         return self.held[pid]
 
 
@@ -148,6 +153,10 @@ class _LazyFile(object):
         self.held = {os.getpid(): opener(path, *args, **kwargs)}
         self.version = self._version(path)
         self.options = []  # +options
+        opened = self.held[os.getpid()]  # +loaded
+        # np.load may also give an array or a dict, which must keep what is done to it.  # +loaded
+        is_data = opener.__name__ == "load" and type(opened).__name__ != "NpzFile"  # +loaded
+        self.data = opened if is_data else None  # +loaded
 
     def _version(self, path):
         if self.kwargs.get("uri"):  # +uri
@@ -160,6 +169,8 @@ class _LazyFile(object):
         return dict(self.__dict__, held={})
 
     def get(self):
+        if self.data is not None:  # +loaded
+            return self.data  # +loaded
         pid = os.getpid()
         if pid not in self.held:
             path = self.path if os.getcwd() == self.cwd else os.path.join(self.cwd, self.path)
@@ -198,7 +209,10 @@ class _Derived(object):
         self.source, self.method = source, method
         self.args, self.kwargs, self.held = args, kwargs, {}
         self.snapshot = None  # +snapshot
-        self.get()
+        self.array = None  # +field
+        self.get()  # -field
+        if hasattr(self.get(), "flat"):  # a table's field is read at once  # +field
+            self.array = self.get()  # +field
         if method == "begin":  # +snapshot
             self.snapshot = self.get().id()  # +snapshot
         if method == "open_db":  # +databases
@@ -208,6 +222,8 @@ class _Derived(object):
         return dict(self.__dict__, held={})
 
     def get(self):
+        if self.array is not None:  # +field
+            return self.array  # +field
         pid = os.getpid()
         if pid not in self.held:
             call = getattr(self.source.get(), self.method)

@@ -13,21 +13,19 @@ def _keep_arrays_shared():
     """A spawned worker gets a view of shared memory or a mapped file, and not a copy."""
     from multiprocessing.reduction import ForkingPickler
 
-    for kind in (numpy.ndarray, numpy.memmap):
+    for kind in (numpy.ndarray, numpy.memmap, numpy.recarray):
         ForkingPickler.register(kind, _reduce_array)
 
 
 def _reduce_array(array):
     from multiprocessing.context import get_spawning_popen
 
-    if not (get_spawning_popen() and array.flags.writeable):
-        return array.__reduce__()
     owner = array
     while isinstance(owner.base, numpy.ndarray):
         owner = owner.base
     memory = owner.base.obj if isinstance(owner.base, memoryview) else owner.base
     start, is_mapped = owner.ctypes.data, isinstance(memory, mmap.mmap)
-    if getattr(owner, "mode", "") == "c":
+    if not (get_spawning_popen() and owner.flags.writeable) or getattr(owner, "mode", "") == "c":
         return array.__reduce__()
     if hasattr(memory, "_wrapper"):  # multiprocessing's Array and RawArray
         source = functools.partial(memoryview, memory)

@@ -1,5 +1,6 @@
 """Ways to carry a module to a worker."""
 
+import functools
 import importlib
 import pickle
 import types
@@ -44,7 +45,7 @@ class _DataModule(types.ModuleType):
                 try:
                     pickle.dumps(value)
                 except Exception:
-                    continue  # code of its own, which a worker can't import
+                    value = NotImplemented  # code of its own: a worker that uses it fails
                 values[name] = value
         return types.SimpleNamespace, (), values
 
@@ -75,23 +76,14 @@ class _SyncedModule(types.ModuleType):
 def _picklable_module(value):
     """Let a module be pickled for worker processes. Returns its argument."""
     if isinstance(value, types.ModuleType):
+        vars(value).pop("__reduce_ex__", None)
         value.__class__ = _SyncedModule
     return value
 
 
-class _ModuleByName(object):
-    """Stands for a module, which a worker imports again."""
-
-    def __init__(self, module):
-        self._module = module
-
-    def __getattr__(self, name):
-        return getattr(self._module, name)
-
-    def __reduce__(self):
-        return importlib.import_module, (self._module.__name__,)
-
-
 def _picklable_by_name(value):
-    """Let a module be pickled for worker processes. Anything else is returned as it is."""
-    return _ModuleByName(value) if isinstance(value, types.ModuleType) else value
+    """Let a module be pickled: a worker imports it again. Returns its argument."""
+    if isinstance(value, types.ModuleType) and type(value).__reduce__ is object.__reduce__:
+        call = importlib.import_module, (value.__name__,)
+        value.__reduce_ex__ = functools.partial(lambda protocol: call)  # no function of the module
+    return value

@@ -86,7 +86,20 @@ class Mutations(Part):
                     continue
                 if self.project.order.may_follow(change.node, point, made):
                     return change.node
-        return None
+        return None if only_stores else self._later_change_of_entry(node, point)
+
+    def _later_change_of_entry(self, node: ast.expr, point: ast.AST) -> ast.AST | None:
+        """Of what a library has built, as `config["weights"]` is, each lookup is a value apart."""
+        key = constant_key(node.slice) if isinstance(node, ast.Subscript) else None
+        if key is None or node not in map(origin, self.project.flow.values(node)):
+            return None
+        assert isinstance(node, ast.Subscript)
+        for made in dict.fromkeys(self._sources(node.value)):
+            for change in self._of_value(made, frozenset({key})):
+                is_inside = change.key == key and change.is_certain
+                if is_inside and self.project.order.may_follow(change.node, point, made):
+                    return change.node
+        return self._later_change_of_entry(node.value, point)
 
     def _sources(self, node: ast.expr) -> Iterator[ast.AST]:
         references = self.project.references

@@ -98,12 +98,12 @@ _VIEWS = dict.fromkeys(("keys", "values", "items"), Handle("a view of a file", F
 _HDF5_CHILDREN = dict(_VIEWS)
 _HDF5_READS = _names(
     "visit visititems attrs name file filename parent shape dtype size ndim "
-    "len astype asstr fields read_direct chunks value"
+    "len astype fields read_direct chunks value"
 )
 HDF5_MEMBER = Handle(
     "an h5py group or dataset", Family.DERIVED, reads=_HDF5_READS, derives=_HDF5_CHILDREN
 )
-_HDF5_CHILDREN.update(__getitem__=HDF5_MEMBER, get=HDF5_MEMBER)
+_HDF5_CHILDREN.update(__getitem__=HDF5_MEMBER, get=HDF5_MEMBER, asstr=_VIEWS["keys"])
 HDF5 = Handle(
     "an h5py file",
     Family.HDF5,
@@ -151,6 +151,7 @@ FILE = Handle(
 )
 # `path.open(mode)`: the path is the receiver.
 PATH_FILE = FILE._replace(path=None, mode=Slot(0, "mode"))
+_ARCHIVE_MEMBER = Handle("an open member of an archive", advice="Keep its bytes instead.")
 ZIP = Handle(
     "an open zip archive",
     Family.FILE,
@@ -158,7 +159,7 @@ ZIP = Handle(
     mode=Slot(1, "mode"),
     reads=_names("read namelist infolist getinfo extract extractall filelist filename NameToInfo"),
     options=_names("setpassword pwd"),
-    derives={"open": Handle("an open member of a zip archive", advice="Keep its bytes instead.")},
+    derives={"open": _ARCHIVE_MEMBER},
 )
 NPZ = Handle(
     "an open npz archive",
@@ -198,9 +199,11 @@ def _tool(title: str, reads: str = "") -> Handle:
 
 
 _ITEMS = "__getitem__ __contains__ __len__"
-TAR = _reader("an open tar archive", "extractfile extract extractall name __iter__", "name", 1)
+TAR = _reader("an open tar archive", "extract extractall name __iter__", "name", 1)._replace(
+    derives={"extractfile": _ARCHIVE_MEMBER}
+)
 # What an archive's own list of members shows in. Some of these give out that very list.
-MEMBER_LISTS = _names("infolist filelist namelist getmembers getnames")
+MEMBER_LISTS = _names("infolist filelist NameToInfo namelist members getmembers getnames files")
 MEMORY_MAP = _tool("a memory map", "__getitem__ __len__ find rfind size")._replace(
     seeks=FILE.seeks, advances=_names("read read_byte readline tell")
 )
@@ -322,6 +325,7 @@ _BY_NAMES = {
     "annoy.AnnoyIndex": Handle("an Annoy index", advice=_OPEN_IN_WORKER),
     # A worker's own would watch another process.
     "psutil.Process": Handle("a view of a process", advice=_KEEP_IN_PARENT),
+    "zipfile.Path": Handle("a path in an open archive", advice="Keep the member's name instead."),
     "weakref.ref": Handle("a weak reference", advice="Keep the object itself."),
     "types.MappingProxyType": Handle("a read-only view of a dict", advice="Keep the dict itself."),
     "io.TextIOWrapper os.fdopen wave.open pyarrow.memory_map astropy.io.fits.open": Handle(

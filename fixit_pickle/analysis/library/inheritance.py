@@ -91,6 +91,7 @@ MEMORY_MAPS = {
 # These give an array over the memory of an argument.
 ARRAY_VIEWS = {
     "numpy.frombuffer": Slot(0, "buffer"),
+    **dict.fromkeys(("numpy.array_split", "numpy.split"), Slot(0, "ary")),
     "numpy.ndarray": Slot(2, "buffer"),
     "numpy.ctypeslib.as_array": Slot(0, "obj"),
     **dict.fromkeys(("numpy.asarray", "numpy.reshape", "numpy.ravel"), Slot(0, "a")),

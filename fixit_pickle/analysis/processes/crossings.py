@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from ..flow.calls import direct_argument
@@ -123,6 +123,11 @@ class Crossings(ProcessPart):
         found = [each for each in self.all if self._is_active(each)]
         names = {each.name for each in found}
         return [e for e in found if not e.boundary.only_with or names & {*e.boundary.only_with}]
+
+    @cached_property
+    def queued(self) -> set[ast.expr]:
+        """The calls of a pool's methods. What they are given is copied under fork too."""
+        return {each.node for each in self.active if "()." in each.name}
 
     @property
     def loaders(self) -> list[Crossing]:

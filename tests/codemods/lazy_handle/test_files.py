@@ -307,3 +307,103 @@ def test_a_wrapper_that_copies_the_dict_gets_the_handle_too():
             print(data.f["x"][0])
     """
     repaired(program(code))
+
+
+@pytest.mark.parametrize(
+    ("imports", "init", "item"),
+    [
+        (
+            "numpy, os, pickle",
+            """
+            with open("rows", "wb") as file:
+                pickle.dump({"x": [1]}, file)
+            self.rows = numpy.load(os.environ.get("ROWS", "rows"), allow_pickle=True)
+            self.rows["x"].append(2)
+            """,
+            "return self.rows['x'][i]",
+        ),
+        (
+            "h5py, numpy",
+            """
+            with h5py.File("table.h5", "w") as file:
+                file["table"] = numpy.array([(2,), (1,)], dtype=[("label", "i4")])
+            self.labels = h5py.File("table.h5", "r")["table"]["label"]
+            self.labels.sort()
+            """,
+            "return self.labels[i]",
+        ),
+        (
+            "h5py",
+            f"self.f = {H5}\nself.f.close()",
+            f"if not self.f:\n    self.f = {H5}\n    self.x = self.f['x']\nreturn self.x[i]",
+        ),
+        (
+            "h5py",
+            """
+            with h5py.File("names.h5", "w") as file:
+                file["names"] = ["a", "b"]
+            self.names = h5py.File("names.h5", "r")["names"].asstr()
+            """,
+            "return self.names[i]",
+        ),
+        (
+            "h5py",
+            "self.f, self.opens = None, []\nself[0]",
+            f"if self.f is None:\n    self.f = {H5}\n    self.opens.append(1)\n"
+            "return self.f['x'][i], self.opens",
+        ),
+    ],
+    ids=["pickled dict", "field of a table", "closed", "text", "opened on demand with more"],
+)
+def test_a_worker_sees_what_the_parent_has_done(imports, init, item):
+    repaired(dataset(imports, init, item))
+
+
+def test_each_class_keeps_its_own_private_lock():
+    code = """
+    import threading
+    class Base:
+        def __init__(self):
+            self.__lock = threading.Lock()
+        def get(self, i):
+            with self.__lock:
+                return i
+    class Data(Base):
+        def __init__(self):
+            super().__init__()
+            self.__lock = threading.Lock()
+        def __getitem__(self, i):
+            with self.__lock:
+                return self.get(i)
+    """
+    repaired(program(code))
+
+
+READ_ONLY = 'self.db = sqlite3.connect("file:data.db?mode=ro", uri=True)'
+QUERY = f"self.db.execute({SELECT}).fetchone()"
+
+
+@pytest.mark.parametrize(
+    ("init", "item", "advice"),
+    [
+        ("self.z = numpy.load('data.npz')\nself.z.files.reverse()", "self.z.files[i]", "Copy it"),
+        ("self.t = tarfile.open('t.tar')\nself.t.getnames()", "self.t.members[i]", "members"),
+        (
+            "self.t = tarfile.open('t.tar')\nfor each in self.t.getmembers():\n    each.name = 'a'",
+            "self.t.extractfile('a').read()",
+            "Copy it",
+        ),
+        (f"{READ_ONLY}\nself.db.execute(input())", QUERY, "may change"),
+        (f"{CONNECT}\nsqlite3.register_converter('n', int)", QUERY, "converter"),
+        ("self.db = sqlite3.connect('file:a?mode=memory', uri=True)", QUERY, "this process"),
+        (f"{LINES}\nself.f.close()", "self.f.closed", "closed"),
+        (
+            "self.load = functools.lru_cache(9)(numpy.ones)\nx = self.load(1)\nx -= 1",
+            "self.load(i)",
+            "cached",
+        ),
+    ],
+)
+def test_reports_state_that_a_new_handle_would_lack(init, item, advice):
+    files = dataset("functools, numpy, sqlite3, tarfile", init, f"return {item}")
+    assert_declined(files, RULE, advice)

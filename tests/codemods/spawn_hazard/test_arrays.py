@@ -4,6 +4,7 @@ import pytest
 
 from support.programs import assert_repaired, output_of
 from support.trees import assert_declined, assert_untouched, rewrite
+from support.workers import guarded
 
 SCRIPT = """
     import multiprocessing as mp
@@ -95,3 +96,23 @@ def test_a_write_to_memory_without_a_name_fails_and_is_not_lost():
     printed = output_of(rewrite(script.replace("import mmap", "import mmap, sys")), "spawn")
     assert "read-only" in printed
     assert printed.endswith("1 [[0.0], [0.0, 0.0]]\n")
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "base = mp.Array('d', 6)\ngrid = np.ctypeslib.as_array(base.get_obj())\n"
+        "grid = grid.reshape(2, 3)",
+        "def zeros():\n    return np.frombuffer(mp.RawArray('d', 2))\ngrid = zeros()",
+    ],
+)
+def test_an_array_that_the_import_makes_stays_shared(top):
+    top = f"import multiprocessing as mp\nimport numpy as np\n{top}\ndef fill():\n    grid[1] = 7"
+    assert_repaired(guarded(top, "in_worker(fill)\nprint(grid)"))
+
+
+def test_reports_a_file_that_each_workers_import_would_create_again():
+    top = (
+        "import numpy as np\nout = np.memmap('o', mode='w+', shape=2)\ndef fill():\n    out[1] = 7"
+    )
+    assert_declined(guarded(top, "in_worker(fill)"), "spawn-hazard", "memory map")

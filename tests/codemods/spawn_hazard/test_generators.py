@@ -4,7 +4,7 @@ import pytest
 
 from support.programs import assert_repaired
 from support.trees import assert_untouched, rewrite
-from support.workers import with_worker
+from support.workers import guarded, with_worker
 
 SCRIPT = """
     import functools, random
@@ -55,3 +55,20 @@ def test_only_a_run_of_the_seeded_script_hands_its_random_state_on():
     }
     imported, run = assert_repaired(files)["train.py"].split("__main__")
     assert "inherit_random_state()" in run and "inherit_random_state()" not in imported
+
+
+def test_a_pools_task_carries_a_copy_under_fork_too():
+    main = """
+    in_worker(draw_seeded, np.random.rand)
+    np.random.seed(0)
+    with multiprocessing.Pool(1) as pool:
+        print(pool.apply(draw_seeded, (np.random.rand,)))
+    """
+    top = """
+    import multiprocessing
+    import numpy as np
+    def draw_seeded(draw):
+        np.random.seed(7)
+        return draw()
+    """
+    assert_repaired(guarded(top, main))

@@ -412,3 +412,15 @@ def test_a_seed_belongs_to_the_script_that_gives_its_function_to_a_shared_helper
     after = rewrite(files, RULE)
     assert "inherit_random_state()" in after["seeded.py"]
     assert "inherit" not in after["unseeded.py"]
+
+
+def test_a_setting_that_failed_is_not_repeated():
+    top = "import csv\ndef limit():\n    return csv.field_size_limit()\n"
+    main = """
+    try:
+        csv.field_size_limit(2**70)
+    except OverflowError:
+        csv.field_size_limit(99)
+    in_worker(limit)
+    """
+    assert_repaired(guarded(top, main), RULE)

@@ -5,6 +5,7 @@ import pytest
 from support.epochs import program
 from support.programs import assert_repaired, output_of
 from support.trees import assert_declined, assert_untouched, findings, rewrite
+from support.workers import guarded
 
 RULE = "stored-value"
 
@@ -334,9 +335,37 @@ def test_a_library_or_settings_in_one_attribute_is_declined():
     assert_declined(files, RULE, "separate attributes")
 
 
-def test_no_stand_in_where_identity_is_tested():
-    source = holder("self.opt is math", "import math", "\n    __slots__ = ('opt',)\n")
-    assert_declined(program(source, "epoch(Data(math))"), RULE, "needs the module itself")
+@pytest.mark.parametrize("read", ["self.opt is math", "'pi' in dir(self.opt)"])
+def test_a_module_that_is_sent_by_name_stays_itself(read):
+    source = holder(read, "import math", "\n    __slots__ = ('opt',)\n")
+    assert_repaired(program(source, "epoch(Data(math))"), RULE)
+
+
+def test_a_workers_change_reaches_the_module_that_it_imports():
+    top = """
+    import config
+    def trial(given):
+        given.sizes.append(2)
+        return config.sizes
+    """
+    assert_repaired(guarded(top, "in_worker(trial, config)", config="sizes = [1]\n"), RULE)
+
+
+@pytest.mark.parametrize(
+    ("config", "change"),
+    [
+        ("table = {'a': 1, 'b': lambda: 2}\ndef read():\n    return table\n", "table['a'] = 2"),
+        (
+            "import cmath, math\nlib = math\ndef use():\n    global lib\n    lib = cmath\n"
+            "def read():\n    return lib.sqrt(4)\n",
+            "use()",
+        ),
+    ],
+)
+def test_reports_a_changed_value_that_a_copy_would_lack(config, change):
+    top = "import config\ndef trial(given):\n    return given.read()\n"
+    files = guarded(top, f"config.{change}\nin_worker(trial, config)", config=config)
+    assert_declined(files, RULE, "a copy would lack")
 
 
 def test_a_modules_dict_is_reported():

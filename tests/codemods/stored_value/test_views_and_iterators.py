@@ -106,7 +106,7 @@ def test_what_a_process_does_with_its_arguments_counts():
         ("self.x = (k for k in table)", "return self.x", "= iter([k for k in table])"),
         ("self.x = iter(k for k in table)", "yield from self.x", "list(iter(k for k in table))"),
         ("self.x = []\nself.x.append(k for k in table)", "yield from self.x[0]", "([k for k in"),
-        ("self.x = os.walk(table)", "yield from self.x", "list(os.walk(table))"),
+        ("self.x = os.walk(table)", "yield from self.x", "_Restartable(os.walk, table)"),
         ("d = {}\nd['a'] = 1\nself.x = d.keys()", "yield from self.x", "list(d.keys())"),
     ],
 )
@@ -130,6 +130,16 @@ GENERATORS = """
             seen.append(key)
             yield seen
 
+    def chunks(items):
+        rest = iter(items)
+        for first in rest:
+            yield [first, *itertools.islice(rest, 1)]
+
+    def shrinking(rows):
+        for row in rows:
+            row *= 2
+            yield len(row)
+
     def noisy(table):
         print("reading")
         yield from table
@@ -149,6 +159,10 @@ GENERATORS = """
         "self.n = 1\nself.x = (k * self.n for k in table)\nself.n = 2",
         "keys = []\nself.x = (k for k in keys)\nkeys.append(1)",
         "self.x = windows(table)",
+        "self.x = chunks('abcde')",
+        "self.x = shrinking([[1], [2]])",
+        "d = collections.defaultdict(int)\nself.x = (d[k] + len(d) for k in table)",
+        "self.x = pathlib.Path('.').glob('*.new')\npathlib.Path('.', 'a.new').touch()",
         "it = iter(table)\nself.x = (k for k in it)\nnext(it)",
     ],
 )
@@ -181,7 +195,8 @@ def test_items_with_effects_are_not_worked_out_early(init):
         ("self.x = os.scandir(table)", "items can't be pickled"),
         ("f = open(table)\nself.x = (line for line in f)", "stream"),
         ("self.x = table.iterdir()\n(table / 'new').touch()", "folder may change"),
-        ("self.x = table.glob('*')\nshutil.unpack_archive('a.zip', table)", "folder may change"),
+        ("d = json.loads(table)\nself.x = d['a'].values()\nd['a']['b'] = 1", "follows later"),
+        ("self.x = table.keys()\nisinstance(self.x, list)", "take a copy for"),
         ("self.x = (k for k in table)\ninspect.isgenerator(self.x)", "whether it is a generator"),
         ("o = argparse.Namespace()\nself.x = vars(o).items()\no.a = 1", "follows later changes"),
         ("self.x = table.__dict__.items()\ntable.__dict__['a'] = 1", "follows later changes"),
@@ -293,11 +308,20 @@ def test_iterators_that_are_only_put_in_a_list_are_made_again():
     )
 
 
-def test_a_row_that_is_never_reached_is_not_converted():
-    files = script("self.x = (int(row) for row in ['1', '2', ''])", "yield next(self.x)")
+@pytest.mark.parametrize(
+    "read",
+    ["yield next(self.x)", "yield from zip('ab', self.x)", "for n in self.x: yield n; break"],
+)
+def test_a_row_that_is_never_reached_is_not_converted(read):
+    files = script("self.x = (int(row) for row in ['1', '2', ''])", read)
     assert "_Restartable(" in assert_repaired(files)["train.py"]
 
 
 def test_an_iterator_that_reads_its_own_holder():
     init = "self.x = (abs(self.table[key]) for key in 'abab')\nself.first = next(self.x)"
     assert_repaired(script(init, "yield next(self.x)"))
+
+
+def test_a_generator_that_works_in_place_is_not_replayed():
+    init = "self.x = shrinking([[1], [2]])\nself.first = next(self.x)"
+    assert_declined(script(init, "yield next(self.x)", GENERATORS), RULE, "in place")
