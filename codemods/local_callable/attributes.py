@@ -4,7 +4,9 @@ import ast
 from itertools import takewhile
 
 from fixit_pickle.analysis.flow.gaps import watched
+from fixit_pickle.analysis.flow.roles import role_of, role_of_class
 from fixit_pickle.analysis.flow.values import Instance
+from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
@@ -111,6 +113,11 @@ def _is_set_once(project: Project, closure: Scope, method: Scope, attribute: str
     stores = [each.node for each in project.mutations.of_attribute(cls, attribute).everywhere()]
     if len(stores) != 1 or not isinstance(stores[0], ast.Attribute):
         return False
+    # Libraries swap a model's parameters and layers, to prune, quantize or adapt them.
+    is_model = role_of_class(project, cls) is Role.MODEL
+    for value in watched(lambda: project.flow.bound(stores[0])).so_far if is_model else ():
+        if role_of(project, value) or getattr(value, "name", "").endswith(".Parameter"):
+            return False
     init = scope_of(stores[0])
     if init.name != "__init__" or init.owner_class is not cls:
         return False

@@ -11,7 +11,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     last_name,
     parent,
 )
-from fixit_pickle.analysis.syntax.scopes import Scope, owner_of, scope_of, where
+from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self, owner_of, scope_of, where
 from fixit_pickle.engine.rule import Unsafe
 
 # These would notice another attribute, or build an instance without the new arguments.
@@ -64,6 +64,14 @@ def _problem(project: Project, cls: Scope, captures: list[str]) -> str | None:
             return f"{where(use.node)} needs the class itself"
         if (call := call_of(use.node)) and any(k.arg in (None, *captures) for k in call.keywords):
             return f"{where(call)} may pass a keyword of that name"
+    made = filter(None, (call_of(use.node) for use in reach.so_far))
+    for node in (each for call in made for each in project.uses.of_itself(call).so_far):
+        word = last_name(getattr(call_taking(node), "func", None) or parent(node))
+        if word in ("type", "vars", "__class__", "__dict__", "__init__"):
+            return f"{where(node)} would notice what its objects have to keep"
+    for call in (call for each in family for method in each.children for call in method.calls):
+        if last_name(call.func) == "__init__" and method_of_self(getattr(call.func, "value", call)):
+            return f"{where(call)} calls its __init__ again"
     return f"the class itself may be needed, as {reach.gap}" if reach.gap else None
 
 

@@ -4,7 +4,7 @@ import ast
 
 from fixit_pickle.analysis.flow.gaps import Cause, Gap, inherit, watched
 from fixit_pickle.analysis.flow.roles import role_of
-from fixit_pickle.analysis.flow.values import Instance, Made, origin
+from fixit_pickle.analysis.flow.values import Function, Instance, Made, origin
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.objects import DEEP_COPIES
 from fixit_pickle.analysis.processes.crossings import Shipment
@@ -15,15 +15,21 @@ from fixit_pickle.analysis.syntax.scopes import Scope, method_of_self
 from .find import is_left_to_users
 
 _WORDS = tuple(name.rpartition(".")[2] for name in DEEP_COPIES)
+_CHANGING = ("torch.", "multiprocessing.")
 
 
-def must_stay_shared(project: Project, code: Scope, captures: list[str]) -> bool:
+def must_stay_shared(
+    project: Project, code: Scope, captures: list[str], pinned: dict[ast.arg, ast.expr]
+) -> bool:
     """Whether its holder is deep-copied and a capture changes. One of the two may be unknown."""
     is_published = is_left_to_users(project, code)
     has_copies = any(map(project.mentioning, _WORDS))
     if not (is_published or has_copies or project.tree.unread):
         return False
     reads = [r for r in code.captured_reads() if r.id in captures or method_of_self(r)]
+    defaults = [each for each in pinned.values() if isinstance(each, ast.Name)]
+    reads, captures = reads + defaults, [*captures, *(each.id for each in defaults)]
+    reads += (read for read in code.reads if read.id in {each.arg for each in pinned})
     with project.memo.task("what is copied"):
         changes = watched(lambda: any(_changes(project, r, code, captures) for r in reads))
         if changes.so_far and is_published:
@@ -45,15 +51,17 @@ def _subject(read: ast.Name) -> ast.expr:
 
 
 def _changes(project: Project, read: ast.Name, code: Scope, captures: list[str]) -> bool:
-    """A whole `self`, a model, a layer and a tensor are taken to."""
+    """A whole `self`, a bound method, a model, a tensor and what processes share are taken to."""
     subject, method, mutations = _subject(read), method_of_self(read), project.mutations
     if method and read.id in captures:
         return True
     return (
         any(
-            role_of(project, value) or getattr(value, "name", "").startswith("torch.")
+            value.receiver
+            if isinstance(value, Function)
+            else role_of(project, value) or getattr(value, "name", "").startswith(_CHANGING)
             for value in project.flow.quick_values(subject).so_far
-            if isinstance(value, Instance | Made)
+            if isinstance(value, Function | Instance | Made)
         )
         or any(each.is_certain for each in mutations.at(subject))
         or bool(mutations.later_change(subject, code.node, only_certain=True))

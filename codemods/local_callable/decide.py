@@ -6,6 +6,8 @@ import ast
 from dataclasses import dataclass, field
 from functools import partial
 
+from fixit_pickle.analysis.behaviour.mutations import certain
+from fixit_pickle.analysis.behaviour.order import runs_after
 from fixit_pickle.analysis.flow.gaps import Gap, inherit, watched
 from fixit_pickle.analysis.flow.values import Value, origin
 from fixit_pickle.analysis.library.boundaries import Kind
@@ -20,12 +22,13 @@ from fixit_pickle.analysis.syntax.nodes import (
     defaults,
     evaluated_nodes,
     last_name,
+    member_of,
     parent,
     start,
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, owner_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope, module_of, owner_of, scope_of
 from fixit_pickle.engine.decision import if_certain
 from fixit_pickle.engine.rule import Unsafe
 
@@ -126,13 +129,9 @@ def _is_imported(read: ast.Name) -> bool:
 
 def _is_small(value: Value) -> bool:
     """A literal, a number, a path or the flags."""
-    name = getattr(value, "name", "")
-    is_flags = name.endswith(".parse_args")
-    return (
-        isinstance(origin(value), ast.Constant | ast.JoinedStr)
-        or is_flags
-        or is_immutable_result(name)
-    )
+    name, made = getattr(value, "name", ""), origin(value)
+    is_flags = name.endswith(".parse_args") and not (made and module_of(made).mentions("FileType"))
+    return isinstance(made, ast.Constant | ast.JoinedStr) or is_flags or is_immutable_result(name)
 
 
 class Hoister:
@@ -189,6 +188,12 @@ class Hoister:
         place_helper(self.project, [hoist.handover])
         if scope.is_function:
             hoist.pinned = pinned_defaults(scope)
+        for parameter, default in hoist.pinned.items() if self._is_task(scope) else ():
+            if not all(map(_is_small, self.project.flow.values(default))):
+                raise Unsafe(
+                    f"Each task would get its own copy of the default for `{parameter.arg}`. "
+                    "Read the global in the function instead, and run this again."
+                )
         if hoist.bound_after and hoist.pinned:
             raise Unsafe("It has a computed default, and stands above what it uses. Move it down.")
         hoist.is_disguised = (
@@ -216,12 +221,12 @@ class Hoister:
         if scope.is_class:
             check_class_captures(project, scope, hoist.captures)
             is_kept = kept_captures(scope, hoist.captures)
-            if is_kept and must_stay_shared(project, scope, hoist.captures):
+            if is_kept and must_stay_shared(project, scope, hoist.captures, {}):
                 raise Unsafe("A deep copy of its object shares what it captures. Move it by hand.")
             return
         if not hoist.is_disguised:
             hoist.assertions = check_inspections(project, scope, keeps_attributes=False)
-            hoist.is_shared = must_stay_shared(project, scope, hoist.captures)
+            hoist.is_shared = must_stay_shared(project, scope, hoist.captures, hoist.pinned)
         check_partial(project, scope, hoist.captures, hoist.pinned)
 
     def _called_neighbours(self, function: Scope) -> list[Scope]:
@@ -269,7 +274,7 @@ class Hoister:
     def _capture(self, hoist: Hoist, name: str, owner: Scope) -> None:
         scope, after = hoist.scope, hoist.bound_after
         problem = instability(self.project, scope, name, owner, after, preset=not after)
-        if not owner.outer and (problem or scope.is_class or self._is_heavy_task(scope, name)):
+        if not owner.outer and (problem or scope.is_class or self._must_stay_global(scope, name)):
             # It stays a global. `main-guard` sees to one that is not under a guard yet.
             if any(map(under_main_guard, owner.bindings[name])):
                 reads = [node for node in ast.walk(scope.node) if getattr(node, "id", "") == name]
@@ -294,19 +299,34 @@ class Hoister:
             if isinstance(binding, DEFINITIONS) and not needs_remaking(inner_scope(binding)):
                 self._plan_neighbour(name, inner_scope(binding))
 
-    def _is_heavy_task(self, scope: Scope, name: str) -> bool:
-        """A forked pool finds a script's function by name, and inherits the globals that it reads.
+    def _must_stay_global(self, scope: Scope, name: str) -> bool:
+        """Whether a copy that is bound to a script's function would not do."""
+        project, module = self.project, scope.module
+        changes = certain(project.mutations.of_global(module, name))
+        changes = [each for each in changes if not each.is_binding]
+        if self._is_task(scope):
+            bindings = module.scope.bindings[name]
+            values = (value for each in bindings for value in project.flow.bound(each))
+            has_members = any(map(member_of, project.references.reads(scope.node)))
+            is_late = (scope_of(c.node).function or runs_after(c.node, scope.node) for c in changes)
+            return has_members or any(is_late) or not all(map(_is_small, values))
+        # Its changes must reach the functions that go on reading the global.
+        if not any(contains(scope.node, each.node) for each in changes):
+            return False
+        reads = (read for read in module.index.names[name] if owner_of(read) is module.scope)
+        readers = {scope_of(read).function for read in reads if not contains(scope.node, read)}
+        return any(f and (self._is_task(f) or not project.pickling.of(f.node)) for f in readers)
 
-        Bound to it, they would be pickled with every task, under fork too.
+    def _is_task(self, scope: Scope) -> bool:
+        """A forked pool finds a script's function by name, and inherits what it reads.
+
+        Bound to it, that would be pickled with every task, under fork too.
         """
-        if not scope.name.isidentifier():
+        if scope.is_local or not scope.name.isidentifier():
             return False
         sent = self.project.pickling.of(scope.node)
         calls = (each.shipment.node for each in sent if each.shipment.kind is Kind.PROCESS)
-        if all(last_name(getattr(call, "func", call)) in _SENT_ONCE for call in calls):
-            return False
-        bindings = scope.module.scope.bindings[name]
-        return not all(_is_small(v) for each in bindings for v in self.project.flow.bound(each))
+        return any(last_name(getattr(call, "func", call)) not in _SENT_ONCE for call in calls)
 
     def _outer_variables(self, scope: Scope) -> dict[str, Scope]:
         """What it reads that module-level code in a worker would not see, in order of use."""

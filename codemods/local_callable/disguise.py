@@ -4,10 +4,17 @@ import ast
 
 from fixit_pickle.analysis.flow.gaps import Cause
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import call_taking, last_name, member_of, parent
+from fixit_pickle.analysis.syntax.nodes import call_taking, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import Scope
 
-from .obstacles import OF_PARTIAL, attribute_read, is_member_of_made_class, needs_function
+from .naming import may_give_name
+from .obstacles import (
+    OF_PARTIAL,
+    attribute_read,
+    is_given_attribute,
+    is_member_of_made_class,
+    needs_function,
+)
 
 # What tells even that subclass from a function.
 _SEEING_THROUGH = tuple(
@@ -27,8 +34,8 @@ def needs_disguise(project: Project, function: Scope, is_bound: bool) -> bool:
     if any(call and last_name(call.func) == "fromkeys" for call in takers):
         return True
     return bool(uses.gap and uses.gap.cause is Cause.LIMIT) or any(
-        isinstance(getattr(member_of(node), "ctx", None), ast.Store)
-        or (attribute_read(node) == "__name__" if is_bound else _is_told_apart(node))
+        is_given_attribute(node)
+        or (may_give_name(project, node) if is_bound else _is_told_apart(node))
         for node in (use.node for use in uses.so_far if not use.inside)
     )
 

@@ -12,10 +12,12 @@ from fixit_pickle.analysis.syntax.nodes import (
     IMPORTS,
     block_of,
     bound_name,
+    call_taking,
     class_around,
     contains,
     evaluated_nodes,
     import_statement,
+    last_name,
     parent,
     positional_parameters,
     start,
@@ -240,6 +242,11 @@ class _Move:
 
 def _is_only_binding(scope: Scope) -> bool:
     owner = scope_of(scope.node).owner_of(scope.name)
+    # Code that looks it up by a string needs the old name in the old place.
+    lookups = ("locals", "eval") if scope.is_local else ("globals", "eval")
+    calls = (call for call in scope_of(scope.node).calls if last_name(call.func) in lookups)
+    if any(call.args or not call_taking(call) for call in calls):
+        return False
     return owner is scope_of(scope.node) and len(owner.bindings[scope.name]) == 1
 
 

@@ -4,10 +4,12 @@ import ast
 from dataclasses import dataclass, field
 
 from fixit_pickle.analysis.behaviour.mutations import certain
+from fixit_pickle.analysis.flow.values import Instance
 from fixit_pickle.analysis.library.boundaries import TO_WORKERS
 from fixit_pickle.analysis.library.effects import REPEATABLE, Effect
 from fixit_pickle.analysis.processes.holdings import recipe_of
 from fixit_pickle.analysis.processes.pickling import Held
+from fixit_pickle.analysis.processes.prerequisites import key_read
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     brief,
@@ -18,7 +20,15 @@ from fixit_pickle.analysis.syntax.nodes import (
     parent,
     start,
 )
-from fixit_pickle.analysis.syntax.scopes import Module, Scope, owner_of, scope_of, where
+from fixit_pickle.analysis.syntax.scopes import (
+    Module,
+    Scope,
+    is_own_class,
+    method_of_self,
+    owner_of,
+    scope_of,
+    where,
+)
 from fixit_pickle.engine.rule import Unsafe
 
 from .obstacles import (
@@ -85,6 +95,7 @@ def plan_remake(project: Project, scope: Scope) -> Remake:
             if problem := instability(project, scope, name, owner):
                 raise Unsafe(f"It captures `{name}`, which {problem}. {BY_HAND}")
             remake.captures.append(name)
+    _check_definition_reads(project, scope, remake.captures)
     if scope.is_class:
         _check_class(project, scope)
         sent = project.pickling.of(scope.node)
@@ -99,6 +110,24 @@ def plan_remake(project: Project, scope: Scope) -> Remake:
     return remake
 
 
+def _check_definition_reads(project: Project, scope: Scope, captures: list[str]) -> None:
+    """A worker runs the definition on a later copy of what it read, which may be half made."""
+    sent = (each.value for p in project.pickling.of(scope.node) for each in p.lineage())
+    holders = {each.cls.scope for each in sent if isinstance(each, Instance)}
+    for read in ast.walk(scope.node):
+        if not isinstance(read, ast.Name) or read.id not in captures:
+            continue
+        if scope_of(read).function is not scope_of(scope.node).function:
+            continue
+        method, stores = method_of_self(read), scope_of(scope.node).attribute_stores
+        is_recast = any(s.attr == "__class__" and last_name(s.value) == read.id for s in stores)
+        if is_recast or (method and method.owner_class in holders):
+            raise Unsafe(f"Its definition reads `{read.id}`, which a worker gets later. {BY_HAND}")
+        if (key := key_read(read)) is not None:
+            if change := project.mutations.later_change(read, scope.node, (key,), only_stores=True):
+                raise Unsafe(f"{where(change)} changes what its definition has read. {BY_HAND}")
+
+
 def _check_class(project: Project, cls: Scope) -> None:
     if recipe_of(cls):
         raise Unsafe(f"One of its members is pickled by name. {BY_HAND}")
@@ -106,6 +135,10 @@ def _check_class(project: Project, cls: Scope) -> None:
     if loose := next((e for e in members if not getattr(e.value, "receiver", None)), None):
         raise Unsafe(f"{where(loose.shipment.node)} needs one of its members by name. {BY_HAND}")
     check_may_be_made_again(project, cls.node, "Define a module-level class for each choice.")
+    for method in (each for base in project.classes.mro(cls) for each in base.children):
+        if "classmethod" in method.decorators and project.callers.of(method):
+            if store := next((s for s in method.attribute_stores if is_own_class(s.value)), None):
+                raise Unsafe(f"{where(store)} changes the class after it is made. {BY_HAND}")
     for name, bindings in cls.bindings.items():
         if isinstance(bindings[0], ast.Name) and name not in project.classes.self_stores(cls):
             reads = project.references.member_reads(cls, name)
@@ -150,7 +183,7 @@ def _factory_of(cls: Scope) -> Scope | None:
     node = function.node
     if not isinstance(node, ast.FunctionDef) or not isinstance(parent(node), ast.Module):
         return None
-    if node.decorator_list or len(parameters(node)) > len(node.args.args):
+    if function.decorators - {"lru_cache", "cache"} or len(parameters(node)) > len(node.args.args):
         return None
     if function.name in function.bindings or function.module.scope.bindings[node.name] != [node]:
         return None
@@ -166,6 +199,9 @@ def _check_cache(project: Project, function: Scope) -> None:
         return
     effects = project.effects.of(function)
     cause = next((cause for effect, cause in effects.items() if effect not in REPEATABLE), None)
+    changes = (c for read in function.captured_reads() for c in project.mutations.at(read))
+    draws = (c.node for c in changes if c.is_certain and isinstance(c.node, ast.Call))
+    cause = cause or next((each for each in draws if type(parent(each)) is not ast.Expr), None)
     sites = (site for site in project.callers.of(function) if not site.is_remote)
     if cause and not all(project.worker_only.only_in_workers(site.node) for site in sites):
         raise Unsafe(

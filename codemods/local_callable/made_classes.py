@@ -11,7 +11,6 @@ from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     Key,
     block_of,
-    call_taking,
     constant_key,
     last_name,
     member_of,
@@ -75,6 +74,7 @@ def _is_anonymous(call: ast.Call) -> bool:
 def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
     from . import remaking
     from .factories import check_may_be_made_again, require_importable
+    from .obstacles import is_given_attribute
 
     variable, statement, module = _variable_of(call), parent(call), module_of(call)
     if variable and isinstance(statement, ast.Assign):
@@ -91,17 +91,14 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
         if name not in module.index.names and not any(
             name in s.bindings for s in module.index.scopes
         ):
-            uses = map(member_of, project.uses.of_itself(call).in_repository())
-            if all(isinstance(each.ctx, ast.Load) for each in uses if each):
+            if not any(map(is_given_attribute, project.uses.of_itself(call).in_repository())):
                 return Fix(
                     "It is now made at module level.", partial(remaking.name_at_top, call, name)
                 )
     require_importable(module)
     check_may_be_made_again(project, call, _BY_HAND)
     for use in project.uses.of_itself(call).in_repository():
-        member = member_of(use)
-        is_set = last_name(getattr(call_taking(use), "func", use)) == "setattr"
-        if is_set or (member and not isinstance(member.ctx, ast.Load)):
+        if is_given_attribute(use):
             raise Unsafe(f"{where(use)} changes the class after it is made. {_BY_HAND}")
     for given in (each for each in call.args[2:] if isinstance(each, ast.Name)):
         if change := project.mutations.later_change(given, call, only_certain=True):

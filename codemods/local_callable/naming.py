@@ -6,6 +6,7 @@ import re
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.roles import role_of_class
 from fixit_pickle.analysis.flow.values import Class, Instance
+from fixit_pickle.analysis.library.objects import READS_NAME
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
@@ -77,7 +78,7 @@ def is_name_read(project: Project, scope: Scope) -> bool:
         uses = watched(project.uses.of_itself(scope.node).in_read_code)
         if uses.gap:
             return bool(project.mentioning(".__name__"))
-        return "__name__" in map(attribute_read, uses.so_far)
+        return any(may_give_name(project, each) for each in uses.so_far)
     for module in project.mentioning(".__name__"):
         for read in module.index.attributes.get("__name__", ()):
             holder = read.value
@@ -93,6 +94,14 @@ def is_name_read(project: Project, scope: Scope) -> bool:
                 if isinstance(definition, Class) and definition.scope is scope:
                     return True
     return False
+
+
+def may_give_name(project: Project, function: ast.expr) -> bool:
+    """To the code around it, or to a library that labels a column or a metric with it."""
+    call = call_taking(function)
+    return attribute_read(function) == "__name__" or bool(
+        call and any(map(READS_NAME.fullmatch, project.flow.names(call.func)))
+    )
 
 
 def _word(text: str) -> str:

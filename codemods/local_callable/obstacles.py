@@ -34,13 +34,13 @@ from fixit_pickle.engine.rule import Unsafe
 
 BY_HAND = "Write a module-level function or callable class by hand."
 _FUNCTION_ATTRIBUTES = frozenset(
-    "__name__ __qualname__ __doc__ __code__ __get__ __defaults__ __annotations__".split()
+    "__name__ __qualname__ __doc__ __code__ __get__ __defaults__ __annotations__ __module__".split()
 )
 OF_PARTIAL = ("func", "args", "keywords")
 _FUNCTION_TYPES = ("FunctionType", "LambdaType")
 _INSPECTING = frozenset(
-    "wraps update_wrapper MethodType signature getsource isfunction get_type_hints getargspec "
-    "getfullargspec getcallargs".split()
+    "wraps update_wrapper MethodType signature getsource isfunction isroutine get_type_hints "
+    "getargspec getfullargspec getcallargs".split()
 )
 
 
@@ -93,16 +93,19 @@ def _has_own_namespace(read: ast.Name) -> bool:
 
 def check_nothing_is_set_on(project: Project, scope: Scope) -> None:
     for use in project.uses.of(scope.node).in_repository() if scope.is_local else ():
-        member = parent(use.node)
-        if (
-            not use.inside
-            and isinstance(member, ast.Attribute)
-            and isinstance(member.ctx, ast.Store)
-        ):
+        if not use.inside and is_given_attribute(use.node):
+            name = getattr(parent(use.node), "attr", "")
             raise Unsafe(
-                f"{where(member)} sets `{member.attr}` on it, which every call of the "
-                "enclosing function would share once it is hoisted. Keep it on an instance."
+                f"{where(use.node)} sets {f'`{name}`' if name else 'an attribute'} on it, "
+                "which every call of the enclosing function would share once it is hoisted. "
+                "Keep it on an instance."
             )
+
+
+def is_given_attribute(node: ast.expr) -> bool:
+    call = call_taking(node)
+    is_set = call and last_name(call.func) == "setattr" and call.args[0] is node
+    return bool(is_set) or isinstance(getattr(member_of(node), "ctx", None), ast.Store | ast.Del)
 
 
 def _global_that_holds(scope: Scope) -> str | None:
@@ -207,11 +210,16 @@ def is_member_of_made_class(project: Project, function: Scope) -> bool:
     """As in `type(name, bases, methods)`. If it takes `self`, so may any `setattr` make it."""
     uses = project.uses.of(function.node)
     takes_self = "self" in (each.arg for each in positional_parameters(function.definition)[:1])
-    makers = {"type", "new_class", *["setattr"] * takes_self}
-    calls = filter(None, (call_taking(use.node) for use in uses.so_far if use.inside or takes_self))
-    return bool(uses.gap and takes_self) or any(
-        not makers.isdisjoint(map(last_name, (call.func, *call.args[:1]))) for call in calls
-    )
+    for use in uses.so_far:
+        if not (call := call_taking(use.node)):
+            continue
+        words = set(map(last_name, (call.func, *call.args[:1])))
+        if words & {"type", "new_class"} and (use.inside or takes_self):
+            return True
+        if "setattr" in words and call.args[0] is not use.node:
+            if takes_self or Class in map(type, project.flow.quick_values(call.args[0]).so_far):
+                return True
+    return bool(uses.gap and takes_self)
 
 
 def is_loaded_anyway(alias: ast.alias, user: Scope) -> bool:
@@ -256,9 +264,15 @@ def _asserts_function(call: ast.Call) -> bool:
 
 
 def needs_function(call: ast.Call) -> bool:
-    if last_name(call.func) == "isinstance":
-        return any(last_name(node) in (*_FUNCTION_TYPES, "partial") for node in ast.walk(call))
-    return last_name(call.func) in _INSPECTING
+    test = parent(call) if last_name(call.func) == "type" else call
+    if last_name(call.func) != "isinstance" and not isinstance(test, ast.Compare):
+        return last_name(call.func) in _INSPECTING
+    nodes = list(ast.walk(test))
+    # The classes may stand in a constant.
+    for name in [n for n in nodes if isinstance(n, ast.Name) and n not in call.args[:1]]:
+        values = filter(None, map(assigned_expression, bindings_of(name)))
+        nodes += (each for value in values for each in getattr(value, "elts", ()))
+    return any(last_name(node) in (*_FUNCTION_TYPES, "partial") for node in nodes)
 
 
 def _decorated_by(project: Project, maker: Scope) -> ast.AST | None:

@@ -6,7 +6,7 @@ from functools import partial
 
 from fixit_pickle.analysis.flow.values import Function
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import last_name, positional_parameters
+from fixit_pickle.analysis.syntax.nodes import call_taking, last_name, parent, positional_parameters
 from fixit_pickle.analysis.syntax.scopes import Scope, inner_scope
 from fixit_pickle.engine.rule import Finding, Fix
 
@@ -30,14 +30,25 @@ def bare_wrappers(project: Project) -> Iterator[Finding]:
                     f"`{function.name}` is pickled, but its decorator has replaced it with the "
                     f"local function `{wrapper.name}`."
                 )
-                if is_name_read(project, function):
-                    advice = "Add @functools.wraps to it. That changes the __name__ that you read."
+                if any(_is_inspected(project, each) for each in _decorated(project, wrapper)):
+                    advice = "Add @functools.wraps. It changes a name or signature that you read."
                     yield Finding(wrapper.node, message, pickled.steps(), advice=advice)
                 else:
                     from .edit import add_wraps
 
                     fix = Fix(_DESCRIPTION, partial(add_wraps, wrapper))
                     yield Finding(wrapper.node, message, pickled.steps(), fix)
+
+
+def _decorated(project: Project, wrapper: Scope) -> list[Scope]:
+    assert wrapper.outer
+    owners = (parent(site.node) for site in project.callers.of(wrapper.outer))
+    return [inner_scope(each) for each in owners if isinstance(each, ast.FunctionDef)]
+
+
+def _is_inspected(project: Project, function: Scope) -> bool:
+    calls = filter(None, map(call_taking, project.uses.of_itself(function.node).so_far))
+    return is_name_read(project, function) or any(last_name(c.func) == "signature" for c in calls)
 
 
 def _wrappers_of(project: Project, decorator: ast.expr) -> Iterator[Scope]:

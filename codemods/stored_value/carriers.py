@@ -7,6 +7,7 @@ from fixit_pickle.analysis.flow.values import External, Value, may_be_same, rout
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import assigned_expression, last_name, parent
+from fixit_pickle.analysis.syntax.scopes import scope_of
 
 from .edit import WRAPPERS
 
@@ -16,6 +17,9 @@ _WRAPPER_NAMES = tuple(WRAPPERS.values())
 def carriers(project: Project, pickled: Pickled) -> list[ast.expr] | None:
     """Those nearest to the holder that are not wrapped yet. None if there is none to be seen."""
     nearest = [pickled.place, *_item_stores(project, pickled)] if pickled.place else []
+    if isinstance(pickled.place, ast.arg):
+        # Of `*args` or `**kwargs`, which the callers fill.
+        nearest += (site.node for site in project.callers.of(scope_of(pickled.place)))
     earlier = [[step.node] for step in reversed(route(pickled.step))]
     for places in [nearest, *earlier]:
         parts = dict.fromkeys(part for place in places for part in _parts(place))

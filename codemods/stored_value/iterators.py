@@ -70,12 +70,15 @@ def fix_iterator(project: Project, node: ast.expr, pickled: Pickled) -> Fix:
 
 def _may_fail_unread(node: ast.expr, uses: list[ast.expr]) -> bool:
     """Listed at once, it would also convert the rows that the program never comes to."""
-    takers = (last_name(call.func) for call in map(call_taking, uses) if call)
+    calls = list(filter(None, map(call_taking, uses)))
+    takers = {last_name(call.func) for call in calls}
+    # As in `zip(range(count), rows)`.
+    takers |= {last_name(a.func) for call in calls for a in call.args if isinstance(a, ast.Call)}
     loops = (owner for owner in map(parent, uses) if isinstance(owner, ast.For))
     is_left = any(isinstance(n, ast.Break | ast.Return) for each in loops for n in ast.walk(each))
     parts = [node.elt] if isinstance(node, ast.GeneratorExp) else [node]
     is_computed = any(isinstance(n, ast.Call | ast.Subscript) for e in parts for n in ast.walk(e))
-    return is_computed and (is_left or not {"next", "islice", "zip"}.isdisjoint(takers))
+    return is_computed and (is_left or not {"next", "islice", "range"}.isdisjoint(takers))
 
 
 def _is_one_pass(project: Project, use: ast.expr) -> bool:

@@ -9,6 +9,9 @@ class _SharedPartial(functools.partial):
     def __deepcopy__(self, memo):
         return self
 
+    def __call__(*args, **kwargs):  # or a partial of this one would unwrap it
+        return functools.partial.__call__(*args, **kwargs)
+
 
 class _Closure(_SharedPartial):
     # It also answers as its function does, keeps attributes, and can be a method.

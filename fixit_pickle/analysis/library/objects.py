@@ -1,5 +1,7 @@
 """What library calls return."""
 
+import re
+
 from .checkpoints import FROM_STATE
 from .handles import REPLACING
 
@@ -75,4 +77,9 @@ NEVER_PICKLED = tuple(
     "threading. unittest. asyncio. http. socketserver. argparse. logging. tkinter. PyQt PySide "
     "qtpy. wx.".split()
 )
-DEEP_COPIES = ("copy.deepcopy", "dataclasses.asdict", "dataclasses.astuple")
+# These take the `__name__` of a function that they are given.
+READS_NAME = re.compile(r"numpy\.vectorize|sklearn\.metrics\.make_scorer|.*\.(agg|aggregate)")
+DEEP_COPIES = tuple(
+    "copy.deepcopy dataclasses.asdict dataclasses.astuple torch.optim.swa_utils.AveragedModel "
+    "timm.utils.ModelEma timm.utils.ModelEmaV2 timm.utils.ModelEmaV3".split()
+)

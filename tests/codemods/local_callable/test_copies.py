@@ -7,6 +7,7 @@ from support.trees import findings, rewrite
 
 PROGRAM = """
 import copy
+import functools
 import multiprocessing
 import random
 from types import SimpleNamespace
@@ -49,6 +50,8 @@ def is_shared(files):
     [
         ("lambda x: seen.append(x)", "pass"),
         ("lambda x: rng.random()", "pass"),
+        ("lambda x, store=[seen][0]: store.append(x)", "pass"),
+        ("functools.partial(lambda x, y: x * options.size, y=0)", "options.size = 5"),
         ("lambda x: x * options.size", "options.size = 5"),
     ],
 )
@@ -107,3 +110,38 @@ def test_asdict_copies_deeply_too():
     copy = "Rows(dataclasses.asdict(Box(rows.step))['step'])"
     box = "import dataclasses\n@dataclasses.dataclass\nclass Box:\n    step: object\n"
     assert_repaired(box + program("lambda x: seen.append(x)", copy), "local-callable")
+
+
+MODEL = """
+import torch
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.temperature = 2
+        self.gain = torch.nn.Parameter(torch.ones(1))
+        self.scale = lambda x: x * self.{}
+    def forward(self, x):
+        return self.scale(x)
+def work(net):
+    print(net(torch.ones(1)).item(), flush=True)
+if __name__ == "__main__":
+    net = Net()
+    {}
+    process = torch.multiprocessing.Process(target=work, args=(net,))
+    process.start()
+    process.join()
+"""
+
+
+@pytest.mark.parametrize(
+    ("read", "then"),
+    [
+        ("gain", "print(torch.func.functional_call(net, {'gain': torch.zeros(1)}, 1))"),
+        (
+            "temperature",
+            "mean = torch.optim.swa_utils.AveragedModel(net); net.temperature = 3; print(mean(1))",
+        ),
+    ],
+)
+def test_torch_swaps_a_parameter_and_copies_a_model(read, then):
+    assert_repaired(MODEL.format(read, then), "local-callable")

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from support.programs import assert_repaired
-from support.trees import as_files, assert_declined, rewrite
+from support.trees import as_files, assert_declined, findings, rewrite
 from support.workers import with_worker
 
 RULE = "local-callable"
@@ -326,3 +326,74 @@ def test_a_function_that_is_made_again_gets_its_globals():
 def test_a_default_that_converts_a_literal():
     body = "def make(size=int(1e2)):\n    return size\nin_worker(make, 3)\nin_worker(make)"
     assert "partial(" not in assert_repaired(program(body), RULE)["train.py"]
+
+
+@pytest.mark.parametrize(
+    ("inside", "after", "reason"),
+    [
+        ("split = options['split']", "options['split'] = 'b'", "changes what its definition"),
+        ("split = 1", "setattr(Made, 'size', 1)", "sets an attribute"),
+        ("split = options.size", "options.__class__ = Made", "which a worker gets later"),
+    ],
+)
+def test_a_class_is_not_made_again_from_later_state(inside, after, reason):
+    top = f"{BASES}def make(base, options):\n    class Made(base):\n        {inside}\n"
+    top += f"    {after}\n    return Made()\n"
+    assert_declined(program("in_worker(id, make(A, {'split': 'a'}))", top), RULE, reason)
+
+
+def test_a_cached_factory_gives_a_worker_the_same_class():
+    top = BASES + "@functools.lru_cache(None)\ndef tagged(base):\n    class Tagged(base):\n"
+    top += "        pass\n    return Tagged\ndef is_a(x):\n    return isinstance(x, tagged(A))\n"
+    assert_repaired(program("in_worker(is_a, tagged(A)())", top), RULE)
+
+
+def test_an_object_that_is_cloned_through_its_type():
+    body = """
+    k = 5
+    class Model:
+        def __init__(self, alpha=1):
+            self.alpha = alpha
+        def __call__(self):
+            return k * self.alpha
+    model = Model(2)
+    print(type(model)(model.alpha)(), flush=True)
+    in_worker(model)
+    """
+    assert_repaired(program(body), RULE)
+
+
+def test_a_function_that_is_looked_up_by_its_name():
+    body = "def relu(x):\n    return max(x, 0)\nprint(locals()['relu'](1))\nin_worker(relu, -1)"
+    assert_repaired(program(body), RULE)
+
+
+@pytest.mark.parametrize(
+    "test", ["type(f) == types.FunctionType", "isinstance(f, KINDS)", "inspect.isroutine(f)"]
+)
+def test_other_ways_to_ask_for_a_function(test):
+    top = "import inspect, types\nKINDS = (types.FunctionType, str)\n"
+    body = f"k = 1\nf = lambda: k\nprint({test})\nin_worker(f)"
+    assert_declined(program(body, top), RULE, "needs a real function")
+
+
+POOL = """
+import argparse, multiprocessing, random
+if __name__ == "__main__":
+    args, rng = argparse.ArgumentParser().parse_args(), random.Random(0)
+    def start():
+        args.device = 1
+    def task({}):
+        return {}
+    with multiprocessing.Pool(1, start) as pool:
+        print(pool.map(task, range(2)))
+"""
+
+
+def test_a_task_sees_what_the_initializer_does_to_the_flags():
+    assert_repaired(POOL.format("i", "i + args.device"))
+
+
+def test_a_task_gets_no_copy_of_its_default():
+    found = findings(POOL.format("i, rng=rng", "rng.random()"), RULE)
+    assert any("its own copy of the default" in (each.advice or "") for each in found)

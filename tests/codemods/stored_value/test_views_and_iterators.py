@@ -310,7 +310,7 @@ def test_iterators_that_are_only_put_in_a_list_are_made_again():
 
 @pytest.mark.parametrize(
     "read",
-    ["yield next(self.x)", "yield from zip('ab', self.x)", "for n in self.x: yield n; break"],
+    ["yield next(self.x)", "yield from zip(range(2), self.x)", "for n in self.x: yield n; break"],
 )
 def test_a_row_that_is_never_reached_is_not_converted(read):
     files = script("self.x = (int(row) for row in ['1', '2', ''])", read)
