@@ -9,7 +9,14 @@ from fixit_pickle.analysis.behaviour.order import precedes
 from fixit_pickle.analysis.flow.calls import direct_argument
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.strings import ANY, patterns_of
-from fixit_pickle.analysis.flow.values import External, Function, Made, invocation_of, is_unknown
+from fixit_pickle.analysis.flow.values import (
+    External,
+    Function,
+    Made,
+    invocation_of,
+    is_unknown,
+    origin,
+)
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.effects import REPEATABLE
@@ -20,6 +27,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     brief,
     call_of,
     constant_key,
+    is_none,
     last_name,
     member_of,
     parent,
@@ -259,7 +267,8 @@ def mapped_file(project: Project, call: ast.Call) -> ast.expr | None:
     """The `file` of `mmap.mmap(file.fileno(), ...)`."""
     match call.args:
         case [ast.Call(ast.Attribute(file, "fileno")), *_]:
-            names = {getattr(value, "name", "") for value in project.flow.values(file)}
+            values = (each for each in project.flow.values(file) if not is_none(origin(each)))
+            names = {getattr(value, "name", "") for value in values}
             return file if names == {"builtins.open"} else None
     return None
 

@@ -97,6 +97,8 @@ def left_behind(project: Project, group: list[Site]) -> list[Sending] | None:
     else:
         uses = uses_in_workers(project, group, by_name=False)
     # The stand-in is true, is not None, and can be closed.
+    # A forked worker ends without running `__del__`, so nothing rests on that.
+    uses = (use for use in uses if scope_of(use.node).name != "__del__")
     if any(use.action not in (INERT, TEST, "close") for use in uses):
         return None
     return [Sending(site.node, "left_behind") for site in group]

@@ -1,12 +1,13 @@
 """Pass a closure the fields that it reads of an object, so that all of it need not pickle."""
 
 import ast
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.roles import role_of, role_of_class
 from fixit_pickle.analysis.flow.values import Instance
 from fixit_pickle.analysis.library.checkpoints import Role
+from fixit_pickle.analysis.library.objects import FIXED_MEMBERS
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     ancestors,
@@ -73,6 +74,8 @@ def _must_do_with_fields(
     if any(project.classes.method(cls, name) for cls in classes for name in (*fields, *_DYNAMIC)):
         return False
     for field, members in fields.items():
+        if {f"{getattr(each, 'name', '')}().{field}" for each in whole} <= FIXED_MEMBERS:
+            continue
         is_stored = any(project.attributes.stores_named(each, field) for each in whole)
         # Read early, a field that only some runs have would raise.
         if not is_stored and not any(map(_is_read_on_every_call, members)):
@@ -85,7 +88,11 @@ def _must_do_with_fields(
 def _is_read_on_every_call(member: ast.Attribute) -> bool:
     function = scope_of(member).function
     between = takewhile(lambda node: not function or node is not function.node, ancestors(member))
-    return not any(isinstance(node, ast.If | ast.IfExp | ast.BoolOp | ast.Try) for node in between)
+    return not any(
+        isinstance(owner, ast.If | ast.IfExp | ast.BoolOp | ast.Try)
+        and getattr(owner, "test", None) is not inner
+        for inner, owner in pairwise((member, *between))
+    )
 
 
 def _are_set_once(project: Project, closure: Scope, method: Scope, found: list[str]) -> bool:

@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from fixit_pickle.analysis.flow.values import Class, Function, Made
-from fixit_pickle.analysis.library.boundaries import Kind
+from fixit_pickle.analysis.library.boundaries import TO_WORKERS, Kind
 from fixit_pickle.analysis.processes.holdings import recipe_of
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
+from fixit_pickle.analysis.processes.presumed import is_in_test
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     last_name,
@@ -14,7 +15,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     top_statement,
     under_main_guard,
 )
-from fixit_pickle.analysis.syntax.scopes import Scope
+from fixit_pickle.analysis.syntax.scopes import Scope, module_of
 from fixit_pickle.engine.rule import Finding
 
 from .mangled import unmangling
@@ -48,6 +49,10 @@ def unpicklable_definitions(project: Project) -> dict[Scope, Pickled]:
         if pickled.held is Held.CLASS and _is_left_out_by_reduce(project, scope):
             continue
         if (scope.is_class and recipe_of(scope)) or _has_taken_a_name(value):
+            continue
+        # A test that had its own code pickled would fail on every platform.
+        is_elsewhere = module_of(pickled.shipment.node) is not scope.module
+        if is_elsewhere and pickled.shipment.kind not in TO_WORKERS and is_in_test(scope.node):
             continue
         if isinstance(scope.node, ast.Lambda):
             if not (isinstance(value, Function) and value.receiver):

@@ -1,7 +1,7 @@
 import pytest
 
 from fixit_pickle.analysis.flow.values import RepoModule
-from support.trees import project_of
+from support.trees import findings, project_of
 
 
 def resolved(files, importer):
@@ -72,3 +72,13 @@ def test_a_name_is_found_past_a_file_that_imports_it_back():
     )
     values = project.flow.exported(project.modules["p/__init__.py"], "Scene")
     assert "Scene" in [each.scope.name for each in values if hasattr(each, "scope")]
+
+
+def test_a_star_import_passes_on_nothing_from_under_a_guard():
+    files = {
+        "pack/__init__.py": "from .demo import *\n",
+        "pack/demo.py": "if __name__ == '__main__':\n    rows = 1\n",
+        "pack/rows.py": "import pickle\ndef save(x):\n    pickle.dumps(x)\n",
+        "pack/use.py": "from . import rows\nrows.save(lambda: 1)\n",
+    }
+    assert len(findings(files, "local-callable")) == 1

@@ -530,3 +530,116 @@ def test_the_root_of_a_pytables_file_is_tied_to_it():
     init = "(Dataset):\n    def __init__(self):\n        self.a = tables.open_file('a').root"
     program = "import tables" + SAMPLES.format("0").replace("(Dataset):", init)
     assert [each.fixable for each in findings(program, "lazy-handle")] == [False]
+
+
+LIGHTNING = f"import lightning as L\n{LOADER}"
+MODULE = """
+class Data(L.LightningDataModule):
+    def __init__(self, step):
+        {}
+    def join(self, rows):
+        return rows
+    def train_dataloader(self):
+        return DataLoader([], collate_fn={}, num_workers=1)
+"""
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        LIGHTNING
+        + MODULE.format("self.save_hyperparameters()", "self.hparams.step")
+        + "data = Data(lambda x: x)",
+        LIGHTNING
+        + MODULE.format("pass", "self.join")
+        + "L.Trainer(callbacks=[L.pytorch.callbacks.LambdaCallback(on_fit_end=lambda *a: 1)])",
+        in_function(
+            "import timm",
+            "steps = timm.data.create_transform(8)",
+            "steps.transforms.append(lambda x: x)",
+            "DataLoader(other(steps), collate_fn=steps, num_workers=n)",
+        ),
+        in_function(
+            "import transformers as T",
+            "net = T.T5Model(cfg)",
+            "net.get_input_embeddings().register_forward_hook(lambda *a: None)",
+            "DataLoader([], collate_fn=T.DataCollatorForSeq2Seq(other, net), num_workers=n)",
+        ),
+        in_function(
+            "import hydra\nclass Scale:\n    def __init__(self): self.f = lambda x: x\n"
+            "    def __call__(self, x): return self.f(x)",
+            "DataLoader(hydra.utils.instantiate(cfg.data), num_workers=n)",
+        ),
+    ],
+    ids=["hparams", "callback", "timm's transform", "collator's model", "named by a config"],
+)
+def test_what_a_framework_takes_along(program):
+    assert len(findings(program, "local-callable")) == 1
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "import datasets\ndatasets.load_dataset('a', num_proc=2)",
+        "import datasets\ndatasets.load_from_disk('a').save_to_disk('b', num_proc=2)",
+        "import webdataset\nlist(webdataset.WebLoader([], num_workers=1).unbatched().batched(2))",
+        "from lightning.pytorch.cli import LightningCLI\n"
+        + LIGHTNING
+        + MODULE.format("pass", "None")
+        + "LightningCLI(None, Data)",
+    ],
+)
+def test_what_starts_a_frameworks_workers(start):
+    assert len(findings(start, "main-guard")) == 1
+
+
+@pytest.mark.parametrize(
+    ("top", "start"),
+    [
+        (
+            f"import datasets\n{LOADER}def prepare(rows):\n    return size",
+            "rows = datasets.load_from_disk('a'); rows.set_transform(prepare); "
+            "list(DataLoader(rows, num_workers=1))",
+        ),
+        (
+            "import gymnasium as gym\nfrom envs import Walk\nimport envs",
+            "envs.size = 2; gym.vector.AsyncVectorEnv([lambda: Walk()])",
+        ),
+    ],
+)
+def test_a_framework_runs_code_that_reads_a_global(top, start):
+    files = {
+        "train.py": f"{top}\nif __name__ == '__main__':\n    size = 2\n    {start}\n",
+        "envs.py": "import gym\nsize = 1\nclass Walk(gym.Env):\n    def step(self): return size\n",
+    }
+    assert [each.fixable for each in findings(files, "spawn-hazard")] == [True]
+
+
+def test_a_registration_stays_above_a_new_guard():
+    program = "import gymnasium as gym\ngym.register('Walk-v0', 'envs:Walk')\n"
+    program += "gym.vector.AsyncVectorEnv([lambda: gym.make('Walk-v0')])\n"
+    assert "\ngym.register(" in rewrite(program, "main-guard")["train.py"]
+
+
+@pytest.mark.parametrize(
+    ("made", "member", "bound"),
+    [
+        ("lightning.Trainer()", "current_epoch", "(_collate_fn, tool)"),
+        ("accelerate.Accelerator()", "mixed_precision", "(_collate_fn, tool.mixed_precision)"),
+    ],
+)
+def test_a_member_is_read_early_only_if_it_is_fixed(made, member, bound):
+    top = "import accelerate, lightning\ndef make(tool):\n    return DataLoader([], num_workers=1, "
+    top += f"collate_fn=lambda rows: tool.{member})"
+    program = in_function(top, f"tool = {made}", "tool.fit(other, make(tool))")
+    assert bound in rewrite(program, "local-callable")["train.py"]
+
+
+def test_a_tests_own_class_is_not_what_the_package_pickles():
+    files = {
+        "store.py": "import pickle\nclass Base:\n    def save(self):\n        pickle.dumps(self)\n",
+        "test_base.py": "import pytest, store\ndef test_it():\n    class Own(store.Base):\n"
+        "        pass\n    Own().save()\n",
+    }
+    assert_untouched(files, "local-callable")
+    assert findings({"store.py": files["store.py"], "use.py": files["test_base.py"]})

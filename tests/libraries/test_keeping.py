@@ -117,6 +117,7 @@ EXAMPLES = {
     "accelerate.Accelerator().prepare": lambda call: call(load("accelerate.Accelerator")(), Rows()),
     "hydra.utils.instantiate": lambda call: call({"_target_": "types.SimpleNamespace"}, f=marker),
     "timm.data.create_dataset": lambda call: call("", images(), transform=marker),
+    "transformers.DataCollatorForSeq2Seq": lambda call: call(None, model=layer()),
     "monai.data.Dataset": lambda call: call([1], marker),
     "monai.data.CacheDataset": lambda call: call([1], marker, progress=False),
     "monai.data.PersistentDataset": lambda call: call([1], marker, None),

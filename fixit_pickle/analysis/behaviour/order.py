@@ -130,7 +130,8 @@ class Order(Part):
 
 def _is_after(node: ast.AST, point: ast.AST, made: ast.AST) -> bool:
     if statement_of(node) is statement_of(point):
-        return False
+        # A call runs after its arguments.
+        return isinstance(node, ast.Call) and node is not point and contains(node, point)
     # An object that is made inside the loop, or further down, is new on each turn.
     is_own = scope_of(made).function is scope_of(point).function or isinstance(node, ast.Subscript)
     return runs_after(node, point) or any(

@@ -10,6 +10,7 @@ from ..flow.layer import FlowLayer
 from ..flow.references import may_name_module
 from ..flow.strings import ANY, Patterns, overlap, patterns_of
 from ..flow.values import Class, Flow, Function, Instance, RepoModule
+from ..library.framework_calls import ENVIRONMENT_METHODS, ENVIRONMENTS
 from ..syntax.nodes import last_name, parent
 from ..syntax.scopes import Module, Scope, method_of_self
 
@@ -57,9 +58,12 @@ class Reachable:
             return
         self._added.add((cls, is_constructed))
         classes = self._project.classes
-        # A library calls it, as Process does.
-        if (run := classes.method(cls, "run")) and classes.library_bases(cls):
-            self._add(run)
+        # A library calls these, as Process does.
+        bases = classes.library_bases(cls)
+        is_environment = any(base.startswith(ENVIRONMENTS) for base in bases)
+        for name in ("run", *ENVIRONMENT_METHODS * is_environment) if bases else ():
+            if called := classes.method(cls, name):
+                self._add(called)
         for base in classes.mro(cls):
             if self.classes.get(base) in (True, is_constructed):
                 continue

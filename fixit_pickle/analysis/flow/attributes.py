@@ -71,7 +71,23 @@ class Attributes(Part):
                 return own
         holders = flow.values(node.value, frame)
         held = merge(self.of(holder, node.attr) for holder in holders)
+        if getattr(node.value, "attr", "") == "hparams":
+            held = merge([held, *self._saved_arguments(node, frame)])
         return merge([own, held]) if own else held
+
+    def _saved_arguments(self, node: ast.Attribute, frame: Frame | None) -> Iterator[Flow]:
+        """Lightning's `save_hyperparameters()` puts those of `__init__` under `self.hparams`."""
+        project = self.project
+        assert isinstance(node.value, ast.Attribute)
+        owners = project.flow.values(node.value.value, frame)
+        for owner in (each for each in owners if isinstance(each, Instance)):
+            init = project.classes.method(owner.cls.scope, "__init__")
+            if init and "save_hyperparameters" in init.attribute_names:
+                inside = project.calls.method_frame(init, owner)
+                for each in init.bindings.get(node.attr, ())[:1]:
+                    # Numbers stay out of sight: a count's default would go into checkpoints.
+                    given = project.flow.bound(each, inside).items()
+                    yield {v: s for v, s in given if not isinstance(origin(v), ast.Constant)}
 
     def of(self, holder: Value, name: str) -> Flow:
         if isinstance(holder, External):

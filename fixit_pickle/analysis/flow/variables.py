@@ -174,7 +174,7 @@ class ValueFlow(Part):
     def _star_imported(self, module: Module, name: str) -> Flow:
         found = NOTHING
         for source in map(self.project.imports.source_of, reversed(module.star_imports)):
-            if isinstance(source, RepoModule):
+            if isinstance(source, RepoModule) and not _is_only_for_script(source.module, name):
                 found = merge([found, self.project.attributes.of(source, name)])
                 # A file that only imports the name back from this one comes up with the unknown.
                 if not all(map(is_unknown, found)):
@@ -243,6 +243,11 @@ def exported_bindings(module: Module, name: str) -> list[ast.AST]:
         return bindings
     own = [b for b in bindings if scope_of(b) is top and not under_main_guard(b)]
     return surviving(own, top) + [b for b in bindings if scope_of(b) is not top] or bindings
+
+
+def _is_only_for_script(module: Module | None, name: str) -> bool:
+    bindings = module.scope.bindings.get(name, ()) if module else ()
+    return bool(bindings) and all(map(under_main_guard, bindings))
 
 
 def _frame_for(node: ast.AST, frame: Frame | None) -> Frame | None:

@@ -90,6 +90,9 @@ _PATTERNS = {
         "logging.config.* torch.set_grad_enabled resource.setrlimit "
         "*.set_image_backend *.set_audio_backend numpy.seterr *.set_printoptions "
         "*.register_heif_opener *.add_safe_globals *.setLevel *.addHandler *.setFormatter "
+        "gym*.register gym*.register_envs omegaconf.*.register_*resolver "
+        "detectron2.*.register detectron2.*.register_coco_instances mm*.register_all_modules "
+        "transformers.Auto*.register monai.*.set_track_meta sqlite3.register_* "
         "worker_state.* worker_objects.keep_generators_global"
     ),
     Effect.UNKNOWN: (
@@ -105,6 +108,7 @@ _PATTERNS = {
         "types.* copy.* enum.* dataclasses.* easydict.* logging.getLogger platform.* "
         "torch.device torch.cuda.is_available torch.cuda.device_count torch.tensor numpy.array "
         "torchvision.transforms.* albumentations.* builtins.* multiprocessing.get_context "
+        "rich.console.Console rich.theme.Theme "
         "multiprocessing.freeze_support logging.StreamHandler logging.Formatter heapq.* bisect.* "
         "fnmatch.* json.loads json.dumps csv.* os.fspath os.sep* ast.literal_eval abc.* addict.* "
         "munch.* yacs.* numpy.asarray numpy.arange torch.LongTensor torch.FloatTensor io.*IO "

@@ -31,6 +31,10 @@ MODEL, DATA_MODULE = "pytorch_lightning.LightningModule", "pytorch_lightning.Lig
 # Nothing but a dataset has these methods.
 SETS_TRANSFORM = ("with_transform", "set_transform")
 SELF_SENDING_LOADER = "fastai.DataLoader"
+WEB_LOADER = "webdataset.WebLoader"
+ENVIRONMENTS = ("gym", "pettingzoo", "dm_env")
+# What a vector environment's workers call.
+ENVIRONMENT_METHODS = ("step", "reset", "observation", "action", "reward")
 INSTANTIATE = "hydra.utils.instantiate"
 
 _DATA, _FUNCTIONS = Slot(0, "dataset"), keywords("collate_fn worker_init_fn")
@@ -50,6 +54,8 @@ def _trainer(args: Slot, dataset: Slot, *others: Slot) -> LibraryCall:
 _HUB, _HUB_STREAM = "datasets.Dataset", "datasets.IterableDataset"
 _STORED = FORGETS._replace(returns=_HUB)
 _DERIVED = _STORED._replace(keeps_receiver=True)
+_STARTS = Boundary(Kind.PROCESS, starts=True)
+_IN_PARTS = crossing(_STARTS, Condition(Slot(None, "num_proc")))._replace(returns=_HUB)
 _LAZY = STREAM._replace(keeps_receiver=True, returns=_HUB_STREAM)
 _RESHAPING = (
     "__getitem__ shuffle shard skip take remove_columns rename_column rename_columns "
@@ -68,9 +74,11 @@ _HUGGING_FACE: Table = {
     ),
     # Its parameters have changed places between releases.
     "trl.DPOTrainer": _trainer(*keywords("args train_dataset data_collator eval_dataset")),
-    "datasets.load_dataset": _STORED._replace(variant=(Slot(None, "streaming"), _HUB_STREAM)),
+    f"{_HUB}().save_to_disk": _IN_PARTS._replace(returns=""),
+    "datasets.load_dataset": _IN_PARTS._replace(variant=(Slot(None, "streaming"), _HUB_STREAM)),
     "datasets.load_from_disk": _STORED,
-    **each(f"{_HUB}.from_", "dict list pandas csv json parquet text file generator", _STORED),
+    **each(f"{_HUB}.from_", "dict list pandas file", _STORED),
+    **each(f"{_HUB}.from_", "csv json parquet text generator", _IN_PARTS),
     **each(
         "datasets.",
         "DatasetDict concatenate_datasets interleave_datasets",
@@ -92,6 +100,7 @@ _HUGGING_FACE: Table = {
     _HUB_STREAM: FORGETS,
     f"{_HUB_STREAM}.from_generator": _LAZY._replace(keeps_receiver=False),
     **each(f"{_HUB_STREAM}().", f"{_RESHAPING} with_format map filter batch repeat", _LAZY),
+    "transformers.DataCollatorForSeq2Seq": KEEPS,
     "accelerate.Accelerator().prepare": KEEPS,
     "accelerate.Accelerator().save": pickles(0, "obj"),
     "accelerate.utils.gather_object": pickles(0, "object"),
@@ -109,6 +118,8 @@ _TRAINING: Table = {
         *(Condition(slot, SPAWNING) for slot in STRATEGIES),
     ),
     **each(f"{TRAINER}().", " ".join(_FIT), _RUNS_LOADERS),
+    "pytorch_lightning.cli.LightningCLI": _RUNS_LOADERS,
+    **each("pytorch_lightning.tuner.Tuner().", "lr_find scale_batch_size", _RUNS_LOADERS),
     INSTANTIATE: crossing(
         loader(Slot(None, "dataset"), *_FUNCTIONS),
         *map(Condition, keywords("dataset collate_fn")),
@@ -116,6 +127,7 @@ _TRAINING: Table = {
     ),
     "timm.data.create_loader": crossing(loader(_DATA, Slot(None, "collate_fn"))),
     "timm.data.create_dataset": STREAM,
+    "timm.data.create_transform": TRANSFORM,
     "mmengine.runner.Runner.from_cfg": FORGETS._replace(returns="mmengine.runner.Runner"),
     **each("mmengine.runner.Runner().", "train val test", _FROM_CONFIG),
     "detectron2.engine.launch": crossing(
@@ -170,7 +182,7 @@ _LOADING: Table = {
         runs(Callback(Slot(1, "map_fn"), leading=1), starts=True),
         Condition(Slot(4, "method"), ("process",)),
     ),
-    "webdataset.WebLoader": crossing(
+    WEB_LOADER: crossing(
         loader(_DATA, Slot(6, "collate_fn"), Slot(10, "worker_init_fn")),
         Condition(Slot(5, "num_workers")),
     ),
@@ -182,7 +194,6 @@ _ENVIRONMENTS = crossing(
         Kind.PROCESS, (Slot(0, "env_fns", each=True),), starts=True, pickler=Pickler.CLOUDPICKLE
     )
 )
-_STARTS = Boundary(Kind.PROCESS, starts=True)
 _JOBLIB_BACKENDS = {"joblib.Parallel": 1, "joblib.parallel_backend": 0, "joblib.parallel_config": 0}
 _SCHEDULE = Callback(Slot(0, "function"), Slot(1, "args"), Slot(2, "kwargs"))
 _POOLS: Table = {

@@ -322,6 +322,7 @@ _BY_NAMES = {
     "open3d.visualization.SelectionPolygonVolume": Handle(
         "an Open3D object", advice="Keep its arrays, and build it where it is used."
     ),
+    "tensorflow.Session tensorflow.compat.v1.Session": Handle("a session", advice=_OPEN_IN_WORKER),
     "annoy.AnnoyIndex": Handle("an Annoy index", advice=_OPEN_IN_WORKER),
     # A worker's own would watch another process.
     "psutil.Process": Handle("a view of a process", advice=_KEEP_IN_PARENT),

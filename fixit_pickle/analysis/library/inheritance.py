@@ -7,6 +7,7 @@ from .boundaries import Slot
 
 WORKER_MODULE = "worker_state"
 INHERIT = f"{WORKER_MODULE}.inherit"
+INHERIT_CALL = f"{WORKER_MODULE}.inherit_call"
 INHERIT_RANDOM_STATE = f"{WORKER_MODULE}.inherit_random_state"
 # The helper that makes the objects of a class picklable by the call that made the class.
 REBUILT_BY, REMADE = "_RebuiltBy", "_Remade"
@@ -24,7 +25,7 @@ SETTINGS = {
         "torch.set_default_dtype torch.set_default_tensor_type torch.set_default_device "
         "torchvision.set_image_backend torchvision.set_video_backend torchaudio.set_audio_backend "
         "numpy.seterr sys.setrecursionlimit csv.field_size_limit locale.setlocale "
-        "csv.register_dialect "
+        "csv.register_dialect monai.data.set_track_meta "
         "pillow_heif.register_heif_opener pillow_heif.register_avif_opener".split(),
         Setting.OF_RESULTS,
     ),

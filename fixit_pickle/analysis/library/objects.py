@@ -79,6 +79,11 @@ NEVER_PICKLED = tuple(
 )
 # These take the `__name__` of a function that they are given.
 READS_NAME = re.compile(r"numpy\.vectorize|sklearn\.metrics\.make_scorer|.*\.(agg|aggregate)")
+# Settings that an object is made with, and that none of its methods changes.
+FIXED_MEMBERS = frozenset(
+    f"accelerate.Accelerator().{name}"
+    for name in "mixed_precision distributed_type use_fp16 num_processes process_index".split()
+)
 DEEP_COPIES = tuple(
     "copy.deepcopy dataclasses.asdict dataclasses.astuple torch.optim.swa_utils.AveragedModel "
     "timm.utils.ModelEma timm.utils.ModelEmaV2 timm.utils.ModelEmaV3".split()

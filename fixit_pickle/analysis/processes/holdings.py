@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..flow.additions import adding_calls
 from ..flow.attributes import Store
 from ..flow.containers import is_container, is_mapping, is_row
+from ..flow.gaps import watched
 from ..flow.memo import query
 from ..flow.values import (
     NOTHING,
@@ -36,7 +37,7 @@ from ..flow.values import (
 )
 from ..library.boundaries import Slot
 from ..library.calls import UNKNOWN_CALL, Keeps
-from ..library.framework_calls import DATA_MODULE, MODEL
+from ..library.framework_calls import DATA_MODULE, MODEL, TRAINER
 from ..library.handles import OBJECTS_MODULE, REPLACING
 from ..library.inheritance import REBUILT_BY, REMADE
 from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, USED_UP_AS, USED_UP_BY
@@ -268,10 +269,13 @@ class Holdings(ProcessPart):
             yield from self._kept(invocation)
 
     def _of_trainer(self, data_module: Scope) -> Iterator[_Part]:
-        """A data module keeps its trainer, and that keeps the model and its schedules."""
-        project = self.project
+        """A data module keeps its trainer, and that keeps its callbacks, model and schedules."""
+        project, note = self.project, "reached through the data module's trainer"
+        for trainer in project.callers.of_library(TRAINER):
+            callbacks = watched(partial(project.calls.argument, trainer, Slot(None, "callbacks")))
+            yield _Part(Held.ITEM, None, via(callbacks.so_far.flow, data_module.node, note))
         for cls in project.classes.derived_from(MODEL):
-            model, note = Instance(Class(cls)), "reached through the data module's trainer"
+            model = Instance(Class(cls))
             yield _Part(Held.ITEM, None, {model: Step(data_module.node, note)})
             if method := project.classes.method(cls, "configure_optimizers"):
                 made = project.calls.returned(project.calls.method_frame(method, model))

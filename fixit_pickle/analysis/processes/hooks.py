@@ -28,8 +28,8 @@ class Hooks(ProcessPart):
         """By what makes the model, or by its class. A search that stops short leaves no gap."""
         found: dict[ast.AST, list[ast.expr]] = defaultdict(list)
         for layer, hook in self.memo.each(self._registrations()):
-            while isinstance(layer, ast.Attribute | ast.Subscript):
-                layer = layer.value
+            while isinstance(layer, ast.Attribute | ast.Subscript) or _gets_layer(layer):
+                layer = getattr(layer, "value", None) or getattr(layer, "func", layer)
             if (method := method_of_self(layer)) and method.owner_class:
                 found[method.owner_class.node].append(hook)
                 continue
@@ -45,3 +45,8 @@ class Hooks(ProcessPart):
                     # A handle is kept in order to remove the hook.
                     if call and call.args and isinstance(parent(call), ast.Expr):
                         yield method.value, call.args[0]
+
+
+def _gets_layer(node: ast.expr) -> bool:
+    """As `model.get_input_embeddings()` does."""
+    return getattr(getattr(node, "func", None), "attr", "").startswith("get_")

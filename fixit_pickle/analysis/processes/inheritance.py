@@ -25,7 +25,7 @@ from ..flow.values import (
 from ..library import Library
 from ..library.boundaries import Kind
 from ..library.handles import INHERITED_ONLY, NPZ, Handle
-from ..library.inheritance import INHERIT, PICKLE_WELL, SEEDS, STAY_BEHIND
+from ..library.inheritance import INHERIT, INHERIT_CALL, PICKLE_WELL, SEEDS, STAY_BEHIND
 from ..syntax.nodes import both_spellings, constant_key, defaults, last_name, under_main_guard
 from ..syntax.scopes import Module, module_of, where
 from .crossings import Shipment
@@ -97,11 +97,11 @@ class Inheritance(ProcessPart):
         return merge([*stored, *map(project.flow.bound, bindings)])
 
     def shipments(self) -> list[Shipment]:
-        return [
-            Shipment(Kind.PROCESS, call, NOTE, self.values(variable), is_inherited=True)
-            for variable, call in self.handed.items()
-            if not isinstance(variable.owner, External)
-        ]
+        project, handed = self.project, self.handed.items()
+        sent = [(call, self.values(v)) for v, call in handed if not isinstance(v.owner, External)]
+        for call in watched(lambda: project.callers.of_library(INHERIT_CALL)).so_far:
+            sent += ((call.node, flow) for _, flow in [*project.calls.all_arguments(call)][1:])
+        return [Shipment(Kind.PROCESS, node, NOTE, flow, is_inherited=True) for node, flow in sent]
 
     def hindrance(self, flow: Flow, at: ast.AST) -> Hindrance | None:
         """The worst that is in sight. What is not fails loudly, when a worker starts."""

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import chain
 
 from ..flow.gaps import watched
 from ..flow.memo import query
@@ -57,7 +58,9 @@ def _objects_of(cls: Scope, kind: Kind, note: str) -> Shipment:
 class Presumed(ProcessPart):
     def shipments(self) -> Iterator[Shipment]:
         """No registry or config file names what a unit test makes for itself."""
-        return (each for each in self._shipments() if not (each.is_assumed and _in_test(each.node)))
+        return (
+            each for each in self._shipments() if not (each.is_assumed and is_in_test(each.node))
+        )
 
     def _shipments(self) -> Iterator[Shipment]:
         classes = self.project.classes
@@ -76,7 +79,8 @@ class Presumed(ProcessPart):
         yield from self._transforms_by_name()
         if self._has_untraced_dataset:
             yield from self._library_datasets()
-        yield from watched(lambda: [*self._holders_of_local_code(), *self._samples()]).so_far
+        hidden = chain(self._holders_of_local_code(), self._set_transforms(), self._samples())
+        yield from watched(lambda: list(hidden)).so_far
         yield from self._classes_of_stored_data() if self.project.crossings.loaders else ()
 
     def _classes_of_stored_data(self) -> Iterator[Shipment]:
@@ -151,13 +155,21 @@ class Presumed(ProcessPart):
             yield _objects_of(cls, Kind.LOADER, f"`{cls.name}` is a transform, {_PICKLED}")
 
     def _transforms_by_name(self) -> Iterator[Shipment]:
-        """The callable classes that have a lambda or a handle, in a file such as `augment.py`."""
+        """The callable classes that have a lambda or a handle, in a file such as `augment.py`.
+
+        With Hydra, also those in other files that only a config file can name.
+        """
         project = self.project
-        for module in (m for m in project.mentioning("class") if _OF_TRANSFORMS.search(m.path)):
+        by_config = self._has_untraced_dataset and project.callers.of_library(INSTANTIATE)
+        for module in project.mentioning("class"):
+            if not (is_named := _OF_TRANSFORMS.search(module.path)) and not by_config:
+                continue
             makers = _HANDLE_WORDS.intersection(module.finds(CALL_KEPT_BY_SELF))
             for cls in module.scope.children if makers or module.mentions("lambda") else ():
                 if cls.is_class and any(_may_not_pickle(each, makers) for each in cls.walk()):
                     if not project.classes.lookup(cls, "__call__"):
+                        continue
+                    if not is_named and project.references.of_definition(cls):
                         continue
                     stays_home = watched(partial(self._stays_home, cls))
                     if stays_home.gap or not (stays_home.so_far and project.crossings.loaders):
@@ -184,7 +196,7 @@ class Presumed(ProcessPart):
     def _holders_of_local_code(self) -> Iterator[Shipment]:
         """A library's datasets and transforms that take a lambda or the like out of sight."""
         project = self.project
-        words = (*TRANSFORM_WORDS, *SETS_TRANSFORM, "datasets", "webdataset", "datapipes")
+        words = (*TRANSFORM_WORDS, "datasets", "webdataset", "datapipes")
         for module in {
             m: None for word in words + LOADER_FUNCTIONS for m in project.mentioning(word)
         }:
@@ -201,17 +213,18 @@ class Presumed(ProcessPart):
                         yield Shipment(Kind.LOADER, node, note, flow, is_assumed=True)
                     if not (call := call_taking(_outermost_display(node))):
                         continue
-                    is_set = last_name(call.func) in SETS_TRANSFORM and project.crossings.loaders
-                    makes = None if is_set else self._makes(call)
-                    if not (is_set or makes) or project.worker_only.only_in_workers(call):
-                        continue
-                    if is_set:
-                        if not any(map(project.calls.target_of, project.flow.values(call.func))):
-                            note = f"set on a dataset, {_PICKLED}"
-                            flow = project.flow.values(node)
-                            yield Shipment(Kind.LOADER, call, note, flow, is_assumed=True)
-                    elif makes and self._leaves_sight(call):
-                        yield self._made_by(call, makes)
+                    if (makes := self._makes(call)) and self._leaves_sight(call):
+                        if not project.worker_only.only_in_workers(call):
+                            yield self._made_by(call, makes)
+
+    def _set_transforms(self) -> Iterator[Shipment]:
+        project, note = self.project, f"set on a dataset, {_PICKLED}"
+        for word in SETS_TRANSFORM if project.crossings.loaders else ():
+            for call in filter(None, map(call_of, project.references.attribute_loads(word))):
+                is_own = any(map(project.calls.target_of, project.flow.values(call.func)))
+                if call.args and not is_own and not project.worker_only.only_in_workers(call):
+                    flow = project.flow.values(call.args[0])
+                    yield Shipment(Kind.LOADER, call, note, flow, is_assumed=True)
 
     def _is_for_outsiders(self, function: Scope) -> bool:
         """Whether it is returned by a function that nothing in sight calls."""
@@ -315,7 +328,7 @@ def _may_not_pickle(scope: Scope, makers: frozenset[str]) -> bool:
     )
 
 
-def _in_test(node: ast.AST) -> bool:
+def is_in_test(node: ast.AST) -> bool:
     module = module_of(node)
     has_runner = module.mentions("pytest") or module.mentions("unittest")
     return bool(scope_of(node).function) and has_runner and "test" in module.path

@@ -11,6 +11,7 @@ from ..flow.gaps import Answer, watched
 from ..flow.memo import query
 from ..flow.values import Class, Instance, Invocation, Step, StepKind, constants
 from ..library.boundaries import PROCESS, START_METHOD_CHOICES, Kind
+from ..library.framework_calls import WEB_LOADER
 from ..syntax.nodes import call_taking, last_name, method_call_on, under_main_guard
 from ..syntax.nodes import start as position
 from ..syntax.scopes import Module, Scope, module_of, scope_of
@@ -146,6 +147,10 @@ class Startup(ProcessPart):
                 if self._may_iterate(use.node, bool(use.inside))
             ]
             yield from nodes
+            if loader.name == WEB_LOADER:
+                # Each of its methods gives the loader with one more stage.
+                calls = filter(None, (method_call_on(use.node) for use in reach.so_far))
+                objects += [call for _, call in calls if call not in objects]
             if reach.gap or (not nodes and scope_of(made).function):
                 yield from self._if_never_imported(made)
 

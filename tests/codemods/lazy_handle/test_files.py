@@ -407,3 +407,16 @@ QUERY = f"self.db.execute({SELECT}).fetchone()"
 def test_reports_state_that_a_new_handle_would_lack(init, item, advice):
     files = dataset("functools, numpy, sqlite3, tarfile", init, f"return {item}")
     assert_declined(files, RULE, advice)
+
+
+def test_what_only_a_destructor_uses_is_left_behind():
+    init = "self.jobs = queue.Queue()\nself.jobs.put(1)"
+    more = "def __del__(self):\n    self.jobs.put(None)"
+    assert "left_behind(" in repaired(dataset("queue", init, "return i", more))
+
+
+def test_a_map_of_a_file_that_starts_as_none():
+    init = "self.f = None\nself.f = open('lines.txt', 'rb')\nself.map_it()"
+    more = "def map_it(self):\n    self.m = mmap.mmap(self.f.fileno(), 0, access=mmap.ACCESS_READ)"
+    more += "\ndef close(self):\n    self.f = None"
+    repaired(dataset("mmap", init, "return self.m[i]", more))
