@@ -14,7 +14,7 @@ from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.nodes import call_of, dotted, parent
+from fixit_pickle.analysis.syntax.nodes import call_of, dotted, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import module_of, scope_of
 
 # Whether only the parent runs a statement of a script.
@@ -32,6 +32,8 @@ def settings_made(project: Project) -> Iterator[MadeSetting]:
     """Those that are not handed to workers yet."""
     for name, kind in facts.SETTINGS.items():
         for call in filter(None, map(call_of, project.references.of_library(name))):
+            if kind is Setting.OF_LOGS and {k.arg for k in call.keywords} - facts.LOG_OPTIONS:
+                continue
             if isinstance(parent(call), ast.Expr) and (call.args or call.keywords or "reg" in name):
                 yield MadeSetting(call, name, kind)
     for name, module in facts.SETTING_VARIABLES.items():
@@ -51,6 +53,8 @@ def is_lost(setting: MadeSetting, script: Script, is_parent_only: IsParentOnly) 
         return False
     first = min(map(script.position.__getitem__, own))
     kinds = {step.kind for s, step in script.starts.items() if script.position[s] >= first}
+    if setting.kind is Setting.OF_LOGS:
+        return bool(kinds) and _do_workers_log(script, StepKind.LOADER in kinds, None in kinds)
     if StepKind.LOADER in kinds and setting.kind is not Setting.OF_POOLS:
         return True
     code = _run_by_pools(project) if None in kinds else None
@@ -63,6 +67,16 @@ def is_lost(setting: MadeSetting, script: Script, is_parent_only: IsParentOnly) 
         )
         or (library == "torch" and "forward" in {function.name for function in code.functions})
     )
+
+
+def _do_workers_log(script: Script, of_loaders: bool, of_pools: bool) -> bool:
+    """Below a warning, which shows anyway, and without a set-up of their own."""
+    project = script.project
+    kinds = frozenset([Kind.LOADER] * of_loaders + [Kind.PROCESS] * of_pools)
+    functions = project.worker_code.of_kinds(kinds).so_far.functions
+    near = (f for f in functions if project.imports.is_loaded_by(f.module, script.module))
+    words = {last_name(call.func) for function in near for call in function.calls}
+    return "info" in words and words.isdisjoint(("basicConfig", "addHandler", "dictConfig"))
 
 
 def _with_restoring(made: ast.Call | ast.Attribute) -> list[ast.expr]:

@@ -10,6 +10,7 @@ from fixit_pickle.engine.decision import decided
 from fixit_pickle.engine.rule import Finding, Fix, Rule, Severity
 
 from .find import ImportTimeFault, find_fault
+from .imported import repeated_clean_ups
 
 _DESCRIPTION = (
     'The work now runs under `if __name__ == "__main__":`, in the same order. Imports, '
@@ -23,6 +24,7 @@ def check(project: Project) -> Iterator[Finding]:
         if fault := find_fault(project, module):
             found = decided(fault.node, fault.message, route(fault.step), partial(_fix, fault))
             yield replace(found, severity=Severity.ADVICE) if fault.is_only_costly else found
+    yield from repeated_clean_ups(project)
 
 
 def _fix(fault: ImportTimeFault) -> Fix:

@@ -2,13 +2,14 @@
 
 import ast
 
+from fixit_pickle.analysis.flow.placement import Home
 from fixit_pickle.analysis.syntax.layout import blank_lines_above, neighbour, starts_line
 from fixit_pickle.analysis.syntax.nodes import DEFINITIONS, block_of, parent
 from fixit_pickle.editing.editor import Editor
 from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import Handover
-from ..carrying.edit import hand_over
+from ..carrying.edit import hand_over, helper_function
 from .grouping import Guard, Run, is_plain_guard
 
 
@@ -31,6 +32,17 @@ def add_guards(groups: list[Guard], handover: Handover, editor: Editor) -> None:
         file.guard(run, sunk)
     if not joined:
         hand_over(handover, editor)
+
+
+def run_in_parent(
+    statement: ast.stmt, home: Home | None, handover: Handover, editor: Editor
+) -> None:
+    following = neighbour(statement, 1)
+    if not starts_line(statement) or (following and not starts_line(following)):
+        raise Unsafe(f"give the statement on line {statement.lineno} a line of its own")
+    function = helper_function(home, "in_parent", statement, editor)
+    editor.file(statement).guard([statement], test=f"{function}()")
+    hand_over(handover, editor)
 
 
 def _joined_to_guards(groups: list[Guard]) -> list[tuple[Run, list[Run]]]:

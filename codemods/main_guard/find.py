@@ -23,7 +23,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 from fixit_pickle.analysis.syntax.scopes import Module, inner_scope, scope_of
 
 _WRITERS = {"write", "writerow", "write_text", "save", "savez", "dump", "to_csv"}
-_PARENT_TESTS = {"__name__", "current_process", "parent_process", "get_worker_info"}
+_PARENT_TESTS = {"__name__", "in_parent", "current_process", "parent_process", "get_worker_info"}
 
 
 class ImportTimeFault(NamedTuple):

@@ -20,7 +20,8 @@ def lost_settings(project: Project, scripts: list[Script]) -> Iterator[Loss]:
     for setting in settings_made(project) if scripts else ():
         if script := next((s for s in scripts if is_lost(setting, s, is_parent_only)), None):
             message = f"Only the parent sets `{setting.name}`, so spawned workers silently lack it."
-            severity = Severity.ADVICE if setting.kind is Setting.OF_RESOURCES else None
+            is_minor = setting.kind in (Setting.OF_RESOURCES, Setting.OF_LOGS)
+            severity = Severity.ADVICE if is_minor else None
             starts = list(script.starts.values())[-1:]
             finding = Finding(setting.node, message, starts, severity=severity)
             yield Loss(finding, partial(_add_setting, setting.node))

@@ -10,6 +10,7 @@ from itertools import islice
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import runs_after
 from fixit_pickle.analysis.flow.values import Class, Function, Step
+from fixit_pickle.analysis.library.inheritance import LOG_METHODS
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, is_parent_only, key_read
 from fixit_pickle.analysis.project import Project
@@ -36,7 +37,6 @@ from .own_state import is_left_to_workers, only_caches
 from .state import State, StateSearch
 
 _CACHING = re.compile("(lru_)?cache|memoi[sz]ed?|singleton", re.IGNORECASE)
-_LOGGING = ("debug", "info", "warn", "warning", "warning_once", "error", "critical", "exception")
 
 
 class StaleSearch:
@@ -116,7 +116,7 @@ class StaleSearch:
             if not seeing or (not change.is_binding and self._sets_unread_key(change.node)):
                 continue
             # A logger notes what it has said, which bears on no result.
-            if isinstance(change.node, ast.Call) and last_name(change.node.func) in _LOGGING:
+            if isinstance(change.node, ast.Call) and last_name(change.node.func) in LOG_METHODS:
                 continue
             if not is_missing and _repeats_the_import(change.node, bindings):
                 continue
@@ -206,7 +206,14 @@ class StaleSearch:
             for node, step in self._starts_by_function.get(scope_of(point).function, ()):
                 if runs_after(node, point):
                     return step
-        for entry in filter(is_parent_only, project.call_graph.entries(change)):
+        entries = list(project.call_graph.entries(change))
+        for module in dict.fromkeys(map(module_of, entries)) if function else ():
+            # A registry that is filled by an import which only the parent makes.
+            if module is not module_of(read) and project.imports.is_imported_late(module):
+                aliases = project.imports.importers(module)
+                if not any(self._is_for_workers(scope_of(each)) for each in aliases):
+                    entries += (e for each in aliases for e in project.call_graph.entries(each))
+        for entry in filter(is_parent_only, entries):
             script = self.scripts.get(module_of(entry))
             if script and (statement := script.statement_at(entry)):
                 later = (

@@ -6,7 +6,7 @@ from functools import partial
 
 from fixit_pickle.analysis.flow.values import Instance, Made, Step, origin
 from fixit_pickle.analysis.library.boundaries import Kind
-from fixit_pickle.analysis.library.values import ADAPTERS, CONSUME_ARGUMENT
+from fixit_pickle.analysis.library.values import ADAPTERS, CONSUME_ARGUMENT, MODULE_MAKERS
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief
@@ -27,7 +27,8 @@ def check(project: Project) -> Iterator[Finding]:
     found: dict[ast.AST, Finding] = {}
     for pickled in filter(_is_ours, project.pickling.all):
         if is_module(project, pickled):
-            modules += [pickled] * (not pickled.shipment.is_inherited)
+            is_by_path = getattr(pickled.value, "name", "") in MODULE_MAKERS
+            modules += [pickled] * (is_by_path or not pickled.shipment.is_inherited)
         elif isinstance(pickled.value, Instance):
             if finding := _unpickling(project, pickled, pickled.value):
                 found.setdefault(finding.node, finding)

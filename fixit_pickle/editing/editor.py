@@ -157,12 +157,14 @@ class FileEditor:
         """Start a line with a statement that follows a semicolon."""
         self._record(Action.SPLIT, statement)
 
-    def guard(self, run: Sequence[ast.stmt], earlier: Sequence[Sequence[ast.stmt]] = ()) -> None:
+    def guard(
+        self, run: Sequence[ast.stmt], earlier: Sequence[Sequence[ast.stmt]] = (), test: str = ""
+    ) -> None:
         """Put neighbours under a main guard; one among them that is a guard already is joined.
 
-        The `earlier` runs move down to the top of it.
+        The `earlier` runs move down to the top of it. A `test` takes the place of the usual one.
         """
-        self._record(Action.GUARD, run[0], run, earlier)
+        self._record(Action.GUARD, run[0], run, earlier, test)
         for statement in (*run[1:], *(each for moved in earlier for each in moved)):
             self._record(Action.GUARDED, statement)
 

@@ -186,8 +186,8 @@ class Rewriter:
             own, comments = [], comments * (self.given(statement, Action.REMOVE) == [(False,)])
         for (code,) in self.given(statement, Action.INSTEAD):
             own = setting.parse(code)
-        for run, earlier in self.given(statement, Action.GUARD):
-            comments, own = self._guard(run, earlier, setting)
+        for run, earlier, test in self.given(statement, Action.GUARD):
+            comments, own = self._guard(run, earlier, test, setting)
         gap = self._after_gone(statement, gap)
         for (code,) in self.given(statement, Action.IMPORT):
             gap = [*gap, *setting.parse(code)]
@@ -212,7 +212,7 @@ class Rewriter:
 
     def _runs(self) -> Iterator[Sequence[ast.stmt]]:
         for node in self.edits:
-            for run, earlier in self.given(node, Action.GUARD):
+            for run, earlier, _ in self.given(node, Action.GUARD):
                 yield from (run, *earlier)
 
     def _opens_run(self, statement: ast.stmt) -> bool:
@@ -241,14 +241,18 @@ class Rewriter:
         return [*[BLANK] * (max([own, *sizes]) if above else sizes[-1]), *gap[own:]]
 
     def _guard(
-        self, run: Sequence[ast.stmt], earlier: Sequence[Sequence[ast.stmt]], setting: Setting
+        self,
+        run: Sequence[ast.stmt],
+        earlier: Sequence[Sequence[ast.stmt]],
+        test: str,
+        setting: Setting,
     ) -> tuple[list[Line], list[Line]]:
         """The comments above the guard, and the guard."""
         existing = next(filter(is_main_guard, run), None)
         members = [each for stretch in (*earlier, run) for each in stretch]
         indent = self.style.indent_within([existing] if existing else members)
-        test = f"if __name__ == {self.style.string('__main__')}:\n    pass"
-        guard = cst.ensure_type(setting.parse(test)[0], cst.If)
+        test = test or f"__name__ == {self.style.string('__main__')}"
+        guard = cst.ensure_type(setting.parse(f"if {test}:\n    pass")[0], cst.If)
         above: list[Line] = []
         body: list[Line] = []
         for stretch in (*earlier, run):

@@ -232,7 +232,7 @@ ARGUMENTS = {
     "filter": lambda: (bool,),
 }
 # These have no result that could hold the receiver, or are there for a dict of splits.
-NO_RECEIVER = ("set_transform", "to_iterable_dataset", "__getitem__")
+NO_RECEIVER = ("set_transform", "save_to_disk", "to_iterable_dataset", "__getitem__")
 
 
 @pytest.mark.parametrize(

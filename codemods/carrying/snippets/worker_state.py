@@ -11,6 +11,7 @@ import pickle
 import random
 import sys
 import types
+from multiprocessing import current_process
 from multiprocessing.reduction import ForkingPickler
 
 _names = {}  # by class or function, or by the name of a module
@@ -42,6 +43,12 @@ def inherit_random_state():
     global _with_random_state
     _with_random_state = True
     _install()
+
+
+def in_parent():
+    """False in a worker, also while that imports the program again."""
+    process = current_process()
+    return process.name == "MainProcess" and not getattr(process, "_inheriting", False)
 
 
 class _Snapshot(object):

@@ -160,9 +160,11 @@ def library_effect(name: str, call: ast.Call) -> Effect:
     if name in ("os.makedirs", "os.mkdir") or name.endswith(".mkdir"):
         is_checked = any(isinstance(a, ast.If | ast.Try) for a in ancestors(statement_of(call)))
         return Effect.NONE if "exist_ok" in keywords or is_checked else effect_of("os.mkdir")
-    if name == "logging.basicConfig":
-        modes = [constant_key(k.value) for k in call.keywords if k.arg == "filemode"]
-        return Effect.WRITES | Effect.CLOBBERS if "w" in modes else Effect.CONFIGURES
+    if name in ("logging.basicConfig", "logging.FileHandler"):
+        modes = [k.value for k in call.keywords if k.arg in ("filemode", "mode")] + call.args[1:2]
+        if any(str(constant_key(mode)).startswith("w") for mode in modes):
+            return Effect.WRITES | Effect.CLOBBERS
+        return Effect.WRITES if name.endswith("Handler") else Effect.CONFIGURES
     has_seed = keywords or not all(map(is_none, call.args))
     if name.partition("()")[0] in SEEDABLE:
         return Effect.NONE if "()" in name or has_seed else Effect.VARIES

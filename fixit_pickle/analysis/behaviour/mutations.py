@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 _IMMUTABLE = (ast.Constant, ast.JoinedStr, ast.Compare, ast.UnaryOp)
 _NUMBERING = ("len", "__len__", "next", "__next__")
+_KEEP_AN_ARRAY = ("reshape", "astype", "copy", "clone", "view", "to", "float", "cpu", "numpy")
 _ANY_PART = frozenset({None})
 
 
@@ -264,7 +265,10 @@ class Mutations(Part):
                     # One that numbers its keys is indexed in order to change it.
                     words = set(map(last_name, ast.walk(each.node)))
                     yield Mutation(owner, key, is_certain=not words.isdisjoint(_NUMBERING))
-            yield from self._of_part(owner, key, keys)
+            if key == "__dict__":
+                yield from self._of_value(owner, keys)
+            else:
+                yield from self._of_part(owner, key, keys)
         elif isinstance(owner, ast.AugAssign) and owner.target is node:
             if (is_mutable := self.is_mutable(node)) is not False:
                 yield Mutation(node, is_certain=bool(is_mutable))
@@ -399,7 +403,8 @@ def _mutability(value: Value) -> bool | None:
     if isinstance(value, Made | External):
         if is_immutable_result(value.name):
             return False
-        is_object = value.name.startswith(("torch.", "numpy.")) and "(" not in value.name
+        is_array = "(" not in value.name or value.name.rpartition(".")[2] in _KEEP_AN_ARRAY
+        is_object = value.name.startswith(("torch.", "numpy.")) and is_array
         return (isinstance(value, Made) and (is_container(value) or is_object)) or None
     return not isinstance(value, Function)
 

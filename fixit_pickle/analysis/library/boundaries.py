@@ -51,6 +51,8 @@ class Condition(NamedTuple):
     among: tuple[str, ...] = ()
     # ...or rather, this option of the settings object that it is.
     option: str = ""
+    # It is seldom among `**options` that could not be followed.
+    is_rare: bool = False
 
 
 class Boundary(NamedTuple):

@@ -55,7 +55,13 @@ _HUB, _HUB_STREAM = "datasets.Dataset", "datasets.IterableDataset"
 _STORED = FORGETS._replace(returns=_HUB)
 _DERIVED = _STORED._replace(keeps_receiver=True)
 _STARTS = Boundary(Kind.PROCESS, starts=True)
-_IN_PARTS = crossing(_STARTS, Condition(Slot(None, "num_proc")))._replace(returns=_HUB)
+
+
+def _in_parts(position: int | None) -> LibraryCall:
+    count = Condition(Slot(position, "num_proc"), is_rare=True)
+    return crossing(_STARTS, count)._replace(returns=_HUB)
+
+
 _LAZY = STREAM._replace(keeps_receiver=True, returns=_HUB_STREAM)
 _RESHAPING = (
     "__getitem__ shuffle shard skip take remove_columns rename_column rename_columns "
@@ -74,11 +80,14 @@ _HUGGING_FACE: Table = {
     ),
     # Its parameters have changed places between releases.
     "trl.DPOTrainer": _trainer(*keywords("args train_dataset data_collator eval_dataset")),
-    f"{_HUB}().save_to_disk": _IN_PARTS._replace(returns=""),
-    "datasets.load_dataset": _IN_PARTS._replace(variant=(Slot(None, "streaming"), _HUB_STREAM)),
+    f"{_HUB}().save_to_disk": _in_parts(3)._replace(returns=""),
+    "datasets.load_dataset": _in_parts(None)._replace(
+        variant=(Slot(None, "streaming"), _HUB_STREAM)
+    ),
     "datasets.load_from_disk": _STORED,
     **each(f"{_HUB}.from_", "dict list pandas file", _STORED),
-    **each(f"{_HUB}.from_", "csv json parquet text generator", _IN_PARTS),
+    **each(f"{_HUB}.from_", "csv text generator", _in_parts(5)),
+    **each(f"{_HUB}.from_", "json parquet", _in_parts(None)),
     **each(
         "datasets.",
         "DatasetDict concatenate_datasets interleave_datasets",

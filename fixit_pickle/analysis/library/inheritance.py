@@ -16,11 +16,13 @@ REBUILT_BY, REMADE = "_RebuiltBy", "_Remade"
 class Setting(Enum):
     OF_RESULTS = "what workers compute, or whether they fail"
     OF_RESOURCES = "the threads and files that workers use"
+    OF_LOGS = "what workers log, and where"
     # A loader's workers set their own, or run no model.
     OF_POOLS = "what a pool's workers compute"
 
 
 SETTINGS = {
+    "logging.basicConfig": Setting.OF_LOGS,
     **dict.fromkeys(
         "torch.set_default_dtype torch.set_default_tensor_type torch.set_default_device "
         "torchvision.set_image_backend torchvision.set_video_backend torchaudio.set_audio_backend "
@@ -39,6 +41,9 @@ SETTINGS = {
         Setting.OF_POOLS,
     ),
 }
+# With only these, `basicConfig` can be repeated: it then appends to its file.
+LOG_OPTIONS = frozenset("level format datefmt style filename".split())
+LOG_METHODS = frozenset("debug info warn warning warning_once error critical exception".split())
 # Assigned to, as in `ImageFile.LOAD_TRUNCATED_IMAGES = True`.
 SETTING_VARIABLES = {
     "LOAD_TRUNCATED_IMAGES": "PIL.ImageFile",

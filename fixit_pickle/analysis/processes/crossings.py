@@ -153,6 +153,8 @@ class Crossings(ProcessPart):
 
     def _holds(self, condition: Condition, call: Invocation) -> bool:
         given = self._given(call, condition.slot)
+        if condition.is_rare and not direct_argument(call, condition.slot):
+            return any(constants(given))
         if condition.among:
             words = [*map(str, constants(given)), *(getattr(each, "name", "") for each in given)]
             return any(wanted in word for wanted in condition.among for word in words)

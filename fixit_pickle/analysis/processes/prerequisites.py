@@ -170,6 +170,9 @@ class Script:
             causes = self.project.effects.causes(statement) if effect in effects else ()
             decorators = {n for d in getattr(statement, "decorator_list", ()) for n in ast.walk(d)}
             found = (c for e, c in causes if e is effect and c not in decorators)
+            if effects.keys().isdisjoint((Effect.OBSERVES, Effect.READS)):
+                # The parent has got past it, on the same flags.
+                found = (each for each in found if brief(_callee(each)) != "sys.exit")
             if effect not in ignoring and (cause := next(found, None)):
                 return Obstacle(statement, f"{reason} (`{_named(cause)}`, {where(cause)})")
         if (cause := effects.get(Effect.DRAWS)) and not self._is_seeded(statement, cause):

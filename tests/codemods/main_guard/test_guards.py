@@ -660,3 +660,16 @@ IDIOMS = {
 def test_what_python_runs_without_naming_it(code):
     head = "import enum, functools, multiprocessing, sys, threading\nprint('start', flush=True)\n"
     assert_repaired(head + code)
+
+
+def test_an_exit_that_the_parent_has_got_past_may_stay_outside():
+    script = """
+    import multiprocessing, sys
+    if len(sys.argv) == 1:
+        def work(x):
+            return x + 1
+    else:
+        sys.exit("no flags, please")
+    print(multiprocessing.Pool(1).map(work, [1]))
+    """
+    assert_repaired(script)

@@ -424,3 +424,32 @@ def test_a_setting_that_failed_is_not_repeated():
     in_worker(limit)
     """
     assert_repaired(guarded(top, main), RULE)
+
+
+def test_workers_log_as_the_parent_has_set_it_up():
+    top = "import logging\ndef work():\n    logging.info('working')\n"
+    main = "logging.basicConfig(filename='a.log', level=20)\nin_worker(work)\nprint(*open('a.log'))"
+    assert_repaired(guarded(top, main), RULE)
+    assert_untouched(guarded(top, main.replace("level=", "filemode='w', level=")), RULE)
+    assert_untouched(guarded(top.replace("info", "warning"), main), RULE)
+
+
+@pytest.mark.parametrize(
+    ("made", "change"),
+    [
+        ("types.SimpleNamespace(size=1)", "given.__dict__.update(size=2)"),
+        ("numpy.ones(4).reshape(2, 2)", "given /= 2"),
+    ],
+)
+def test_a_helper_changes_what_it_is_given(made, change):
+    top = f"import numpy, types\nstate = {made}\ndef change(given):\n    {change}\n"
+    top += "def read():\n    return state\n"
+    assert_repaired(guarded(top, "change(state)\nin_worker(read)"), RULE)
+
+
+def test_a_registry_that_a_late_import_fills():
+    registry = "steps = {}\ndef register(step):\n    steps[step.__name__] = step\n    return step\n"
+    plugin = "from registry import register\n@register\ndef one():\n    return 1\n"
+    top = "from registry import steps\ndef read():\n    return steps['one']()\n"
+    files = guarded(top, "import plugin\nin_worker(read)", registry=registry, plugin=plugin)
+    assert_repaired(files, RULE)
