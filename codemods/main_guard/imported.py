@@ -12,6 +12,7 @@ from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
+    ancestors,
     brief,
     contains,
     evaluated_nodes,
@@ -48,11 +49,15 @@ def _imported_by_scripts(project: Project) -> dict[Module, Module]:
     found = {script: script for script in scripts}
     pending = list(found)
     for module in pending:
-        early = (a for a in module.index.aliases if not (scope_of(a).outer or under_main_guard(a)))
+        early = (a for a in module.index.aliases if _always_runs(a))
         for each in (m for alias in early for m in project.imports.imported_by(alias)):
             pending += [each] * (each not in found)
             found.setdefault(each, found[module])
     return {module: script for module, script in found.items() if module not in scripts}
+
+
+def _always_runs(alias: ast.alias) -> bool:
+    return not scope_of(alias).outer and ast.If not in map(type, ancestors(alias))
 
 
 def _cause(project: Project, statement: ast.stmt) -> ast.expr | None:

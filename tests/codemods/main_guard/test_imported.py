@@ -53,3 +53,8 @@ def test_reports_a_file_that_workers_need(config):
 )
 def test_what_may_be_repeated_stays(config):
     assert_untouched(program(config), RULE)
+
+
+def test_an_import_that_workers_skip_stays():
+    top = "import os\nif not os.path.exists('out'):\n    import prepare\n"
+    assert_untouched(guarded(top, "in_worker(id, 1)", prepare="import os\nos.mkdir('out')\n"), RULE)
