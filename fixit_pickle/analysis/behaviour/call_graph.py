@@ -57,12 +57,6 @@ class CallGraph(Part):
             seen.update(functions)
         return found, True
 
-    def all_code_run_by(self, root: ast.AST) -> list[ast.AST]:
-        found, is_whole = self.code_run_by(root, is_shallow=False)
-        if not is_whole:
-            self.memo.spares(root)
-        return found
-
     def functions_run_by(self, roots: list[Scope]) -> Answer[list[Scope]]:
         """Those functions, and all that they may call."""
 
