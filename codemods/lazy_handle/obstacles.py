@@ -27,6 +27,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     brief,
     call_of,
     constant_key,
+    dotted,
     is_none,
     last_name,
     member_of,
@@ -147,7 +148,9 @@ def _obstacles(site: Site) -> Iterator[str]:
         elif use.action == SET_ATTRIBUTE and not (handle.has_other_state or sets_option(site, use)):
             yield f"A new handle would lack what is set by {_at(use)}. Open it in each worker."
     if {"close", "closed"} <= {use.action for use in site.uses.certain}:
-        if not all(_is_closing(use) for use in site.uses.certain if use.action == "closed"):
+        tests = (use for use in site.uses.certain if use.action == "closed")
+        code = site.project.worker_code.reachable.so_far.functions
+        if any(scope_of(use.node) in code and not _is_closing(use) for use in tests):
             yield "Code asks whether it is closed, and a new one would not be. Set it to None."
     for use in site.uses.all:
         if sets_option(site, use) and not precedes(site.node, use.node):
@@ -242,7 +245,8 @@ def _of_repeating(site: Site) -> Iterator[str]:
 
 
 def _may_be_in_place(change: Mutation) -> bool:
-    return change.is_certain or isinstance(parent(change.node), ast.AugAssign)
+    is_augmented = isinstance(parent(change.node), ast.AugAssign)
+    return change.is_certain or (is_augmented and isinstance(change.node, ast.Name))
 
 
 def _repeats_itself(project: Project, function: Scope) -> bool:
@@ -415,6 +419,8 @@ def _is_query(project: Project, use: HandleUse, is_read_only: bool) -> bool:
     """Even a read-only connection takes a PRAGMA, so unknown SQL must have its rows fetched."""
     calls = (last_name(each.func) for each in scope_of(use.node).calls)
     is_fetched = not _is_whole_statement(use) or any(name.startswith("fetch") for name in calls)
+    loops = (getattr(each, "iter", None) for each in ast.walk(scope_of(use.node).node))
+    is_fetched |= dotted(use.node) in map(dotted, filter(None, loops))
     may_be_unknown = is_read_only and use.action == "execute" and is_fetched
     return all(_QUERY.match(s) if s else may_be_unknown for s in _statements(project, use))
 

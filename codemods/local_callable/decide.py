@@ -189,7 +189,10 @@ class Hoister:
         if scope.is_function:
             hoist.pinned = pinned_defaults(scope)
         for parameter, default in hoist.pinned.items() if self._is_task(scope) else ():
-            if not all(map(_is_small, self.project.flow.values(default))):
+            values = self.project.flow.values(default)
+            is_shared = any(getattr(v, "name", "").startswith("multiprocessing.") for v in values)
+            changes = certain(self.project.mutations.of_value(parameter))
+            if changes or is_shared or self.project.inheritance.hindrance(values, default):
                 raise Unsafe(
                     f"Each task would get its own copy of the default for `{parameter.arg}`. "
                     "Read the global in the function instead, and run this again."

@@ -54,8 +54,14 @@ def _given_name(call: ast.Call) -> Key:
     return constant_key(next(iter([*call.args, *named]), None))
 
 
-def _is_global(variable: ast.Name) -> bool:
-    return not under_main_guard(variable) and owner_of(variable) is module_of(variable).scope
+def _path_of(variable: ast.Name) -> str | None:
+    """By which a worker finds it in its module, if it does."""
+    home, owner = scope_of(variable), owner_of(variable)
+    if under_main_guard(variable) or home.is_local or home.is_function:
+        return None
+    if home.is_class:
+        return f"{home.name}.{variable.id}" if home.outer and not home.outer.outer else None
+    return variable.id if owner is home else None
 
 
 def _is_anonymous(call: ast.Call) -> bool:
@@ -64,11 +70,14 @@ def _is_anonymous(call: ast.Call) -> bool:
     if scope_of(call).name.startswith(("_picklable_class", "_picklable_namedtuple")):
         return False
     variable = _variable_of(call)
-    if not variable or not _is_global(variable):
+    if not variable:
+        return True
+    is_global = owner_of(variable) is module_of(variable).scope and not under_main_guard(variable)
+    if not (path := variable.id if is_global else _path_of(variable)):
         return True
     renamed = module_of(call).index.attributes.get("__qualname__", ())
     is_renamed = any(last_name(each.value) == variable.id for each in renamed)
-    return _given_name(call) not in (None, variable.id) and not is_renamed
+    return _given_name(call) not in (None, path) and not is_renamed
 
 
 def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
@@ -80,11 +89,13 @@ def _fix(project: Project, call: ast.Call, sent: list[Pickled]) -> Fix:
     if variable and isinstance(statement, ast.Assign):
         owners = [each for each in module.index.scopes if variable.id in each.bindings]
         is_only = [each.bindings[variable.id] for each in owners] == [[variable]]
-        if is_only and _is_global(variable) and not scope_of(call).outer:
+        home = scope_of(call)
+        if (path := _path_of(variable)) and home.bindings[variable.id] == [variable]:
             require_importable(module)
             description = "The class gets the name by which pickle finds it. Its repr stays."
-            return Fix(description, partial(remaking.set_name, statement, variable.id))
-        if is_only and _is_literal(project, call, variable) and len(block_of(statement)) > 1:
+            return Fix(description, partial(remaking.set_name, statement, variable.id, path))
+        is_movable = is_only and not home.is_class and len(block_of(statement)) > 1
+        if is_movable and _is_literal(project, call, variable):
             return Fix("It is now made at module level.", partial(remaking.move_to_top, statement))
     name = _given_name(call)
     if isinstance(name, str) and name.isidentifier() and _is_literal(project, call, variable=None):

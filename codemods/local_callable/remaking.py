@@ -70,9 +70,9 @@ def name_at_top(call: ast.Call, name: str, editor: Editor) -> None:
     file.replace(call, name)
 
 
-def set_name(statement: ast.Assign, name: str, editor: Editor) -> None:
+def set_name(statement: ast.Assign, name: str, path: str, editor: Editor) -> None:
     file = editor.file(statement)
-    code = f"{name}.__qualname__ = {file.style.string(name)}  # the name that pickle looks up"
+    code = f"{name}.__qualname__ = {file.style.string(path)}  # the name that pickle looks up"
     file.insert_after(statement, code)
 
 

@@ -28,6 +28,7 @@ from .find import runs_only_in_parent
 # Only calls of such names are followed: all the top-level calls of a package would take too long.
 _SUSPECT = re.compile(r"rm|remove|unlink|clea[nr]|reset|dir|folder|open|log|FileH|basicC", re.I)
 _ONLY_ON_DISK = {Effect.CLOBBERS, Effect.WRITES, Effect.PRINTS, Effect.OBSERVES}
+_UNSTEADY = {Effect.OBSERVES, Effect.VARIES}
 _DESCRIPTION = "It now runs only in the parent, as it did under fork."
 
 
@@ -78,15 +79,15 @@ def _fix(project: Project, statement: ast.stmt) -> Fix:
 
     module, nodes = module_of(statement), list(evaluated_nodes(statement))
     if not _leaves_nothing(project, statement, nodes):
-        raise Unsafe("Workers need what it makes. Open the file to append, or do this in main().")
+        raise Unsafe("Workers need what it makes. Open a log to append, or do this in main().")
     workers = project.worker_code.reachable.so_far.functions
     if late := next((a for a in project.imports.importers(module) if scope_of(a) in workers), None):
         raise Unsafe(f"A worker may be the first to import it ({where(late)}). Do this in main().")
     handover, script = Handover(), Script(project, module)
     for read in (each for each in nodes if isinstance(each, ast.Name) and owner_of(each)):
-        # A worker would come to the next free name, as the parent has taken this one.
+        # A worker would come to another name, such as the next free one.
         writers = (s for s in script.writers(read.id, {None}) if s is not statement)
-        if any(Effect.OBSERVES in project.effects.of(s) for s in script.closure([*writers])):
+        if any(project.effects.of(s).keys() & _UNSTEADY for s in script.closure([*writers])):
             handover.add(project, Variable(project.imports.value_of(module), read.id), [read])
     place_helper(project, [handover])
     home = helper_homes(project, [statement]).get(statement)
@@ -94,15 +95,22 @@ def _fix(project: Project, statement: ast.stmt) -> Fix:
 
 
 def _leaves_nothing(project: Project, statement: ast.stmt, nodes: list[ast.AST]) -> bool:
-    if project.effects.of(statement).keys() - _ONLY_ON_DISK:
+    if isinstance(statement, ast.Assign) or project.effects.of(statement).keys() - _ONLY_ON_DISK:
         return False
     functions = project.call_graph.functions_reached_by(statement).in_read_code()
-    if any(function.declared or function.attribute_stores for function in functions):
-        return False
-    names = module_of(statement).index.names
-    stores = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store | ast.Del))
-    if any(isinstance(n, (ast.Assign, ast.AnnAssign, ast.alias, *DEFINITIONS)) for n in nodes):
-        return False
-    return all(
-        isinstance(n, ast.Name) and all(contains(statement, e) for e in names[n.id]) for n in stores
-    )
+    for node in (*nodes, *(each for function in functions for each in ast.walk(function.node))):
+        if isinstance(node, ast.Call):
+            is_on_disk = Effect.WRITES in project.effects.of_library_call(node)
+            if not is_on_disk and project.mutations.is_made_by(node):
+                return False
+        elif isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+            is_variable = isinstance(node, ast.Name | ast.Tuple)
+            if not is_variable or _is_read_later(project, node, statement):
+                return False
+    return not any(isinstance(node, (ast.alias, *DEFINITIONS)) for node in nodes)
+
+
+def _is_read_later(project: Project, store: ast.AST, statement: ast.stmt) -> bool:
+    owner = owner_of(store) if isinstance(store, ast.Name) else None
+    reads = project.references.reads(store) if owner and not owner.outer else ()
+    return not all(contains(statement, read) for read in reads)

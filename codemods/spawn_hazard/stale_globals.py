@@ -116,7 +116,7 @@ class StaleSearch:
             if not seeing or (not change.is_binding and self._sets_unread_key(change.node)):
                 continue
             # A logger notes what it has said, which bears on no result.
-            if isinstance(change.node, ast.Call) and last_name(change.node.func) in LOG_METHODS:
+            if _is_logging(change.node):
                 continue
             if not is_missing and _repeats_the_import(change.node, bindings):
                 continue
@@ -223,6 +223,13 @@ class StaleSearch:
                 if first and project.imports.is_loaded_by(module_of(read), script.module):
                     return script.starts[first]
         return None
+
+
+def _is_logging(change: ast.AST) -> bool:
+    match change:
+        case ast.Call(ast.Attribute(logger, method)):
+            return method in LOG_METHODS and "log" in last_name(logger).lower()
+    return False
 
 
 def _may_share_result(first: ast.expr, second: ast.expr) -> bool:

@@ -128,6 +128,9 @@ def _travel(project: Project, pickled: Pickled, members: list[ast.Attribute]) ->
     if isinstance(value, External):
         top = value.name.partition(".")[0]
         is_library = top in sys.stdlib_module_names or top in WELL_KNOWN
+        stores = (each for each in members if is_library and isinstance(each.ctx, ast.Store))
+        if store := next((s for s in stores if not project.worker_only.only_in_workers(s)), None):
+            raise Unsafe(f"A new import would lack what {where(store)} sets. Set it in the worker.")
         # It may be a config file that is not in the repository.
         is_set = not is_library and _stores_on(project, value, {m.attr for m in members})
         return Transport.IMPORT_AND_COPY if is_set else Transport.IMPORT

@@ -13,7 +13,7 @@ from fixit_pickle.engine.rule import Fix, Unsafe
 
 from .edit import copy_view, keep_the_dict
 
-_KINDS = re.compile(r"\b(list|set|dict|Sequence|Mapping|\w+View)\b")
+_KINDS = re.compile(r"\b(list|Sequence|\w+View)\b")
 
 
 def is_view(project: Project, value: Value) -> bool:

@@ -12,7 +12,7 @@ from fixit_pickle.analysis.syntax.scopes import Module, module_of, where
 from fixit_pickle.engine.decision import Declined, decide
 from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 
-from .counts import Counts, is_number
+from .counts import Counts, is_number, is_zero
 from .edit import Overrides, write
 from .find import Loader
 from .forms import FileOverrides
@@ -54,6 +54,8 @@ class Planner:
                 "Each worker yields the whole IterableDataset, so the count decides how often a "
                 "sample is seen. Split the data by `get_worker_info()`, then run this again."
             )
+        if loader.limit is Limit.AT_LEAST_ONE and any(map(is_zero, numbers)):
+            raise Unsafe("One of its callers has no workers, and would get other samples with any.")
         return list(options_of(loader, self.counts))
 
     def findings(self) -> Iterator[Finding]:

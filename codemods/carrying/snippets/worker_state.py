@@ -48,7 +48,7 @@ def inherit_random_state():
 def in_parent():
     """False in a worker, also while that imports the program again."""
     process = current_process()
-    return process.name == "MainProcess" and not getattr(process, "_inheriting", False)
+    return process._parent_pid is None and not getattr(process, "_inheriting", False)
 
 
 class _Snapshot(object):

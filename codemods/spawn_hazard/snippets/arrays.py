@@ -47,9 +47,12 @@ def _reduce_array(array):
         source = functools.partial(getattr, block, "buf")
         start = numpy.frombuffer(memory, "u1").ctypes.data
     layout = (array.shape, array.dtype, array.ctypes.data - start, array.strides)
+    layout += (array.flags.writeable,)
     return _view_of, (type(array), source) + layout
 
 
-def _view_of(kind, source, shape, dtype, offset=0, strides=None):
+def _view_of(kind, source, shape, dtype, offset=0, strides=None, writeable=False):
     atexit.register(id, source)  # A block of shared memory closes once nothing holds it.
-    return numpy.ndarray.__new__(kind, shape, dtype, source(), offset, strides)
+    array = numpy.ndarray.__new__(kind, shape, dtype, source(), offset, strides)
+    array.flags.writeable = writeable
+    return array

@@ -163,7 +163,7 @@ def library_effect(name: str, call: ast.Call) -> Effect:
     if name in ("logging.basicConfig", "logging.FileHandler"):
         modes = [k.value for k in call.keywords if k.arg in ("filemode", "mode")] + call.args[1:2]
         if any(str(constant_key(mode)).startswith("w") for mode in modes):
-            return Effect.WRITES | Effect.CLOBBERS
+            return Effect.WRITES | Effect.CLOBBERS | Effect.CONFIGURES
         return Effect.WRITES if name.endswith("Handler") else Effect.CONFIGURES
     has_seed = keywords or not all(map(is_none, call.args))
     if name.partition("()")[0] in SEEDABLE:

@@ -397,3 +397,12 @@ def test_a_task_sees_what_the_initializer_does_to_the_flags():
 def test_a_task_gets_no_copy_of_its_default():
     found = findings(POOL.format("i, rng=rng", "rng.random()"), RULE)
     assert any("its own copy of the default" in (each.advice or "") for each in found)
+
+
+def test_a_namedtuple_stays_in_its_class():
+    top = "class Manager:\n    State = collections.namedtuple('Status', 'size')\n"
+    assert_repaired(program("in_worker(repr, Manager.State(1))", top), RULE)
+
+
+def test_a_task_may_have_a_number_as_its_default():
+    assert_repaired(POOL.format("i, size=len(vars(args)) + 2", "i * size"))

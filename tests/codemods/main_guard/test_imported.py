@@ -37,10 +37,16 @@ def test_it_runs_once(config):
 
 @pytest.mark.parametrize(
     "config",
-    ["log = open('a.log', 'w')", "logging.root.addHandler(logging.FileHandler('a.log', 'w'))"],
+    [
+        "log = open('a.log', 'w')\ndef say():\n    log.write('a')",
+        "logging.basicConfig(filename='a.log', filemode='w')",
+        "made = []\nfor path in [OUT]:\n    os.mkdir(path)\n    made.append(path)",
+        "paths = {}\ndef make_dir(path):\n    os.mkdir(path)\n    paths[0] = path\nmake_dir(OUT)",
+        "logging.root.addHandler(logging.FileHandler('a.log', 'w'))",
+    ],
 )
-def test_reports_a_file_that_workers_need(config):
-    assert_declined(program(config), RULE, "Open the file to append")
+def test_reports_what_workers_need_too(config):
+    assert_declined(program(config), RULE, "Workers need what it makes")
 
 
 @pytest.mark.parametrize(

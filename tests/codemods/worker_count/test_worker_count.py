@@ -616,3 +616,19 @@ def test_settings_that_are_listed_by_a_detour_get_no_import(get):
     files = script(code, base="WORKERS = 2\n", config="from base import *\n")
     after = rewrite(files, RULE)
     assert after["base.py"] == files["base.py"] and VARIABLE in after["train.py"]
+
+
+def test_a_zero_beside_other_counts_is_never_raised():
+    files = script(
+        FLAGS
+        + """
+import torch
+class Seeded(Dataset):
+    def __getitem__(self, i):
+        torch.manual_seed(i)
+def build(workers):
+    return DataLoader(Seeded(), num_workers=workers)
+first, second = build(args.workers), build(0)
+"""
+    )
+    assert_declined(files, RULE, "has no workers")
