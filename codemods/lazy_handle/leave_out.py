@@ -7,6 +7,7 @@ import ast
 from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.values import is_unknown
+from fixit_pickle.analysis.library.effects import MUTATING_METHODS
 from fixit_pickle.analysis.library.handles import INHERITED_ONLY, Family
 from fixit_pickle.analysis.processes.getstate import may_be_copied
 from fixit_pickle.analysis.processes.pickling import Held
@@ -18,6 +19,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     constant_key,
     dotted,
     is_none,
+    last_name,
     parent,
     start,
 )
@@ -80,6 +82,8 @@ def reopened_on_demand(project: Project, group: list[Site]) -> Omission | None:
     # A worker runs the whole block again, in the folder that the parent has moved to.
     work = [each for each in guard.body if not isinstance(each, IMPORTS)]
     if work != list(map(parent, found.stores)) or project.mentioning("chdir"):
+        return None
+    if not MUTATING_METHODS.isdisjoint(map(last_name, ast.walk(guard))):
         return None
     anchors = project.order.with_callers([guard.test])
     for name in names:

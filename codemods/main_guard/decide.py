@@ -11,6 +11,7 @@ from fixit_pickle.analysis.flow.values import Class, Function, RepoModule
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
+from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.processes.reordering import imports_quietly, may_exit
 from fixit_pickle.analysis.syntax.nodes import (
@@ -29,7 +30,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     under_main_guard,
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
-from fixit_pickle.analysis.syntax.scopes import BUILTINS, module_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import BUILTINS, inner_scope, module_of, scope_of
 from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import BY_HAND, Handover, place_helper
@@ -185,7 +186,9 @@ class _Partition:
         is_class = any(type(v) is Class and v.scope.module is not script.module for v in values)
         writers = self._writers(need, only_certain=is_class)
         if need.by_workers:
-            if self._changes_between_starts(need, writers):
+            if self._changes_between_starts(need, writers) and self._copy_members(need):
+                writers = writers[:1]
+            elif self._changes_between_starts(need, writers):
                 raise Unsafe(
                     f"Workers read `{need.name}`, which changes between their starts, and can't "
                     f"be copied to them. {BY_HAND} Then add the guard."
@@ -207,6 +210,20 @@ class _Partition:
                     f"stay outside the guard, but it {obstacle.reason}. {cure} Then add the guard."
                 )
             self.outside.add(statement)
+
+    def _copy_members(self, need: Need) -> bool:
+        """Of a script's class of settings, those that it assigns to, as in `CFG.fold = fold`."""
+        project, bindings = self.script.project, need.home.scope.bindings.get(need.name, [])
+        if need.home is not self.script.module or list(map(type, bindings)) != [ast.ClassDef]:
+            return False
+        found = project.mutations.of_global(need.home, need.name).in_read_code()
+        stores = [each.node for each in found if not each.is_binding]
+        if not need.reads or any(dotted(getattr(s, "value", s)) != need.name for s in stores):
+            return False
+        for store in stores:
+            variable = Variable(Class(inner_scope(bindings[0])), last_name(store))
+            self.handover.add(project, variable, need.reads)
+        return True
 
     def _guard_prints_inside(self, statement: ast.stmt) -> bool:
         """For `if debug: n = 1; print(...)`, where only the print stands in the way."""

@@ -12,7 +12,7 @@ from fixit_pickle.analysis.library.handles import REMOVES_PATH
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import brief, constant_key, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import method_of_self, scope_of
-from fixit_pickle.engine.rule import Finding, Fix
+from fixit_pickle.engine.rule import Finding, Fix, Severity
 
 from .edit import compare_by_value
 
@@ -73,13 +73,16 @@ def shared_tensors(project: Project) -> Iterator[Finding]:
             if not isinstance(item, ast.Subscript) or not _is_view(item):
                 continue
             changes = (c for c in project.mutations.of_value(item).so_far if _is_in_place(c))
-            own = next((c.node for c in changes if scope_of(c.node) is method), None)
+            own = min(changes, key=lambda c: scope_of(c.node) is not method, default=None)
             if own and all(map(_is_tensor, project.flow.values(read) or [UNKNOWN])):
                 message = (
                     f"This changes `{brief(read)}` in place. Spawned workers share its memory with "
                     "the parent, so the changes silently add up over the epochs."
                 )
-                yield Finding(own, message, advice=f"Work on `{brief(item)}.clone()`.")
+                # An earlier transform may have made a copy.
+                severity = None if scope_of(own.node) is method else Severity.ADVICE
+                advice = f"Work on `{brief(item)}.clone()`."
+                yield Finding(own.node, message, advice=advice, severity=severity)
 
 
 def _is_view(item: ast.Subscript) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import islice
 
 from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.library.effects import Effect
@@ -17,13 +18,14 @@ from fixit_pickle.analysis.syntax.nodes import (
     statement_of,
     under_main_guard,
 )
-from fixit_pickle.analysis.syntax.scopes import Module, module_of, scope_of
+from fixit_pickle.analysis.syntax.scopes import Module, module_of, owner_of, scope_of
 
 from .arrays import is_over_shared_memory
 from .losses import Loss, lost_variable
 
 # A timer's start, and weights that may be loaded.
 _HARMLESS = ("time.time", "time.perf_counter", "torchvision.", "builtins.id")
+_MAX_INPUTS = 12
 _FROM_FOLDER = ("abspath", "realpath", "getcwd", "cwd", "resolve", "absolute")
 _GENERATORS = ("Random", "RandomState", "default_rng")
 
@@ -53,15 +55,29 @@ def recomputed_globals(project: Project) -> Iterator[Loss]:
                 )
             if not read or (hasattr(statement, "body") and statement is not loop):
                 continue
-            if not _is_unguarded(project, module_of(statement)) and (
-                cause := _cause(project, statement)
-            ):
+            causes = (_cause(project, each) for each in _with_inputs(project, statement))
+            is_guarded = not _is_unguarded(project, module_of(statement))
+            if is_guarded and (cause := next(filter(None, causes), None)):
                 message = (
                     f"Workers read `{name}`, but each runs `{brief(cause)}` again on import, and "
                     "gets another result than the parent."
                 )
                 yield lost_variable(project, variable, [read, *reads], statement, message)
                 break
+
+
+def _with_inputs(project: Project, statement: ast.stmt) -> Iterator[ast.stmt]:
+    """And the top-level assignments that it is worked out from, as a path is from the date."""
+    found = [statement]
+    for each in islice(found, _MAX_INPUTS):
+        yield each
+        module = module_of(each)
+        names = (n for n in evaluated_nodes(each) if isinstance(n, ast.Name))
+        for name in dict.fromkeys(n.id for n in names if owner_of(n) is module.scope):
+            for home, original in ((module, name), *_imported_from(project, module, name)):
+                sources = (parent(binding) for binding in home.scope.bindings.get(original, ()))
+                assignments = (s for s in sources if isinstance(s, ast.Assign) and s not in found)
+                found += [s for s in assignments if isinstance(parent(s), ast.Module)]
 
 
 def _imported_from(project: Project, home: Module, name: str) -> Iterator[tuple[Module, str]]:

@@ -7,6 +7,7 @@ starts, whether a DataLoader, a pool or a library starts it. Under fork nothing 
 
 import importlib
 import io
+import marshal
 import pickle
 import random
 import sys
@@ -101,6 +102,9 @@ class _Copier(ForkingPickler):
             name = value.__module__, value.__qualname__
             if _named(*name) is not value:  # a patch has its name, but not yet in a new worker
                 return name, value.__code__.co_firstlineno
+        elif type(value) is types.FunctionType and not (value.__closure__ or vars(value)):
+            code = marshal.dumps(value.__code__)  # a lambda in a table of settings has no name
+            return [value.__module__, code, value.__defaults__, value.__kwdefaults__]
         if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
             if value.device.type != "cpu" or value.is_sparse or not value.is_shared():
                 self.tensors[id(value)] = value
@@ -122,6 +126,14 @@ def _unpatched(name, line):
     return function
 
 
+def _nameless(module, code, defaults, keyword_defaults):
+    variables = _globals.get(module.replace("__mp_main__", "__main__"))
+    variables = variables or vars(importlib.import_module(module))
+    function = types.FunctionType(marshal.loads(code), variables, None, defaults)
+    function.__kwdefaults__ = keyword_defaults
+    return function
+
+
 def _restore(package, calls, data, tensors):
     for function, args, kwargs in calls:
         inherit_call(function, *args, **kwargs)
@@ -132,6 +144,8 @@ def _restore(package, calls, data, tensors):
         def persistent_load(self, key):
             if isinstance(key, tuple):
                 return _unpatched(*key)
+            if isinstance(key, list):
+                return _nameless(*key)
             return importlib.import_module(key) if isinstance(key, str) else tensors[key]
 
     variables, seeds = Loader(io.BytesIO(data)).load()

@@ -164,7 +164,8 @@ MUTATING_METHODS = frozenset(
     "merge_from_dict add_argument add_argument_group add_mutually_exclusive_group add_subparsers "
     "add_parser set_defaults add_tokens add_special_tokens read_file read_dict "
     "read readline readlines seek send extendleft popleft rotate subtract move_to_end "
-    "difference_update intersection_update partial_fit fit_transform".split()
+    "difference_update intersection_update partial_fit fit_transform __setattr__ "
+    "__setitem__".split()
 )
 # A library's method of such a name changes its receiver, if its result is not used.
 MUTATING_VERBS = frozenset(

@@ -133,7 +133,12 @@ class Holdings(ProcessPart):
         if made.name == "builtins.type" and made.invocation.arguments[1:]:
             yield from self._kept(made.invocation)
         is_presumed = known.keeps is Keeps.FUNCTIONS and _may_keep_functions(made)
-        if is_dataset or (known.keeps is Keeps.ARGUMENTS and not self._has_lost_its_factory(made)):
+        if made.name == "collections.defaultdict" and made.invocation.arguments:
+            # Of another table it takes the items, and not the factory.
+            factory, *tables = self._kept(made.invocation)
+            yield from [factory] * (not self._has_lost_its_factory(made))
+            yield from (t._replace(flow=project.containers.item(t.flow, None)) for t in tables)
+        elif is_dataset or known.keeps is Keeps.ARGUMENTS:
             for invocation in (made.invocation, *adding_calls(project, made)):
                 yield from self._kept(invocation, known.drops)
         elif is_presumed:
@@ -176,7 +181,7 @@ class Holdings(ProcessPart):
 
     def _has_lost_its_factory(self, made: Made) -> bool:
         """`counts.default_factory = None` is how a defaultdict is made picklable by hand."""
-        return made.name == "collections.defaultdict" and any(
+        return any(
             store.name == "default_factory" and is_none(assigned_expression(store.node))
             for store in self.project.attributes.all_stores(made)
         )

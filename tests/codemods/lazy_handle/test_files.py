@@ -352,8 +352,13 @@ def test_a_wrapper_that_copies_the_dict_gets_the_handle_too():
             f"if self.f is None:\n    self.f = {H5}\n    self.opens.append(1)\n"
             "return self.f['x'][i], self.opens",
         ),
+        (
+            "h5py",
+            "self.f, self.io = None, {'name': 'train/y'}\nself[0]",
+            f"if self.f is None:\n    self.f = {H5}[self.io.pop('name', 'x')]\nreturn self.f[i]",
+        ),
     ],
-    ids=["pickled dict", "field of a table", "closed", "text", "opened on demand with more"],
+    ids=["pickled dict", "field", "closed", "text", "opened with more", "opener uses up options"],
 )
 def test_a_worker_sees_what_the_parent_has_done(imports, init, item):
     repaired(dataset(imports, init, item))

@@ -406,3 +406,13 @@ def test_a_namedtuple_stays_in_its_class():
 
 def test_a_task_may_have_a_number_as_its_default():
     assert_repaired(POOL.format("i, size=len(vars(args)) + 2", "i * size"))
+
+
+def test_a_vocabulary_that_is_frozen_by_a_second_table():
+    body = """
+    ids = collections.defaultdict(lambda: len(ids))
+    unknown = ids['?']
+    ids = collections.defaultdict(lambda: unknown, ids)
+    in_worker(look_up, ids)
+    """
+    assert_repaired(program(body, "def look_up(ids):\n    return ids['a'], len(ids)"), RULE)

@@ -673,3 +673,18 @@ def test_an_exit_that_the_parent_has_got_past_may_stay_outside():
     print(multiprocessing.Pool(1).map(work, [1]))
     """
     assert_repaired(script)
+
+
+def test_a_class_of_settings_that_changes_with_each_fold():
+    script = """
+    import multiprocessing
+    class CFG:
+        size = 1
+    def work(x):
+        return x * CFG.size
+    for fold in range(2):
+        CFG.size += 1
+        with multiprocessing.Pool(1) as pool:
+            print(pool.map(work, [1]))
+    """
+    assert_repaired(script, "main-guard")

@@ -326,7 +326,7 @@ def test_reports_a_change_of_a_cached_result():
     assert_untouched(guarded(top, "print(table())\nin_worker(read)"), RULE)
 
 
-@pytest.mark.parametrize("change", ["x *= 2", "x.sub_(1)", "x[0] = 0"])
+@pytest.mark.parametrize("change", ["x *= 2", "x.sub_(1)", "x[0] = 0", "(lambda y: y.sub_(1))(x)"])
 def test_reports_a_sample_that_is_changed_in_a_shared_tensor(change):
     program = f"""
         import torch
@@ -453,3 +453,29 @@ def test_a_registry_that_a_late_import_fills():
     top = "from registry import steps\ndef read():\n    return steps['one']()\n"
     files = guarded(top, "import plugin\nin_worker(read)", registry=registry, plugin=plugin)
     assert_repaired(files, RULE)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "import uuid\nRUN = uuid.uuid4().hex\nvalue = 'runs/' + RUN",
+        "TAGS = list(set('abcdefgh'))\nvalue = {tag: n for n, tag in enumerate(TAGS)}",
+    ],
+)
+def test_what_is_worked_out_from_a_value_that_varies(config):
+    top = "import config\ndef is_same(given):\n    return given == config.value\n"
+    assert_repaired(guarded(top, "in_worker(is_same, config.value)", config=config), RULE)
+
+
+def test_settings_that_are_copied_by_name_with_a_lambda_among_them():
+    config = """
+    class Config:
+        def replace(self, table):
+            for name, value in table.items():
+                self.__setattr__(name, value)
+    base, cfg = Config(), Config()
+    base.replace({'size': 1, 'scale': lambda x, by=2: x * by})
+    cfg.replace(vars(base))
+    """
+    top = "from config import cfg\ndef read():\n    return cfg.scale(cfg.size)\n"
+    assert_repaired(guarded(top, "cfg.replace({'size': 7})\nin_worker(read)", config=config), RULE)
