@@ -110,6 +110,8 @@ def _derived(name, made):
             return {handles.SQLITE_CURSOR.title: [made.cursor()]}
         case "zipfile.ZipFile":
             return {handles.ZIP.derives["open"].title: [made.open("lines.txt")]}
+        case "tarfile.open" | "tarfile.TarFile" | "tarfile.TarFile.open":
+            return {handles.TAR.derives["extractfile"].title: [made.extractfile("lines.txt")]}
         case "numpy.load":
             return {"a view of a file": [made.items()]}
     return {}

@@ -225,6 +225,7 @@ RECIPES = {
     "sqlalchemy.create_engine": lambda make: make("sqlite:///data.db"),
     # It connects only on first use.
     "openai.OpenAI": lambda make: make(api_key="x", base_url="http://127.0.0.1:9"),
+    "zipfile.Path": lambda make: make(zip_archive()),
     "annoy.AnnoyIndex": lambda make: make(3, "angular"),
     "wave.open": _wave,
     "pyarrow.memory_map": lambda make: make(text()),
