@@ -40,7 +40,9 @@ def fix_view(project: Project, call: ast.Call) -> Fix:
     mapping, method = call.func.value, call.func.attr
     uses = project.uses.of_itself(call).in_repository()
     for test in filter(None, map(call_taking, uses)):
-        if dotted(test.func) == "isinstance" and _KINDS.search(ast.unparse(test.args[-1])):
+        # An assertion that the view fails decides nothing in a run that works.
+        is_choice = dotted(test.func) == "isinstance" and not isinstance(parent(test), ast.Assert)
+        if is_choice and _KINDS.search(ast.unparse(test.args[-1])):
             raise Unsafe(f"{where(test)} would take a copy for something else. Copy it by hand.")
     as_set = next(filter(_is_set_operand, uses), None)
     changes = (project.mutations.later_change(e, call, keys=()) for e in _with_owner(mapping))

@@ -107,6 +107,7 @@ def test_what_a_process_does_with_its_arguments_counts():
         ("self.x = iter(k for k in table)", "yield from self.x", "list(iter(k for k in table))"),
         ("self.x = []\nself.x.append(k for k in table)", "yield from self.x[0]", "([k for k in"),
         ("self.x = os.walk(table)", "yield from self.x", "_Restartable(os.walk, table)"),
+        ("self.x = table.keys()", "assert isinstance(self.x, list)", "list(table.keys())"),
         ("d = {}\nd['a'] = 1\nself.x = d.keys()", "yield from self.x", "list(d.keys())"),
     ],
 )
