@@ -12,12 +12,13 @@ from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
+    IMPORTS,
     ancestors,
     brief,
     contains,
     evaluated_nodes,
+    is_main_guard,
     last_name,
-    under_main_guard,
 )
 from fixit_pickle.analysis.syntax.scopes import Module, module_of, owner_of, scope_of, where
 from fixit_pickle.engine.decision import decided
@@ -26,35 +27,45 @@ from fixit_pickle.engine.rule import Finding, Fix, Unsafe
 from .find import runs_only_in_parent
 
 # Only calls of such names are followed: all the top-level calls of a package would take too long.
-_SUSPECT = re.compile(r"rm|remove|unlink|clea[nr]|reset|dir|folder|open|log|FileH|basicC", re.I)
+_SUSPECT = re.compile(r"^rm|remove|unlink|clea[nr]|reset|dir|folder|open|log|FileH|basicC", re.I)
+_HARMLESS = ("getLogger", "get_logger", "dirname")
 _ONLY_ON_DISK = {Effect.CLOBBERS, Effect.WRITES, Effect.PRINTS, Effect.OBSERVES}
 _UNSTEADY = {Effect.OBSERVES, Effect.VARIES}
 _DESCRIPTION = "It now runs only in the parent, as it did under fork."
 
 
 def repeated_clean_ups(project: Project) -> Iterator[Finding]:
-    for module, script in _imported_by_scripts(project).items():
-        for statement in module.source.tree.body:
-            cause = None if isinstance(statement, DEFINITIONS) else _cause(project, statement)
-            if cause and not project.startup.never_forks(script):
+    scripts = project.startup.by_module.so_far
+    for module in project.modules.values() if scripts else ():
+        if module in scripts or not any(map(_is_suspect, module.source.tree.body)):
+            continue
+        script = _script_importing(project, module)
+        for statement in filter(_is_suspect, getattr(module.scope.node, "body", ())):
+            if script and (cause := _cause(project, statement)):
                 call = brief(getattr(cause, "func", cause))
                 message = f"Each worker imports this file, and so runs `{call}` again."
                 steps = [Step(cause, "loses data, or fails, the second time")]
-                steps += [*project.startup.by_module.so_far[script].values()][:1]
+                steps += [*scripts[script].values()][:1]
                 yield decided(statement, message, steps, partial(_fix, project, statement))
 
 
-def _imported_by_scripts(project: Project) -> dict[Module, Module]:
-    """Each with one that starts processes, and imports it before that."""
-    scripts = project.startup.by_module.so_far
-    found = {script: script for script in scripts}
-    pending = list(found)
-    for module in pending:
-        early = (a for a in module.index.aliases if _always_runs(a))
-        for each in (m for alias in early for m in project.imports.imported_by(alias)):
-            pending += [each] * (each not in found)
-            found.setdefault(each, found[module])
-    return {module: script for module, script in found.items() if module not in scripts}
+def _is_suspect(statement: ast.stmt) -> bool:
+    """By its text alone, so that no file is indexed for this."""
+    if isinstance(statement, (*DEFINITIONS, *IMPORTS)) or is_main_guard(statement):
+        return False
+    names = (last_name(each.func) for each in ast.walk(statement) if isinstance(each, ast.Call))
+    return any(_SUSPECT.search(name) and name not in _HARMLESS for name in names)
+
+
+def _script_importing(project: Project, module: Module) -> Module | None:
+    """One that starts processes, and imports it before that."""
+    found, startup = [module], project.startup
+    for each in found:
+        if each in startup.by_module.so_far and not startup.never_forks(each):
+            return each
+        importers = map(module_of, filter(_always_runs, project.imports.importers(each)))
+        found += [other for other in dict.fromkeys(importers) if other not in found]
+    return None
 
 
 def _always_runs(alias: ast.alias) -> bool:
@@ -63,8 +74,6 @@ def _always_runs(alias: ast.alias) -> bool:
 
 def _cause(project: Project, statement: ast.stmt) -> ast.expr | None:
     calls = [node for node in evaluated_nodes(statement) if isinstance(node, ast.Call)]
-    if under_main_guard(statement) or not any(_SUSPECT.search(last_name(c.func)) for c in calls):
-        return None
     effects = project.effects.of(statement)
     cause = effects.get(Effect.CLOBBERS)
     if not cause or runs_only_in_parent(cause) or all(map(runs_only_in_parent, calls)):
