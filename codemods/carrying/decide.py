@@ -14,7 +14,7 @@ from fixit_pickle.analysis.library.inheritance import WORKER_MODULE
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import key_read
 from fixit_pickle.analysis.project import Project
-from fixit_pickle.analysis.syntax.layout import neighbour
+from fixit_pickle.analysis.syntax.layout import neighbour, stands_alone
 from fixit_pickle.analysis.syntax.nodes import (
     IMPORTS,
     ancestors,
@@ -150,15 +150,17 @@ def _line_for(project: Project, variable: Variable, reads: Sequence[ast.AST]) ->
     if own := [read for read in reads if module_of(read) is owner.module]:
         return _below_imports(top_statement(own[0]), "globals()")
     for read in reads:
-        if isinstance(read, ast.Attribute) and _is_imported_above(read.value):
-            if not module_of(read).source.read_only:
-                return _below_imports(top_statement(read), dotted(read.value) or "")
+        # A name is the module itself, as in `vars(config)`.
+        holder = read.value if isinstance(read, ast.Attribute) else read
+        if _is_imported_above(holder) and not module_of(read).source.read_only:
+            if isinstance(holder, ast.Name) and owner in project.flow.values(holder):
+                return _below_imports(top_statement(read), dotted(holder) or "")
     if is_listed(project, owner.module) or not owner.module.source.tree.body:
         raise Unsafe(f"Import {owner.module.path} at the top of the file, and run this again.")
     return _below_imports(owner.module.source.tree.body[-1], "globals()")
 
 
-def _is_imported_above(node: ast.expr) -> bool:
+def _is_imported_above(node: ast.AST) -> bool:
     owner = owner_of(node) if isinstance(node, ast.Name) else None
     bindings = owner.bindings[dotted(node) or ""] if owner else []
     return bool(bindings) and all(
@@ -173,6 +175,9 @@ def _below_imports(limit: ast.stmt, owner: str) -> Line:
     module: Module = module_of(limit)
     body = module.source.tree.body
     imports = [each for each in body[: body.index(limit)] if isinstance(each, IMPORTS)]
+    if owner in ("", "globals()"):
+        # Nothing can go between the statements of `import warnings; warnings.simplefilter(...)`.
+        imports = list(filter(stands_alone, imports))
     if imports:
         return Line(imports[-1], owner)
     return Line(body[is_docstring(body[0]) and len(body) > 1], owner, is_above=True)

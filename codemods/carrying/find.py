@@ -4,7 +4,6 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import External, StepKind
 from fixit_pickle.analysis.library import inheritance as facts
@@ -13,6 +12,7 @@ from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script
+from fixit_pickle.analysis.processes.reachable import Reachable
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import call_of, dotted, last_name, parent
 from fixit_pickle.analysis.syntax.scopes import module_of, scope_of

@@ -199,7 +199,16 @@ def _change_in_parent(site: Site) -> HandleUse | None:
         harmless.add(PASSED)
     uses = (use for use in _in_parent(site) if not (use.action.startswith("get") and use.call))
     uses = (use for use in uses if not (use.action in site.handle.tables and _takes_a_part(use)))
-    return next((use for use in uses if use.action not in harmless), None)
+    return next((u for u in uses if u.action not in harmless and not _only_looks(site, u)), None)
+
+
+def _only_looks(site: Site, use: HandleUse) -> bool:
+    """At a field, as `model.dim` does, that nothing calls or may change."""
+    field = member_of(use.node)
+    if not field or use.call or use.action == SET_ATTRIBUTE or use.action.startswith("_"):
+        return False
+    changes = site.project.mutations.of_value(field)
+    return not changes.so_far and not changes.gap
 
 
 def _takes_a_part(use: HandleUse) -> bool:

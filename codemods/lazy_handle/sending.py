@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fixit_pickle.analysis.behaviour.reachable import is_called_by_libraries
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Made, origin
 from fixit_pickle.analysis.library import handles
 from fixit_pickle.analysis.library.boundaries import TO_WORKERS
 from fixit_pickle.analysis.library.handles import Family
 from fixit_pickle.analysis.processes.pickling import Held
+from fixit_pickle.analysis.processes.reachable import is_called_by_libraries
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import call_of, is_none
 from fixit_pickle.analysis.syntax.scopes import scope_of, where

@@ -7,7 +7,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from fixit_pickle.analysis.flow.gaps import watched
-from fixit_pickle.analysis.flow.values import Class, Function, RepoModule
+from fixit_pickle.analysis.flow.values import Class, Function, RepoModule, Value
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
@@ -31,6 +31,7 @@ from fixit_pickle.analysis.syntax.nodes import (
 )
 from fixit_pickle.analysis.syntax.reaching import bindings_of
 from fixit_pickle.analysis.syntax.scopes import BUILTINS, inner_scope, module_of, scope_of
+from fixit_pickle.engine.decision import decide
 from fixit_pickle.engine.rule import Unsafe
 
 from ..carrying.decide import BY_HAND, Handover, place_helper
@@ -38,6 +39,7 @@ from ..carrying.find import IsParentOnly, is_lost, lost_seed, settings_made
 from .find import ImportTimeFault, runs_at_exit
 from .needs import (
     Need,
+    conceivable_worker_needs,
     imported_to_run,
     importer_needs,
     possible_importer_needs,
@@ -93,10 +95,8 @@ class _Partition:
     def divide(self) -> Division:
         script, copied = self.script, []
         for need in (*importer_needs(script), *worker_needs(script)):
-            if need.reads and self._is_better_copied(need):
+            if (need.is_seen and self._is_better_copied(need)) or not self._try_to_keep(need):
                 copied.append(need)
-            else:
-                self._require(need)
         for need in possible_importer_needs(script):
             self._keep_whole(need, cheap_only=False)
         for need in possible_worker_needs(script):
@@ -122,14 +122,25 @@ class _Partition:
                 "guard. Pass that value to the workers as an argument, then add the guard."
             )
         work = self._work()
+        known = {(each.home, each.name) for each in copied}
+        for need in conceivable_worker_needs(script):
+            if (need.home, need.name) not in known and self._would_be_stale(need, work):
+                copied += [need] * watched(partial(self._may_be_copied, need)).so_far
         self._hand_over(copied, lambda statement: statement in work or under_main_guard(statement))
         return Division([*work, *sorted(self.nested, key=start)], self.handover)
+
+    def _would_be_stale(self, need: Need, work: list[ast.stmt]) -> bool:
+        """Whether the work changes what a worker's import sets, or would if that stayed outside."""
+        writers = watched(partial(self._writers, need, only_certain=True)).so_far
+        early = [s for s in writers if self.script.position[s] <= self.last_start]
+        is_set_on_import = any(s not in work or s in self.withheld for s in early[:-1])
+        return is_set_on_import and any(s in work for s in early[1:])
 
     def _is_better_copied(self, need: Need) -> bool:
         """Than made again by each worker's import. That is left to flags, paths and tables."""
         script, project = self.script, self.script.project
         values = watched(lambda: project.inheritance.values(need.variable(project))).so_far
-        if any(isinstance(each, RepoModule | Class | Function) for each in values):
+        if any(map(_goes_by_name, values)):
             return False
         found = watched(lambda: self._writers(need))
         if _is_library_name(need):
@@ -179,6 +190,30 @@ class _Partition:
             first < position[s] <= position[early[-1]] for s in script.starts
         )
 
+    def _try_to_keep(self, need: Need) -> bool:
+        """False if what sets it can't stay outside, but a copy of it will do."""
+        before = {*self.outside}, {*self.too_late}, [*self.nested]
+        refusal = decide(partial(self._require, need))
+        if refusal and watched(partial(self._may_be_copied, need)).so_far:
+            self.outside, self.too_late, self.nested = before
+            return False
+        if refusal:
+            raise Unsafe(refusal.advice)
+        return True
+
+    def _may_be_copied(self, need: Need) -> bool:
+        """A definition or an import would go by its name, without what was done to it."""
+        project, bindings = self.script.project, need.home.scope.bindings.get(need.name, ())
+        if not (need.by_workers and need.reads) or {*map(type, bindings)} != {ast.Name}:
+            return False
+        values = project.inheritance.values(need.variable(project))
+        if any(map(_goes_by_name, values)):
+            changes = project.mutations.of_global(need.home, need.name, need.keys)
+            if changes.gap or not all(each.is_binding for each in changes.so_far):
+                return False
+        is_near = need.home is self.script.module or project.imports.is_imported(need.home)
+        return is_near and not project.inheritance.hindrance(values, need.reads[0])
+
     def _require(self, need: Need) -> None:
         script, position = self.script, self.script.position
         # Another file's class is not taken to change because a library is given a part of it.
@@ -218,7 +253,7 @@ class _Partition:
             return False
         found = project.mutations.of_global(need.home, need.name).in_read_code()
         stores = [each.node for each in found if not each.is_binding]
-        if not need.reads or any(dotted(getattr(s, "value", s)) != need.name for s in stores):
+        if not need.is_seen or any(dotted(getattr(s, "value", s)) != need.name for s in stores):
             return False
         for store in stores:
             variable = Variable(Class(inner_scope(bindings[0])), last_name(store))
@@ -242,16 +277,16 @@ class _Partition:
 
     def _keep_if(self, statements: Iterable[ast.stmt], cheap_only: bool) -> None:
         """Keep statements outside, unless what they depend on must not be repeated."""
-        script, wanted = self.script, list(statements)
-        closure = [s for s in script.closure(wanted) if s not in self.outside]
-        for statement in closure:
+        script = self.script
+        closure = watched(partial(script.closure, list(statements)))
+        for statement in (each for each in closure.so_far if each not in self.outside):
             if under_main_guard(statement) or statement in self.too_late:
                 return
             if _is_declaration(statement) and statement not in script.starts:
                 continue
             if script.obstacle(statement) or (cheap_only and not script.is_cheap(statement)):
                 return
-        self.outside.update(closure)
+        self.outside.update(closure.everywhere())
 
     def _is_only_logging(self, statement: ast.stmt) -> bool:
         """And rests on more than can be followed. Under the guard, it costs only lines of a log."""
@@ -345,6 +380,10 @@ def _adds_overload(statement: ast.stmt) -> bool:
             decorators = (getattr(each, "decorator_list", ()) for each in bindings_of(function))
             return any(last_name(d) == "singledispatch" for each in decorators for d in each)
     return False
+
+
+def _goes_by_name(value: Value) -> bool:
+    return isinstance(value, RepoModule | Class | Function)
 
 
 def _is_library_name(need: Need) -> bool:

@@ -3,14 +3,15 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.introspection import imports_at_run_time
-from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Class, Function
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import Script, key_read
+from fixit_pickle.analysis.processes.reachable import Reachable
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     Key,
@@ -34,8 +35,9 @@ class Need(NamedTuple):
     # Who reads it, for the advice.
     reader: str
     by_workers: bool
-    # The workers' reads, if they are known.
     reads: Sequence[ast.expr] = ()
+    # False if only a lost trail may lead workers to those reads.
+    is_seen: bool = False
 
     def variable(self, project: Project) -> Variable:
         return Variable(project.imports.value_of(self.home), self.name)
@@ -47,7 +49,8 @@ def worker_needs(script: Script) -> Iterator[Need]:
     code = own or project.worker_code.at_most(module)
     surely_read = (own or project.worker_code.reachable.so_far).globals
     for need in _read_by(code, module, "Workers read", True):
-        need = need._replace(reads=surely_read.get((need.home, need.name), ()))
+        seen = surely_read.get((need.home, need.name))
+        need = need._replace(reads=seen or need.reads, is_seen=bool(seen))
         if need.home is module or _may_be_set_for_workers(script, need):
             yield need
     yield from _taken_from_main(script, code)
@@ -61,7 +64,7 @@ def _may_be_set_for_workers(script: Script, need: Need) -> bool:
     """Another file's global counts if its use by workers, or its change by the script, is seen."""
     project = script.project
     is_imported = project.imports.is_loaded_by(need.home, script.module, False)
-    if need.reads and (is_imported or any(imports_at_run_time(project, need.home))):
+    if need.is_seen and (is_imported or any(imports_at_run_time(project, need.home))):
         return True
     writers = watched(lambda: script.writers(need.name, need.keys, need.home, only_certain=True))
     # Another script's variables only seem to be changed, by code that both of them call.
@@ -115,6 +118,28 @@ def possible_worker_needs(script: Script) -> Iterator[Need]:
         yield from (Need(top.module, n, {None}, "Workers may read", True) for n in top.bindings)
 
 
+def conceivable_worker_needs(script: Script) -> Iterator[Need]:
+    """Of all its code but the functions that it only calls by name, whether that is sent or not."""
+    project, module = script.project, script.module
+    calls = (call for scope in module.index.scopes[1:] for call in scope.calls)
+    lookup = next((c for c in calls if dotted(c.func) in ("globals", "eval")), None)
+    is_open = lookup or module.mentions(".modules")
+    roots = [
+        each
+        for top in module.scope.children
+        if is_open
+        or top.decorators
+        or not isinstance(top.node, ast.FunctionDef)
+        or not all(map(call_of, module.index.names.get(top.name, ())))
+        for each in top.walk()
+        if each.is_function
+    ]
+    reads = watched(partial(Reachable, project, roots, ())).so_far.globals
+    for name in module.scope.bindings:
+        if found := reads.get((module, name)) or ([lookup] if lookup else []):
+            yield Need(module, name, set(map(key_read, found)), "Workers may read", True, found)
+
+
 def importer_needs(script: Script) -> Iterator[Need]:
     project, module = script.project, script.module
     project.unread.check_import(module, script.statements[0])
@@ -144,7 +169,7 @@ def _definitions(script: Script, name: str) -> list[Scope]:
 def _read_by(code: Reachable, module: Module, reader: str, by_workers: bool) -> Iterator[Need]:
     for (home, name), reads in code.globals.items():
         if home is module or by_workers:
-            yield Need(home, name, set(map(key_read, reads)), reader, by_workers)
+            yield Need(home, name, set(map(key_read, reads)), reader, by_workers, reads)
 
 
 def imported_to_run(script: Script) -> ast.AST | None:

@@ -7,15 +7,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
-from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import Class, Function, RepoModule, origin
-from fixit_pickle.analysis.library.boundaries import Kind
 from fixit_pickle.analysis.library.checkpoints import Role
-from fixit_pickle.analysis.processes.crossings import Shipment
 from fixit_pickle.analysis.processes.inheritance import Variable
 from fixit_pickle.analysis.processes.prerequisites import is_parent_only, key_read
+from fixit_pickle.analysis.processes.reachable import Reachable
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     Key,
@@ -125,8 +123,7 @@ class StateSearch:
     def _holds(self, holder: ast.expr, part: ast.expr) -> bool:
         values = self.project.flow.values
         parts = set(map(origin, values(part))) - {None}
-        sent = [Shipment(Kind.PROCESS, holder, "", values(holder))]
-        held = watched(lambda: list(self.project.pickling.held_by(sent))).so_far
+        held = watched(lambda: self.project.pickling.parts_of(values(holder), holder)).so_far
         return any(origin(each.value) in parts for each in held)
 
     def _of_class(self, cls: Scope) -> Iterator[State]:

@@ -6,9 +6,8 @@ from functools import partial
 
 from fixit_pickle.analysis.flow.placement import import_names
 from fixit_pickle.analysis.flow.values import Flow, Instance, Step
-from fixit_pickle.analysis.library.boundaries import Kind, Slot
+from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.effects import Effect
-from fixit_pickle.analysis.processes.crossings import Shipment
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,
@@ -36,7 +35,7 @@ def classes_of_main(project: Project, pairing: Pairing) -> Iterator[Finding]:
         reader = module_of(load)
         if reader is module_of(save) or project.imports.is_imported(reader):
             continue
-        held = project.pickling.held_by([Shipment(Kind.PICKLE, save, "", flow)])
+        held = project.pickling.parts_of(flow, save)
         for cls in (each.value.cls.scope for each in held if isinstance(each.value, Instance)):
             home = cls.module
             if (cls, reader) in seen or cls.is_local or reader is home or reader.mentions(cls.name):

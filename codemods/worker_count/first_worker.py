@@ -3,7 +3,6 @@
 import ast
 import re
 
-from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.roles import role_of
 from fixit_pickle.analysis.flow.values import Instance, Made, Value, origin
 from fixit_pickle.analysis.library.boundaries import Slot
@@ -11,6 +10,7 @@ from fixit_pickle.analysis.library.checkpoints import Role
 from fixit_pickle.analysis.library.objects import WORKER_METHODS
 from fixit_pickle.analysis.processes.crossings import Crossing
 from fixit_pickle.analysis.processes.pickling import Pickled
+from fixit_pickle.analysis.processes.reachable import Reachable
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import constant_key, last_name
 from fixit_pickle.analysis.syntax.scopes import Module, Scope, module_of

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Iterator
 from enum import Enum
 
-from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.gaps import Gap, inherit, watched
 from fixit_pickle.analysis.flow.uses import Use
 from fixit_pickle.analysis.flow.values import (
@@ -22,6 +21,7 @@ from fixit_pickle.analysis.library.boundaries import WORKER_ONLY_OPTIONS, Slot
 from fixit_pickle.analysis.library.effects import Effect, effect_of
 from fixit_pickle.analysis.processes.crossings import Crossing, Shipment
 from fixit_pickle.analysis.processes.pickling import Held, Pickled
+from fixit_pickle.analysis.processes.reachable import Reachable
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     brief,

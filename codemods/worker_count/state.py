@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.mutations import Mutation, certain
 from fixit_pickle.analysis.behaviour.order import precedes
-from fixit_pickle.analysis.behaviour.reachable import Reachable
 from fixit_pickle.analysis.flow.containers import is_container
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.references import may_name_module
@@ -15,6 +14,7 @@ from fixit_pickle.analysis.flow.values import Instance, Value, constants, origin
 from fixit_pickle.analysis.library.boundaries import Slot
 from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.processes.crossings import Crossing
+from fixit_pickle.analysis.processes.reachable import Reachable
 from fixit_pickle.analysis.project import Project
 from fixit_pickle.analysis.syntax.nodes import (
     DEFINITIONS,

@@ -44,6 +44,15 @@ SENT = {
         "    def __init__(self, f): self.f = f",
         "L.Trainer.from_argparse_args(cfg).fit(Net(lambda x: x))",
     ),
+    "a Trainer of Lightning 1 with several devices": (
+        "import lightning as L\nclass Net(L.LightningModule):\n"
+        "    def __init__(self, f): self.f = f",
+        "L.Trainer(gpus=n).fit(Net(lambda x: x))",
+    ),
+    "the object of an unknown method that has workers": (
+        "import acme",
+        "acme.Rows(range(3), load=lambda x: x).parallel(batch_size=2, num_workers=n)",
+    ),
     "unknown chain": (
         "import acme",
         "DataLoader(acme.Rows().then(lambda x: x).cut(2), num_workers=n)",
@@ -110,6 +119,12 @@ SENT = {
     ),
 }
 STAYS = {
+    "a Trainer of Lightning 1 with one device, or a strategy": (
+        "import lightning as L\nclass Net(L.LightningModule):\n"
+        "    def __init__(self, f): self.f = f",
+        "L.Trainer(gpus=1).fit(Net(lambda x: x))",
+        "L.Trainer(gpus=n, strategy='ddp')",
+    ),
     "sort key": (
         "import natsort",
         "DataLoader(natsort.natsorted(cfg, key=lambda x: x), num_workers=n)",

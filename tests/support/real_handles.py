@@ -218,6 +218,10 @@ RECIPES = {
         ("fasttext.load_model", "fasttext.FastText.load_model", "fasttext.FastText._FastText"),
         lambda make: make(_fasttext()),
     ),
+    **{
+        f"spconv.utils.Point2VoxelCPU{n}d": lambda m, n=n: m([1] * n, [0] * n + [4] * n, n, 9, 5)
+        for n in range(1, 5)
+    },
     "Stemmer.Stemmer": lambda make: make("english"),
     "rdkit.Chem.ChemicalFeatures.BuildFeatureFactory": lambda make: make(
         load("rdkit.RDConfig.RDDataDir") + "/BaseFeatures.fdef"

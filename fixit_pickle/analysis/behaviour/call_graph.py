@@ -16,8 +16,9 @@ from ..syntax.nodes import evaluated_nodes, last_name
 from ..syntax.scopes import Module, Scope, module_of, scope_of
 
 _MAX_ENTRIES = 400
-# What Python calls on an object for `x[i]` and `for _ in x`.
 _FEW_FUNCTIONS = 20
+_NEVER_CALL = ("append", "isinstance", "super", "setattr", "hasattr", "getattr")
+# What Python calls on an object for `x[i]` and `for _ in x`.
 _INDEXING, _ITERATING = ("__getitem__",), ("__iter__", "__next__", "__getitem__")
 
 
@@ -166,7 +167,7 @@ class CallGraph(Part):
 def _calls_back(name: str, call: LibraryCall) -> bool:
     """False for what only keeps a function, or runs it in another process."""
     is_kept = call.keeps is Keeps.ARGUMENTS and not name.startswith("builtins.")
-    is_stored = name.rpartition(".")[2] in ("append", "isinstance", "super", "setattr", "hasattr")
+    is_stored = name.rpartition(".")[2] in _NEVER_CALL
     is_sent = call.boundary and not call.boundary.may_stay
     return not (is_stored or is_sent) and (not is_kept or name == "collections.defaultdict")
 

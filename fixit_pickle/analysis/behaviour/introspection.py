@@ -1,7 +1,6 @@
 """Code that gets at a module by other means than an import and a dot."""
 
 import ast
-import posixpath
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from ..flow.gaps import watched
 from ..flow.imports import stem_of
 from ..flow.layer import FlowLayer
 from ..flow.strings import ANY, overlap, patterns
-from ..flow.values import RepoModule
+from ..flow.values import Invocation, RepoModule
 from ..library.boundaries import NAME_LOADERS, PATH_LOADERS
 from ..library.inheritance import INHERIT
 from ..syntax.nodes import call_of, call_taking, constant_key, last_name, member_of, parent
@@ -34,16 +33,16 @@ def _is_listed_itself(project: FlowLayer, module: Module) -> bool:
                     continue
                 if word == "globals" or not scope_of(call).function:
                     return True
-    if any(_lists(node) for node in uses_of_module(project, module)):
+    if any(lists_names(node) for node in uses_of_module(project, module)):
         return True
     return any(
-        _lists(node)
+        lists_names(node)
         for each in imports_at_run_time(project, module)
         for node in project.uses.of_itself(each.node).so_far
     )
 
 
-def _lists(node: ast.expr) -> bool:
+def lists_names(node: ast.expr) -> bool:
     call = call_taking(node)
     return last_name(parent(node)) == "__dict__" or bool(call and last_name(call.func) in _LISTING)
 
@@ -88,10 +87,13 @@ def imports_at_run_time(project: FlowLayer, module: Module) -> Iterator[RunTimeI
                 fits = [t for t in texts if overlap(t.rpartition("/")[2], f"{parts[-1]}.py")]
             else:
                 fits = [t for t in texts if any(overlap(t.lstrip("."), name) for name in names)]
-            if fits == [ANY] and not _is_near(module_of(call.node), module):
+            importer = module_of(call.node)
+            if fits == [ANY] and not _is_near(importer, module, steps_up=1):
                 continue
+            if fits == [f".{ANY}"] and _is_relative_to_itself(call):
+                fits *= _is_near(importer, module, steps_up=0)
             is_script = any(constant_key(each.node) == "__main__" for each in call.arguments)
-            if not fits or is_script or module_of(call.node) is module:
+            if not fits or is_script or importer is module:
                 continue
             found = _taken_from(
                 project, call.node, any(ANY not in t.rpartition("/")[2] for t in fits)
@@ -101,9 +103,13 @@ def imports_at_run_time(project: FlowLayer, module: Module) -> Iterator[RunTimeI
                 yield found
 
 
-def _is_near(importer: Module, module: Module) -> bool:
+def _is_near(importer: Module, module: Module, steps_up: int) -> bool:
     """A name that may be anything is taken to mean a file in or beside the importer's folder."""
-    return module.path.startswith(posixpath.dirname(posixpath.dirname(importer.path)))
+    return module.path.startswith("/".join(importer.path.split("/")[: -1 - steps_up]))
+
+
+def _is_relative_to_itself(call: Invocation) -> bool:
+    return any(last_name(each.node) in ("__name__", "__package__") for each in call.arguments[1:])
 
 
 def _taken_from(project: FlowLayer, call: ast.expr, is_certain: bool) -> RunTimeImport:
@@ -111,10 +117,12 @@ def _taken_from(project: FlowLayer, call: ast.expr, is_certain: bool) -> RunTime
     if last_name(getattr(call, "func", call)) in ("spec_from_file_location", "SourceFileLoader"):
         makers = ("module_from_spec", "load_module")
         results = [each for each in scope_of(call).calls if last_name(each.func) in makers]
-    uses = [node for each in results for node in project.uses.of_itself(each).in_read_code()]
+    found = watched(lambda: [n for r in results for n in project.uses.of_itself(r).in_read_code()])
+    uses = found.everywhere() if is_certain else found.so_far
     members = [m for m in map(member_of, uses) if m and not m.attr.startswith("__")]
     others = [n for n in uses if not member_of(n) and not isinstance(parent(n), ast.Expr)]
-    is_handed_on = any(
+    others += (n for n in uses if last_name(parent(n)) in ("__dict__", "__version__"))
+    is_handed_on = bool(found.gap) or any(
         last_name(getattr(call_taking(n), "func", n)) != "exec_module" for n in others
     )
     return RunTimeImport(call, is_certain, members, is_handed_on)

@@ -244,6 +244,9 @@ class Mutations(Part):
         if keys and _is_table_of_constants(source) and not self._of_value(source, frozenset()):
             return []
         uses = self.project.uses.of(source).in_repository()
+        if isinstance(source, ast.ClassDef):
+            # What its constructor does to it is found where that names it.
+            uses = [use for use in uses if not call_of(use.node)]
         found = [c for use in uses if not use.inside for c in self.at(use.node, keys)]
         return list(dict.fromkeys(found))
 
@@ -267,7 +270,7 @@ class Mutations(Part):
                     yield Mutation(owner, key, is_certain=not words.isdisjoint(_NUMBERING))
             if key == "__dict__":
                 yield from self._of_value(owner, keys)
-            else:
+            elif key not in ("__name__", "__qualname__"):
                 yield from self._of_part(owner, key, keys)
         elif isinstance(owner, ast.AugAssign) and owner.target is node:
             if (is_mutable := self.is_mutable(node)) is not False:

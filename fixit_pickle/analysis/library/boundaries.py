@@ -73,6 +73,8 @@ class Boundary(NamedTuple):
     only_with: tuple[str, ...] = ()
     # The object that the call makes sends itself.
     sends_result: bool = False
+    # A method sends its own object too.
+    sends_receiver: bool = False
     pickler: Pickler = Pickler.PICKLE
     # The argument that may name another one.
     pickle_module: Slot | None = None

@@ -27,6 +27,8 @@ from .standard_calls import processes
 TRAINER = "pytorch_lightning.Trainer"
 STRATEGIES = keywords("strategy accelerator distributed_backend")
 SPAWNING = ("spawn", "ddp_cpu")
+# Only Lightning 1 has it, which spawns for several devices unless it is given a strategy.
+GPUS = Slot(None, "gpus")
 MODEL, DATA_MODULE = "pytorch_lightning.LightningModule", "pytorch_lightning.LightningDataModule"
 # Nothing but a dataset has these methods.
 SETS_TRANSFORM = ("with_transform", "set_transform")
@@ -281,7 +283,9 @@ SPELLINGS = (
         for word in ("nprocs", "num_procs", "num_processes", "n_processes")
     ),
     Spelling(
-        "num_workers", r"\w+", Boundary(Kind.PROCESS, (Slot(0, None),), only_if=(_HAS_WORKERS,))
+        "num_workers",
+        r"\w+",
+        Boundary(Kind.PROCESS, (Slot(0, None),), only_if=(_HAS_WORKERS,), sends_receiver=True),
     ),
 )
 

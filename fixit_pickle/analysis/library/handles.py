@@ -303,6 +303,10 @@ _BY_NAMES = {
     ),
     "sqlalchemy.create_engine": _tool("a database engine"),
     "httpx.Client openai.OpenAI": _tool("an HTTP client"),
+    " ".join(f"spconv.utils.Point2VoxelCPU{n}d" for n in range(1, 5)): _tool(
+        "a voxel generator", "point_to_voxel point_to_voxel_empty_mean"
+    ),
+    "tensorflow.train.Coordinator": _tool("a thread coordinator", "should_stop"),
     "webrtcvad.Vad": _tool("a voice detector"),
     "SimpleITK.ImageFileReader SimpleITK.ResampleImageFilter": _tool("a SimpleITK object"),
     "redis.Redis redis.StrictRedis": _tool("a Redis client", "mget hget keys exists dbsize ping"),

@@ -190,6 +190,9 @@ class Crossings(ProcessPart):
             slots = self.memo.each(boundary.sends)
             given = (calls.argument(crossing.invocation, slot).flow for slot in slots)
             flows = self.memo.without_fuel(_STEPS_FOR_WHAT_IS_SENT, lambda: list(given))
+        method = getattr(crossing.node, "func", None)
+        if boundary.sends_receiver and "()." in crossing.name and type(method) is ast.Attribute:
+            flows = [*flows, self.project.flow.values(method.value)]
         if kind is Kind.LOADER:
             stores = attributes.all_stores(Made(crossing.name, crossing.invocation))
             keywords = [slot.keyword for slot in boundary.sends]

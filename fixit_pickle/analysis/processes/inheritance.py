@@ -109,8 +109,7 @@ class Inheritance(ProcessPart):
         return max(found, key=lambda each: each.is_certain, default=None)
 
     def hindrances(self, flow: Flow, at: ast.AST) -> Iterator[Hindrance]:
-        held = self.project.pickling.held_by([Shipment(Kind.PROCESS, at, NOTE, flow)])
-        return filter(None, map(self._hindrance_of, held))
+        return filter(None, map(self._hindrance_of, self.project.pickling.parts_of(flow, at)))
 
     def _hindrance_of(self, pickled: Pickled) -> Hindrance | None:
         value, made = pickled.value, origin(pickled.value)

@@ -12,6 +12,7 @@ from ..flow.gaps import Answer, Gap, watched
 from ..flow.memo import SPARED
 from ..flow.values import (
     External,
+    Flow,
     Instance,
     Step,
     StepKind,
@@ -190,6 +191,10 @@ class Pickling(ProcessPart):
 
         with self.memo.task("what a package's objects keep"):
             return list(self.held_by(shipments, is_wanted=is_wanted))
+
+    def parts_of(self, flow: Flow, at: ast.AST) -> list[Pickled]:
+        """Some values and all that they hold, as if they were sent. A lost trail is not noted."""
+        return list(self.held_by([Shipment(Kind.PROCESS, at, "", flow)]))
 
     def held_by(
         self,

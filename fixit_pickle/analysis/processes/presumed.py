@@ -10,11 +10,12 @@ from itertools import chain
 
 from ..flow.gaps import watched
 from ..flow.memo import query
-from ..flow.values import Class, Flow, Function, Instance, Made, Value, constants, is_unknown
+from ..flow.values import Class, Flow, Function, Instance, Made, Value, constants, is_unknown, merge
 from ..library.boundaries import NAME_LOADERS, PROCESS, Kind, Slot
 from ..library.calls import UNKNOWN_CALL, Keeps, Makes
 from ..library.framework_calls import (
     DATA_MODULE,
+    GPUS,
     INSTANTIATE,
     MODEL,
     SELF_SENDING_LOADER,
@@ -101,10 +102,13 @@ class Presumed(ProcessPart):
         if project.callers.of_library(f"{TRAINER}.from_argparse_args"):
             return True
         for trainer in project.callers.of_library(TRAINER):
-            for given in (project.calls.argument(trainer, slot).flow for slot in STRATEGIES):
-                names = [str(each) for each in constants(given)]
-                if any(map(is_unknown, given)) or any(w in n for w in SPAWNING for n in names):
-                    return True
+            given = merge(project.calls.argument(trainer, slot).flow for slot in STRATEGIES)
+            names = [str(each) for each in constants(given)]
+            if any(map(is_unknown, given)) or any(w in n for w in SPAWNING for n in names):
+                return True
+            gpus = {} if given else project.calls.argument(trainer, GPUS).flow
+            if sum(each in (None, 0, 1) for each in constants(gpus)) < len(gpus):
+                return True
         return False
 
     @cached_property

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property, partial
 
-from ..behaviour.reachable import Reachable
 from ..flow.gaps import Answer, Gap, watched
+from ..flow.imports import helper_in
 from ..flow.values import Class, Function
 from ..library.boundaries import TO_WORKERS, Kind, Pickler
-from ..syntax.nodes import call_of
+from ..syntax.nodes import call_of, last_name
 from ..syntax.scopes import Module, module_of
 from .crossings import Shipment
 from .part import ProcessPart
 from .pickling import Held, Pickled
 from .presumed import is_of_any_class
+from .reachable import Reachable
 
 
 class WorkerCode(ProcessPart):
@@ -36,6 +37,8 @@ class WorkerCode(ProcessPart):
     def _reachable(self, kinds: frozenset[Kind]) -> Reachable:
         sent = self.project.pickling.sent_to_workers.in_read_code()
         sent = [each for each in sent if each.shipment.kind in kinds]
+        if sent and Kind.PROCESS in kinds:
+            sent += filter(_goes_through_queue, self.project.pickling.all)
         code = self.run_by(sent)
         others = [each for each in sent if each.shipment.pickler is not Pickler.CLOUDPICKLE]
         if len(others) < len(sent):
@@ -73,7 +76,8 @@ class WorkerCode(ProcessPart):
         """Past a lost trail, workers may run all but the functions that the script only calls."""
         if not self.reachable.gap:
             return self.reachable.so_far
-        modules, imports = self.project.modules.values(), self.project.imports
+        imports = self.project.imports
+        modules = (each for each in self.project.modules.values() if not helper_in(each))
         tops = [s for m in modules if imports.is_loaded_by(m, script) for s in m.scope.children]
         handed_on = {n.id for s in script.index.scopes for n in s.reads if not call_of(n)}
         others = [
@@ -92,3 +96,9 @@ class WorkerCode(ProcessPart):
         functions = dict.fromkeys(scope for scope, held in code if held is not Held.CLASS)
         objects = dict.fromkeys(scope for scope, held in code if held is Held.CLASS)
         return Reachable(self.project, functions, objects)
+
+
+def _goes_through_queue(pickled: Pickled) -> bool:
+    call = pickled.shipment.node
+    is_sent = last_name(getattr(call, "func", call)) in ("put", "send")
+    return is_sent and pickled.shipment.kind is Kind.PICKLE

@@ -15,6 +15,30 @@ def script(code, **others):
 
 
 REPAIRED = {
+    "a class that a function keeps in a global, just before its start": """
+        class Small:
+            size = 1
+        class Large(Small):
+            size = 2
+        chosen = Small
+        def read():
+            return chosen.size
+        def run(kind):
+            global chosen
+            chosen = kind
+            in_worker(read)
+        run(Large)
+        run(Small)
+    """,
+    "a last import that shares its line": """
+        import random
+        import warnings; warnings.simplefilter('ignore')
+        print('start', flush=True)
+        value = random.Random(len(open(__file__, 'rb').read(3))).random()
+        def read():
+            return value
+        in_worker(read)
+    """,
     "settings overridden wholesale": """
         a = b = 1
         print('start', flush=True)
@@ -453,6 +477,44 @@ def test_declines(code, reason):
 )
 def test_never_guards_a_module_that_is_imported_to_run(runner):
     assert_declined(script("in_worker(abs, -1)\n", run=runner + "\n"), RULE, "in order to run it")
+
+
+@pytest.mark.parametrize(
+    "loader",
+    [
+        "def find(name):\n    return [*import_module(name).__dict__]",
+        "def version(name):\n    return import_module(name).__version__",
+        "def __getattr__(name):\n    return import_module(f'.{name}', __name__)",
+    ],
+)
+def test_a_package_that_imports_by_any_name_runs_no_script(loader):
+    package = {"tools/__init__.py": f"from importlib import import_module\n{loader}\n"}
+    assert_repaired(script("in_worker(abs, -1)\n") | package)
+
+
+def test_a_runner_of_any_name_may_mean_the_script():
+    runner = "import importlib, sys\nimportlib.import_module(sys.argv[1])\n"
+    files = script("in_worker(abs, -1)\n") | {"tools/__init__.py": "", "tools/run.py": runner}
+    assert_declined(files, RULE, "in order to run it")
+
+
+def test_a_class_of_another_file_is_not_changed_through_its_name():
+    kinds = """
+        class Genome:
+            size = 3
+        def describe(kind, sections):
+            settings = dict(sections.get(kind.__name__, {}))
+            settings['name'] = kind.__name__
+            print(settings, flush=True)
+    """
+    code = """
+        import kinds
+        def read():
+            return kinds.Genome.size, vars(kinds.Genome)['size']
+        kinds.describe(kinds.Genome, {})
+        in_worker(read)
+    """
+    assert_repaired(script(code, kinds=kinds))
 
 
 UNTOUCHED = {
