@@ -12,6 +12,7 @@ from fixit_pickle.analysis.library.effects import Effect
 from fixit_pickle.analysis.library.inheritance import Setting
 from fixit_pickle.analysis.library.objects import CLASS_FACTORIES
 from fixit_pickle.analysis.processes.inheritance import Variable
+from fixit_pickle.analysis.processes.pickling import Held
 from fixit_pickle.analysis.processes.prerequisites import Script
 from fixit_pickle.analysis.processes.reordering import imports_quietly, may_exit
 from fixit_pickle.analysis.syntax.nodes import (
@@ -211,8 +212,13 @@ class _Partition:
             changes = project.mutations.of_global(need.home, need.name, need.keys)
             if changes.gap or not all(each.is_binding for each in changes.so_far):
                 return False
-        is_near = need.home is self.script.module or project.imports.is_imported(need.home)
-        return is_near and not project.inheritance.hindrance(values, need.reads[0])
+        if need.home is not self.script.module and not need.is_seen:
+            # Other scripts would send it too. Of a registry, it is the change that is in doubt.
+            parts = project.pickling.parts_of(values, need.reads[0])
+            is_code = any(_goes_by_name(p.value) and p.held is not Held.CLASS for p in parts)
+            if is_code or not project.imports.is_imported(need.home):
+                return False
+        return not project.inheritance.hindrance(values, need.reads[0])
 
     def _require(self, need: Need) -> None:
         script, position = self.script, self.script.position
