@@ -43,6 +43,7 @@ from .needs import (
     conceivable_worker_needs,
     imported_to_run,
     importer_needs,
+    may_change_unseen,
     possible_importer_needs,
     possible_worker_needs,
     worker_needs,
@@ -135,7 +136,9 @@ class _Partition:
         writers = watched(partial(self._writers, need, only_certain=True)).so_far
         early = [s for s in writers if self.script.position[s] <= self.last_start]
         is_set_on_import = any(s not in work or s in self.withheld for s in early[:-1])
-        return is_set_on_import and any(s in work for s in early[1:])
+        if is_set_on_import and any(s in work for s in early[1:]):
+            return True
+        return any(s not in work for s in early) and may_change_unseen(self.script, need)
 
     def _is_better_copied(self, need: Need) -> bool:
         """Than made again by each worker's import. That is left to flags, paths and tables."""

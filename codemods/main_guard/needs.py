@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from fixit_pickle.analysis.behaviour.introspection import imports_at_run_time
+from fixit_pickle.analysis.behaviour.mutations import certain
 from fixit_pickle.analysis.flow.gaps import watched
 from fixit_pickle.analysis.flow.values import Class, Function
 from fixit_pickle.analysis.processes.inheritance import Variable
@@ -18,6 +19,7 @@ from fixit_pickle.analysis.syntax.nodes import (
     bound_name,
     call_of,
     dotted,
+    keys_match,
     last_name,
     member_of,
     parent,
@@ -138,6 +140,22 @@ def conceivable_worker_needs(script: Script) -> Iterator[Need]:
     for name in module.scope.bindings:
         if found := reads.get((module, name)) or ([lookup] if lookup else []):
             yield Need(module, name, set(map(key_read, found)), "Workers may read", True, found)
+
+
+def may_change_unseen(script: Script, need: Need) -> bool:
+    """By code that no statement is seen to run, but which Python or a library may call."""
+    project, graph = script.project, script.project.call_graph
+    in_workers = project.worker_code.reachable.so_far.functions
+    for change in certain(project.mutations.of_global(need.home, need.name, need.keys)):
+        is_read = any(keys_match(change.key, key) for key in need.keys)
+        if not is_read or watched(partial(graph.entries, change.node)).so_far:
+            continue
+        for code in watched(partial(graph.leading_to, change.node)).so_far:
+            if isinstance(code, Scope) and code not in in_workers:
+                names = watched(partial(project.references.of_definition, code)).so_far
+                if graph.callers(code).gap or not all(map(call_of, names)):
+                    return True
+    return False
 
 
 def importer_needs(script: Script) -> Iterator[Need]:

@@ -168,6 +168,9 @@ class StaleSearch:
         """As in `settings.set("rate", 0.1)`, if workers only read settings by other names."""
         if not isinstance(change, ast.Call) or not last_name(change.func).startswith("set"):
             return False
+        # A dict may be read without a key.
+        if last_name(change.func) in ("setdefault", "setitem"):
+            return False
         key = constant_key(change.args[-2]) if len(change.args) > 1 else None
         if not isinstance(key, str) or key in self.code.attribute_names:
             return False

@@ -9,14 +9,26 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..flow.containers import is_container
 from ..flow.gaps import Answer, watched
 from ..flow.memo import Part, query
-from ..flow.values import Built, Class, External, Function, Made, RepoModule, Value, origin
+from ..flow.values import (
+    Built,
+    Class,
+    External,
+    Function,
+    Instance,
+    Made,
+    RepoModule,
+    Value,
+    origin,
+)
 from ..library.effects import (
     ALIASING,
     MUTATING_FUNCTIONS,
     MUTATING_METHODS,
     MUTATING_VERBS,
     SEEDABLE,
+    SHALLOW_COPIES,
     Effect,
+    effect_of,
     is_immutable_result,
 )
 from ..syntax.by_name import accesses_by_name, writes
@@ -30,6 +42,7 @@ from ..syntax.nodes import (
     keys_match,
     last_name,
     parent,
+    statement_of,
 )
 from ..syntax.reaching import bindings_of
 from ..syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
@@ -41,6 +54,7 @@ if TYPE_CHECKING:
 _IMMUTABLE = (ast.Constant, ast.JoinedStr, ast.Compare, ast.UnaryOp)
 _NUMBERING = ("len", "__len__", "next", "__next__")
 _KEEP_AN_ARRAY = ("reshape", "astype", "copy", "clone", "view", "to", "float", "cpu", "numpy")
+_BUILTIN_TYPES = ("builtins.list", "builtins.dict", "builtins.set")
 _ANY_PART = frozenset({None})
 
 
@@ -252,7 +266,7 @@ class Mutations(Part):
 
     def at(self, node: ast.expr, keys: frozenset[Key] = _ANY_PART) -> Iterator[Mutation]:
         """The changes that the code around an expression makes to what it gives."""
-        owner, flow = parent(node), self.project.flow
+        owner = parent(node)
         if isinstance(owner, ast.Attribute) and (call := call_of(owner)):
             yield from self._by_method(owner, call)
             if owner.attr in ALIASING or owner.attr.startswith("add_"):
@@ -260,14 +274,16 @@ class Mutations(Part):
         elif isinstance(owner, ast.Attribute | ast.Subscript) and owner.value is node:
             key = owner.attr if isinstance(owner, ast.Attribute) else constant_key(owner.slice)
             if not isinstance(owner.ctx, ast.Load):
-                yield Mutation(owner, key)
+                # A property's setter may change any part.
+                is_set_by_code = isinstance(owner, ast.Attribute) and any(
+                    "setter" in each.decorators for each in self._methods(node, owner.attr)
+                )
+                yield Mutation(owner, None if is_set_by_code else key)
                 return
-            values = flow.quick_values(node).so_far if isinstance(owner, ast.Subscript) else ()
-            for each in values:
-                if isinstance(each, Made) and each.name == "collections.defaultdict":
-                    # One that numbers its keys is indexed in order to change it.
-                    words = set(map(last_name, ast.walk(each.node)))
-                    yield Mutation(owner, key, is_certain=not words.isdisjoint(_NUMBERING))
+            if isinstance(owner, ast.Subscript):
+                yield from self._by_lookup(owner)
+            elif isinstance(parent(owner), ast.Assign | ast.Call):
+                yield from self._by_kept_method(owner)
             if key == "__dict__":
                 yield from self._of_value(owner, keys)
             elif key not in ("__name__", "__qualname__"):
@@ -278,10 +294,49 @@ class Mutations(Part):
         elif isinstance(owner, ast.For | ast.comprehension) and owner.iter is node:
             for name in (each for each in ast.walk(owner.target) if isinstance(each, ast.Name)):
                 yield from self._of_part(name, None, keys)
+        elif isinstance(owner, ast.Assign) and _is_held(node):
+            names = getattr(owner.targets[0], "elts", ())
+            for name in (each for each in names if isinstance(each, ast.Name)):
+                yield from (c for c in self._of_part(name, None, keys) if c.is_certain)
+        elif isinstance(owner, ast.withitem):
+            yield from [Mutation(node)] * any(
+                map(self._changes_self, self._methods(node, "__enter__"))
+            )
         elif call := call_of(node):
             yield from self._by_method(node, call)
         elif call := call_taking(node):
             yield from self._by_function(node, call, keys)
+
+    def _methods(self, node: ast.expr, *names: str) -> Iterator[Scope]:
+        for each in self.project.flow.quick_values(node).so_far:
+            if isinstance(each, Instance):
+                found = (self.project.classes.method(each.cls.scope, name) for name in names)
+                yield from filter(None, found)
+
+    def _changes_self(self, method: Scope) -> bool:
+        return any(change.is_certain for change in self.of_self(method))
+
+    def _by_lookup(self, lookup: ast.Subscript) -> Iterator[Mutation]:
+        """A table that numbers its keys is indexed in order to change it."""
+        for each in self.project.flow.quick_values(lookup.value).so_far:
+            if isinstance(each, Made) and each.name == "collections.defaultdict":
+                yield Mutation(lookup, constant_key(lookup.slice), is_certain=_numbers(each.node))
+        for method in self._methods(lookup.value, "__getitem__", "__missing__"):
+            changes = (c.node for c in self.of_self(method) if c.is_certain)
+            if _numbers(method.node) and any(_numbers(statement_of(each)) for each in changes):
+                yield Mutation(lookup)
+
+    def _by_kept_method(self, method: ast.Attribute) -> Iterator[Mutation]:
+        """As in `add = rows.append`, or `map(rows.append, ...)`."""
+        values = self.project.flow.quick_values(method.value).so_far
+        is_method = (method.attr in MUTATING_METHODS and any(map(is_container, values))) or any(
+            not each.is_property for each in self._methods(method.value, method.attr)
+        )
+        for use in self.project.uses.of(method).so_far if is_method else ():
+            taker = call_taking(use.node)
+            call = taker if taker and last_name(taker.func) == "map" else call_of(use.node)
+            if call and not use.inside:
+                yield from (c for c in self._by_method(method, call) if c.is_certain)
 
     def _of_part(self, part: ast.expr, key: Key, keys: frozenset[Key]) -> Iterator[Mutation]:
         """Most parts are numbers or strings, so only a mutable one may be changed by a library."""
@@ -294,14 +349,18 @@ class Mutations(Part):
     def _by_function(
         self, node: ast.expr, call: ast.Call, keys: frozenset[Key]
     ) -> Iterator[Mutation]:
-        names, owner = self.project.flow.names(call.func), parent(node)
+        names = self.project.flow.names(call.func)
         is_first = call.args[:1] == [node]
-        if is_first and (names & MUTATING_FUNCTIONS or any(map(_works_in_place, names))):
+        if is_first and any(map(_works_in_place, names)):
             yield Mutation(
                 call, constant_key(call.args[1]) if "builtins.setattr" in names else None
             )
-        elif isinstance(owner, ast.keyword) and owner.arg in ("out", "dst", "namespace"):
+        elif _is_output(node, call, names):
             yield Mutation(call)
+        elif is_first and dotted(call.func) in SHALLOW_COPIES and _is_held(node):
+            inner = [c for c in self._of_part(call, None, keys) if c.is_certain]
+            own = {c.node for c in self._of_value(call, frozenset())} if inner else set()
+            yield from (c for c in inner if c.node not in own)
         elif last_name(call.func) == "vars":
             yield from self._of_value(call, keys)
         elif last_name(call.func) == "iter" and self._starts_anew(node):
@@ -331,7 +390,9 @@ class Mutations(Part):
         own = [target for target in map(project.calls.target_of, values) if target]
         # `Base.__init__(self)` changes its argument, and not the class.
         inner = [change for each, is_bound in own if is_bound for change in self.of_self(each)]
-        in_place = name.endswith("_") and not name.endswith("__")
+        in_place = (name.endswith("_") and not name.endswith("__")) or any(
+            each.arg == "inplace" and constant_key(each.value) for each in call.keywords
+        )
         is_command = isinstance(parent(call), ast.Expr) and name.partition("_")[0] in MUTATING_VERBS
         draws = any(each.partition("()")[0] in SEEDABLE for each in project.flow.names(method))
         if own:
@@ -412,7 +473,33 @@ def _mutability(value: Value) -> bool | None:
     return not isinstance(value, Function)
 
 
+def _is_held(node: ast.expr) -> bool:
+    """Whether something else keeps its items, unlike those of what a call has just made."""
+    return not isinstance(node, ast.Call) or last_name(node.func) in ALIASING
+
+
+def _numbers(code: ast.AST) -> bool:
+    return any(last_name(node) in _NUMBERING for node in ast.walk(code))
+
+
+def _is_output(argument: ast.expr, call: ast.Call, names: Collection[str]) -> bool:
+    if isinstance(keyword := parent(argument), ast.keyword):
+        return keyword.arg in ("out", "dst", "namespace")
+    if last_name(call.func) in ("parse_args", "parse_known_args"):
+        return argument in call.args[1:]
+    # A computation whose result is not used must have one.
+    outputs = {"numpy": call.args[1:][-1:], "cv2": call.args[:2]}
+    return isinstance(parent(call), ast.Expr) and any(
+        argument in outputs.get(name.rpartition(".")[0], ()) and effect_of(name) is Effect.WORKS
+        for name in names
+        if name not in MUTATING_FUNCTIONS
+    )
+
+
 def _works_in_place(function: str) -> bool:
+    owner, _, method = function.rpartition(".")
+    if function in MUTATING_FUNCTIONS or (owner in _BUILTIN_TYPES and method in MUTATING_METHODS):
+        return True
     if function.startswith("torch."):
         return function.endswith("_") and not function.endswith("__")
     return function.endswith(".shuffle") and ("random" in function or function[0] == "?")

@@ -71,6 +71,9 @@ class Callers(Part):
         ]
         if cls and function.name in _IMPLICIT:
             sites += self._implicit(function, cls)
+        elif cls:
+            for node in self._triggers(function, cls):
+                sites.append(CallSite(_opaque(node), True, is_indirect=True))
         for made in self.classes_made_by(function):
             sites += (CallSite(each, True) for each in self.constructions(made))
         # Of several overrides, a call reaches only those that can take its arguments.
@@ -189,7 +192,22 @@ class Callers(Part):
             is_called = isinstance(owner, ast.withitem)
         else:
             is_called = self.iterates(node)
-        return Invocation(node, (Argument(node, None, Passing.OPAQUE),)) if is_called else None
+        return _opaque(node) if is_called else None
+
+    def _triggers(self, hook: Scope, cls: Scope) -> Iterator[ast.expr]:
+        """What makes Python run a dataclass's `__post_init__`, `__init_subclass__` or a setter."""
+        classes, references = self.project.classes, self.project.references
+        if hook.name == "__post_init__":
+            for each in (cls, *classes.subclasses(cls)):
+                if classes.method(each, hook.name) is hook:
+                    yield from (invocation.node for invocation in self.constructions(each))
+        elif hook.name == "__init_subclass__":
+            for each in classes.subclasses(cls):
+                yield from getattr(each.node, "bases", ())[:1]
+        elif "setter" in hook.decorators:
+            family = classes.family(cls)
+            stores = references.attribute_stores(hook.name)
+            yield from (each for each in stores if references.may_be_of(each.value, family, False))
 
     def iterates(self, node: ast.expr) -> bool:
         """Whether the code around an expression loops over it."""
@@ -292,6 +310,10 @@ class Callers(Part):
             called = method_call_on(use.node)
             if called and called[0] == method and not use.inside:
                 yield invocation_of(called[1])
+
+
+def _opaque(node: ast.expr) -> Invocation:
+    return Invocation(node, (Argument(node, None, Passing.OPAQUE),))
 
 
 def _decoration(node: ast.expr) -> CallSite | None:

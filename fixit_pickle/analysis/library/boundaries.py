@@ -105,6 +105,9 @@ LOCAL_CALLBACKS: dict[str, Callback] = {
     "builtins.map": Callback(Slot(0, None), Slot(1, None, each=True)),
     "threading.Thread": TARGET,
     "concurrent.futures.ThreadPoolExecutor().submit": SUBMIT,
+    "concurrent.futures.ThreadPoolExecutor().map": Callback(
+        Slot(0, "fn"), Slot(1, None, each=True)
+    ),
     "absl.app.run": Callback(Slot(0, "main"), leading=1),
     "fire.Fire": Callback(Slot(0, "component"), leading=16),
     "typer.run": Callback(Slot(0, "function"), leading=16),

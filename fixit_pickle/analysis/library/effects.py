@@ -174,8 +174,11 @@ MUTATING_VERBS = frozenset(
 MUTATING_FUNCTIONS = frozenset(
     "builtins.setattr builtins.delattr builtins.next heapq.heapify heapq.heappush heapq.heappop "
     "bisect.insort numpy.fill_diagonal numpy.put numpy.copyto numpy.add.at "
+    "numpy.putmask numpy.place numpy.put_along_axis operator.setitem operator.delitem "
     "builtins.object.__setattr__".split()
 )
+# Their result is a new container of the same items.
+SHALLOW_COPIES = frozenset("list tuple sorted reversed".split())
 # Generators that are deterministic if they are given a seed.
 SEEDABLE = frozenset({"random.Random", "numpy.random.RandomState", "numpy.random.default_rng"})
 OPENERS = frozenset({"builtins.open", "codecs.open", "gzip.open", "h5py.File", "zipfile.ZipFile"})

@@ -84,6 +84,7 @@ STAY_BEHIND = {
     "logging.getLogger": "a logger, whose copy would lack its handlers",
     "torch.utils.data.DataLoader": "a loader",
     "builtins.object": "an `object()`, whose copy would be another",
+    "contextvars.ContextVar": "a context variable",
     "builtins.compile": "compiled code",
     **dict.fromkeys(("numpy.memmap", "numpy.lib.format.open_memmap"), "a memory map"),
 }

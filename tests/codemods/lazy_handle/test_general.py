@@ -689,3 +689,18 @@ def test_a_footer_that_each_worker_would_add():
 def test_the_attributes_of_an_hdf5_file_are_no_members():
     init = "self.meta = list(h5py.File('data.h5', 'r').attrs.values())"
     assert_untouched(program("h5py", init, "self.meta"), RULE)
+
+
+PACKER = ("struct", "self.packer = struct.Struct('<H')", "self.packer.pack(i)")
+
+
+def test_the_parent_may_read_a_field_of_what_is_made_again():
+    files = program(*PACKER, before="print(rows.packer.format)")
+    assert "made_again(struct.Struct" in repaired(files)
+
+
+def test_a_field_that_the_parent_changes_would_be_lost():
+    init = "self.session = httpx.Client()"
+    before = "rows.session.headers['token'] = 'a'"
+    files = program("httpx", init, "self.session.headers", before=before)
+    assert_declined(files, RULE, "headers")
