@@ -228,18 +228,22 @@ class FileEditor:
         """
         if spelling := existing_spelling(self.module, name, at, None if for_helper else at):
             return spelling
-        top = name.partition(".")[0]
-        owner = self.module.scope.owner_of(top) if for_helper else scope_of(at).owner_of(top)
-        if owner and owner.outer and name == top and is_imported_above(owner, name, at):
+        package, _, last = name.rpartition(".")
+        if package:
+            # `a.b.c` can't be spelled while `a.b` is being imported: `a` has no `b` until then.
+            alias = self.shared_name(name, f"_{last}")
+            self.add_import(f"from {package} import {last} as {alias}", at)
+            return alias
+        owner = self.module.scope.owner_of(name) if for_helper else scope_of(at).owner_of(name)
+        if owner and owner.outer and is_imported_above(owner, name, at):
             return name
-        is_new = not owner and self._may_import(self.module, top, "")
-        if is_new or (owner is self.module.scope and only_imports(self.module, top)):
+        is_new = not owner and self._may_import(self.module, name, "")
+        if is_new or (owner is self.module.scope and only_imports(self.module, name)):
             self.add_import(f"import {name}", at)
             return name
-        if name not in self._helpers:
-            self._helpers[name] = self.free_name("_" + name.replace(".", "_"))
-        self.add_import(f"import {name} as {self._helpers[name]}", at)
-        return self._helpers[name]
+        alias = self.shared_name(name, f"_{name}")
+        self.add_import(f"import {name} as {alias}", at)
+        return alias
 
     def import_name(self, module: str, name: str, at: ast.AST, for_helper: bool = False) -> str:
         """Likewise for `from module import name`."""

@@ -13,6 +13,7 @@ from ..syntax.nodes import call_of, constant_key, dotted, last_name, parent
 from ..syntax.reaching import reaching, surviving
 from ..syntax.scopes import Scope, is_own_class, method_of_self, scope_of
 from .additions import through_wrappers
+from .imports import as_imported
 from .memo import Part, query, shared_step
 from .references import may_name_module
 from .values import (
@@ -212,7 +213,7 @@ class Attributes(Part):
         submodule = self.project.imports.submodule(package, name)
         # `from . import name` in `__init__.py` asks for itself, and comes back with nothing known.
         if submodule and all(map(is_unknown, found)):
-            return {submodule: None}
+            return {as_imported(submodule): None}
         return found
 
     def _of_instance(self, instance: Instance, name: str, is_stored: bool) -> Flow:

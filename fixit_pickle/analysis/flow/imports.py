@@ -63,6 +63,11 @@ def helper_in(module: Module) -> str | None:
     return name if is_ours else None
 
 
+def as_imported(found: RepoModule) -> RepoModule | External:
+    helper = found.module and helper_in(found.module)
+    return External(helper) if helper else found
+
+
 class Imports(Part):
     @cached_property
     def _by_stem(self) -> dict[str, RepoModule]:
@@ -133,8 +138,7 @@ class Imports(Part):
         found = self._search(importer, name, level)
         if isinstance(found, RepoModule) and found.module:
             self.memo.depend_on(found.module)
-            if helper := helper_in(found.module):
-                return External(helper)
+            return as_imported(found)
         return found
 
     def _search(self, importer: Module, name: str, level: int) -> RepoModule | External:

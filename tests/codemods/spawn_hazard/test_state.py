@@ -479,3 +479,15 @@ def test_settings_that_are_copied_by_name_with_a_lambda_among_them():
     """
     top = "from config import cfg\ndef read():\n    return cfg.scale(cfg.size)\n"
     assert_repaired(guarded(top, "cfg.replace({'size': 7})\nin_worker(read)", config=config), RULE)
+
+
+def test_a_helper_s_name_is_taken_in_a_package_that_is_still_being_imported():
+    files = guarded(
+        "import game\ndef read():\n    return game.core.rules.table",
+        "game.core.rules.table['size'] = 2\nin_worker(read)",
+    )
+    files["game/__init__.py"] = "from .core import *\n"
+    files["game/core/__init__.py"] = "from .rules import *\n"
+    files["game/core/names.py"] = "NAME = 'a'\n"
+    files["game/core/rules.py"] = "from game.core.names import NAME\ntable = {}\ninherit = NAME\n"
+    assert "_worker_state.inherit(" in assert_repaired(files)["game/core/rules.py"]
