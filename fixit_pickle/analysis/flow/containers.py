@@ -15,7 +15,6 @@ from ..syntax.nodes import (
     is_scalar,
     keys_match,
     method_call_on,
-    parameters,
     parent,
     positional_parameters,
 )
@@ -216,7 +215,7 @@ class Containers(Part):
         """The items of a function's `*args` or `**kwargs`."""
         calls, scope = self.project.calls, scope_of(pack)
         function = scope.definition
-        named = {p.arg for p in parameters(function) if p is not pack}
+        named = {p.arg for p in (*function.args.args, *function.args.kwonlyargs)}
         by_keyword = pack is function.args.kwarg
         invocations = list(calls.invocations(scope, frame))
         if not invocations:

@@ -709,3 +709,21 @@ def test_a_factory_in_a_variable_that_counts_its_own_table():
                 return self.ids['b'], self.ids['a']
     """
     assert_repaired(guarded(top, "labels = Labels()\nlabels.ids['a']\nin_worker(labels)"), RULE)
+
+
+def test_a_keyword_that_is_named_like_the_star_parameter():
+    script = """
+    import multiprocessing
+
+    def show(step):
+        print(step(1))
+
+    def start(*args, **kwargs):
+        return multiprocessing.Process(*args, **kwargs)
+
+    if __name__ == "__main__":
+        process = start(target=show, args=(lambda x: x + 1,))
+        process.start()
+        process.join()
+    """
+    assert "lambda" not in assert_repaired({"train.py": script})["train.py"]
