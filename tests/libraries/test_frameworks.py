@@ -299,3 +299,32 @@ def test_backed_anndata_whose_tables_the_parent_reads():
 )
 def test_backed_anndata_whose_tables_the_parent_may_change(line):
     assert_declined({"train.py": ANNDATA.format(line=line)}, "lazy-handle", "would lack")
+
+
+def test_a_dataflow_in_processes():
+    script = """
+    import itertools
+    from tensorpack import dataflow
+
+    class Lines(dataflow.DataFlow):
+        def __init__(self):
+            self.file = open("rows.txt", "rb")
+
+        def __iter__(self):
+            yield from ([self.read(i)] for i in range(3))
+
+        def read(self, i):
+            self.file.seek(i)
+            return self.file.read(1)[0]
+
+    scale = 2
+    rows = dataflow.MapData(Lines(), lambda row: [row[0] * scale])
+    rows = dataflow.MultiProcessRunner(dataflow.RepeatedData(rows, 2), 2, 1)
+    rows.reset_state()
+    print(list(itertools.islice(rows.get_data(), 3)))
+    """
+    # It says that it is imported, in each process.
+    quiet = "import contextlib\nwith contextlib.redirect_stdout(None):\n    import tensorpack\n"
+    script = script.replace("import itertools", "import itertools, quiet")
+    others = {"rows.txt": "abc", "quiet.py": quiet}
+    assert "__main__" in repaired(script, "tensorpack", **others)

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import sys
 
 import pytest
 
@@ -28,6 +29,7 @@ FORMER_SPELLINGS = (
     "anndata.read",
     "mmcv.track_parallel_progress",
     "cPickle",
+    "tensorpack.prefetch",
     "sklearn.externals.joblib",
     "pytorch_lightning.lightning",
 )
@@ -130,7 +132,9 @@ def _found(name):
         head, _, last = each.rpartition(".")
         with contextlib.suppress(AttributeError, ImportError):
             module = __import__(head or last, fromlist=[last])
-            found.append(getattr(module, last) if head else module)
+            # A package may delete the names of its modules.
+            inner = sys.modules.get(each) if not hasattr(module, last) else None
+            found.append(inner or (getattr(module, last) if head else module))
     return found
 
 

@@ -219,6 +219,8 @@ _POOLS: Table = {
         _STARTS._replace(sends=(Slot(None, "tokenizer_func"), Slot(None, "filter_articles")))
     ),
     "chainer.iterators.MultiprocessIterator": crossing(_STARTS._replace(sends=(_DATA,))),
+    "tensorpack.MultiProcessRunner": crossing(_STARTS._replace(sends=(Slot(0, "ds"),))),
+    "tensorpack.MultiProcessRunnerZMQ": crossing(_STARTS._replace(sends=(Slot(0, "ds"),))),
     # Its default backend needs neither a main guard nor named functions.
     **{
         name: crossing(_STARTS, Condition(Slot(position, "backend"), ("multiprocessing",)))
@@ -295,6 +297,7 @@ FAMILIES: Table = {
     rf"(torch_geometric|monai|pytorchvideo|mmcv|detectron2\.data)\.transforms\.{_CLASS}": TRANSFORM,
     rf"(albumentations|imgaug\.augmenters|kornia\.augmentation|torchio)\.{_CLASS}": TRANSFORM,
     r"detectron2\.data\.DatasetMapper": TRANSFORM,
+    r"tensorpack\.(\w*Data|\w*Components?|DataFrom\w+)": KEEPS,
     # The methods of a loader run in the parent.
     r"webdataset\.WebLoader\(\)\..*": FORGETS,
     r"webdataset\..*": _PIPELINE,

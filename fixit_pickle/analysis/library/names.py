@@ -65,12 +65,16 @@ ALIASES = {
             "gensim.corpora": "wikicorpus",
             "gensim.models": "ldamulticore coherencemodel",
             "chainer.iterators": "multiprocess_iterator",
+            "tensorpack": "dataflow base common image parallel prefetch raw",
             "multiprocess": "pool",
             "torch.utils.tensorboard": "writer",
         }.items()
         for inner in inners.split()
     },
     "stable_baselines.common.vec_env": "stable_baselines3.common.vec_env",
+    "tensorpack.PrefetchData": "tensorpack.MultiProcessRunner",
+    "tensorpack.MultiProcessPrefetchData": "tensorpack.MultiProcessRunner",
+    "tensorpack.PrefetchDataZMQ": "tensorpack.MultiProcessRunnerZMQ",
     "hydra.utils.call": "hydra.utils.instantiate",
     "pathos.multiprocessing": "pathos.pools",
     "pathos.pools.ProcessingPool": "pathos.pools.ProcessPool",
