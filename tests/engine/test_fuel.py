@@ -110,7 +110,7 @@ def test_an_annotation_with_many_subclasses_is_followed_or_noted(fuel, rule, mon
     ("rows", "is_guarded", "is_handed"),
     [
         ("range(4)", True, False),
-        ("tangle.Rows0()", False, False),
+        ("tangle.Rows0()", True, True),
         ("__import__(input()).Rows0()", True, True),
     ],
 )
