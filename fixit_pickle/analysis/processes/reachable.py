@@ -23,9 +23,11 @@ from ..flow.values import (
     Value,
     origin,
 )
+from ..library.boundaries import Kind
 from ..library.framework_calls import ENVIRONMENT_METHODS, ENVIRONMENTS
 from ..syntax.nodes import assigned_expression, defaults, is_scalar, last_name, member_of, parent
 from ..syntax.scopes import Module, Scope, is_own_class, method_of_self, module_of
+from .crossings import Shipment
 from .holdings import Held
 
 if TYPE_CHECKING:
@@ -211,12 +213,16 @@ class Reachable:
         """The code of some values and of all that they hold, as a pipeline holds its steps."""
         for value in (each for each in flow if type(each) is not External):
             if value not in self._opened and not is_scalar(origin(value)):
-                self._opened.add(value)
-                self._add_code(value)
-                parts = watched(partial(self._project.pickling.parts_of, {value: None}, at))
-                for part in (each for each in parts.so_far if each.held is not Held.CLASS):
-                    self._opened.add(part.value)
-                    self._add_code(part.value)
+                parts = watched(partial(self._unopened_parts, value, at))
+                for each in (value, *parts.so_far):
+                    self._opened.add(each)
+                    self._add_code(each)
+
+    def _unopened_parts(self, value: Value, at: ast.AST) -> list[Value]:
+        """Many values hold the same objects, which need only one walk."""
+        sent = [Shipment(Kind.PROCESS, at, "", {value: None})]
+        parts = self._project.pickling.held_by(sent, is_wanted=lambda v: v not in self._opened)
+        return [each.value for each in parts if each.held is not Held.CLASS]
 
     def _add_code(self, value: Value) -> None:
         if isinstance(value, Function | Class):
