@@ -132,6 +132,11 @@ def _folders_imported_from(
                 project, module, source.stem.rsplit("/", len(parts) - 1)[0]
             ):
                 continue
+            # Inside a package, a bare name that fits one of its members may be a library's.
+            root = posixpath.dirname(source.stem)
+            is_far = root not in ("", posixpath.dirname(module.path))
+            if not (dots or parts[1:]) and is_far and project.imports.is_package(root):
+                continue
             for count in range(len(parts), -1, -1):
                 # A package may be installed, without the folder around it.
                 is_beside = folder == posixpath.dirname(module.path)

@@ -491,3 +491,12 @@ def test_a_helper_s_name_is_taken_in_a_package_that_is_still_being_imported():
     files["game/core/names.py"] = "NAME = 'a'\n"
     files["game/core/rules.py"] = "from game.core.names import NAME\ntable = {}\ninherit = NAME\n"
     assert "_worker_state.inherit(" in assert_repaired(files)["game/core/rules.py"]
+
+
+def test_a_helper_is_not_imported_through_a_library_s_namesake():
+    files = guarded("from speech.welsh.rules import load, read", "load()\nin_worker(read)")
+    files |= {"speech/__init__.py": "", "speech/welsh/__init__.py": ""}
+    files["speech/welsh/rules.py"] = (
+        "import welsh\ntable = {}\ndef load():\n    table['a'] = 2\ndef read():\n    return table\n"
+    )
+    assert "from .worker_state import" in rewrite(files)["speech/welsh/rules.py"]
