@@ -310,17 +310,22 @@ class Imports(Part):
                         found[module].append(alias)
         return found
 
-    @query(True, is_table=True)
     def is_loaded_by(self, module: Module, script: Module, by_registry: bool = True) -> bool:
         """Whether a script may import a module. One that nothing names may be in a registry."""
+        loaders = None if module is script else self._loaders(module, by_registry)
+        return loaders is None or script in loaders
+
+    @query(None, is_table=True)
+    def _loaders(self, module: Module, by_registry: bool) -> set[Module] | None:
+        """None if any script may be one."""
         pending, seen = [module], {module}
         for each in pending:
             found = dict.fromkeys(map(module_of, self.importers(each)))
             is_unnamed = not (found or each.mentions("__main__"))
             # A package runs whenever one of its modules is imported.
             is_package = each.path.endswith("__init__.py")
-            if each is script or (is_unnamed if by_registry else is_package):
-                return True
+            if is_unnamed if by_registry else is_package:
+                return None
             pending += [importer for importer in found if importer not in seen]
             seen.update(found)
-        return False
+        return seen
