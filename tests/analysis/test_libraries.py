@@ -53,6 +53,14 @@ SENT = {
         "import acme",
         "acme.Rows(range(3), load=lambda x: x).parallel(batch_size=2, num_workers=n)",
     ),
+    "a transform of an unknown library's dataset": (
+        "import acme\nclass Rows(acme.ArrayDataset): pass",
+        "DataLoader(Rows().transform(lambda x: x), num_workers=n)",
+    ),
+    "what extends an unknown library, in an object of it": (
+        "import acme\nclass Files(acme.Source):\n    def __init__(self, f): self.f = f",
+        "DataLoader([acme.Reader(Files(lambda x: x))], num_workers=n)",
+    ),
     "unknown chain": (
         "import acme",
         "DataLoader(acme.Rows().then(lambda x: x).cut(2), num_workers=n)",
@@ -191,6 +199,7 @@ def test_the_lambda_is_fine(parts):
         "from gensim.models.ldamulticore import LdaMulticore\nLdaMulticore([])",
         "from gensim.corpora import WikiCorpus\nWikiCorpus('a.xml.bz2')",
         "import acme\nacme.fit([], num_processes=4)",
+        "import acme, concurrent.futures as c\nacme.load().fit(executor=c.ProcessPoolExecutor())",
         "import gymnasium\ngymnasium.make_vec('a', 2, 'async')",
         "from chainer import iterators\niterators.MultiprocessIterator([], 1)",
         "from stable_baselines3.common import env_util, vec_env\n"
@@ -206,6 +215,7 @@ def test_a_script_needs_a_guard(code):
     [
         "import datasets\ndatasets.load_dataset('a').map(str)",
         "import joblib\njoblib.Parallel(2)([])",
+        "import acme, concurrent.futures as c\nacme.load().fit(executor=c.ThreadPoolExecutor())",
         "import gymnasium\ngymnasium.make_vec('a', 2)",
         "import transformers as t\nt.Trainer(None, t.TrainingArguments('out')).train()",
     ],

@@ -272,6 +272,12 @@ SPELLINGS = (
         )
         for flag in _KERAS_FLAGS
     ),
+    Spelling(
+        "executor",
+        r"\w+",
+        _STARTS._replace(only_if=(Condition(Slot(None, "executor"), ("ProcessPoolExecutor",)),)),
+        on_any_object=True,
+    ),
     Spelling("use_multiprocessing", r"[A-Z]\w*", _KERAS._replace(sends_result=True)),
     Spelling(
         "num_workers",

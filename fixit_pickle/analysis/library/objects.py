@@ -88,3 +88,5 @@ DEEP_COPIES = tuple(
     "copy.deepcopy dataclasses.asdict dataclasses.astuple torch.optim.swa_utils.AveragedModel "
     "timm.utils.ModelEma timm.utils.ModelEmaV2 timm.utils.ModelEmaV3".split()
 )
+# Their other hooks are called by the parent, if at all.
+KNOWN_BASES = ("?", "torch.", "pytorch_lightning.", "builtins.", "abc.", "typing.", "enum.")

@@ -40,7 +40,14 @@ from ..library.calls import UNKNOWN_CALL, Keeps
 from ..library.framework_calls import DATA_MODULE, MODEL, TRAINER
 from ..library.handles import OBJECTS_MODULE, REPLACING
 from ..library.inheritance import REBUILT_BY, REMADE
-from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, USED_UP_AS, USED_UP_BY
+from ..library.objects import (
+    CLASS_FACTORIES,
+    KNOWN_BASES,
+    MAPPINGS,
+    SEQUENCES,
+    USED_UP_AS,
+    USED_UP_BY,
+)
 from ..library.values import CONSUME_ARGUMENT
 from ..syntax.nodes import (
     assigned_expression,
@@ -167,7 +174,13 @@ class Holdings(ProcessPart):
     def _code_in(self, node: ast.expr) -> Flow:
         """For a presumption, so a search that stops short leaves no gap."""
         found = self.project.flow.quick_values(node).so_far
-        return {value: step for value, step in found.items() if self._may_hold_code(value)}
+        return {v: s for v, s in found.items() if self._may_hold_code(v) or self._is_plugin(v)}
+
+    def _is_plugin(self, value: Value) -> bool:
+        """A library calls the methods of what extends one of its classes."""
+        classes = self.project.classes
+        bases = classes.library_bases(value.cls.scope) if isinstance(value, Instance) else ()
+        return any(not base.startswith(KNOWN_BASES) for base in bases)
 
     def _may_hold_code(self, value: Value) -> bool:
         if isinstance(value, Instance):
@@ -395,7 +408,9 @@ def _resets(store: ast.Attribute) -> bool:
 def _may_keep_functions(made: Made) -> bool:
     """Of an object that was lost track of, most methods are no library's."""
     word = last_name(made.node.func) if isinstance(made.node, ast.Call) else ""
-    return word not in USED_UP_BY and (not is_unknown(made) or word[:1].isupper())
+    # A dataset applies its function to each sample as that is read.
+    is_lazy = made.name.endswith(f"Dataset().{word}")
+    return (is_lazy or word not in USED_UP_BY) and (not is_unknown(made) or word[:1].isupper())
 
 
 def _may_be_constructor(made: Made) -> bool:

@@ -25,6 +25,7 @@ from ..flow.values import (
 )
 from ..library.boundaries import Kind
 from ..library.framework_calls import ENVIRONMENT_METHODS, ENVIRONMENTS
+from ..library.objects import KNOWN_BASES
 from ..syntax.nodes import assigned_expression, defaults, is_scalar, last_name, member_of, parent
 from ..syntax.scopes import Module, Scope, is_own_class, method_of_self, module_of
 from .crossings import Shipment
@@ -33,8 +34,6 @@ from .holdings import Held
 if TYPE_CHECKING:
     from ..project import Project
 
-# Their other hooks are called by the parent, if at all.
-_KNOWN_BASES = ("?", "torch.", "pytorch_lightning.", "builtins.", "abc.", "typing.", "enum.")
 _OF_WITH = ("__enter__", "__exit__")
 _CALLED_BY_LIBRARIES = frozenset({"forward", "apply", "get", "len", "_transform"})
 
@@ -89,7 +88,7 @@ class Reachable:
         bases = classes.library_bases(cls)
         is_environment = any(base.startswith(ENVIRONMENTS) for base in bases)
         hooks = ["run", *ENVIRONMENT_METHODS * is_environment] if bases else []
-        others = (base for base in bases if not base.startswith(_KNOWN_BASES))
+        others = (base for base in bases if not base.startswith(KNOWN_BASES))
         if not all(map(self._project.library.is_dataset, others)):
             # What the repository never calls is there for the library, as `apply_to_mask` is.
             names = (method.name for base in classes.mro(cls) for method in base.children)
