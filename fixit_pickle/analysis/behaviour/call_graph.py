@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..flow.callers import CallSite
 from ..flow.gaps import Answer, Cause, lose, watched
 from ..flow.memo import Part, query
-from ..flow.values import UNKNOWN, External, Flow, Function, Instance, Made, Step, Value, is_partial
+from ..flow.values import UNKNOWN, External, Flow, Function, Made, Step, Value, is_partial
 from ..library.boundaries import Slot
 from ..library.calls import Keeps, LibraryCall
 from ..library.effects import Effect, effect_of
@@ -88,25 +88,19 @@ class CallGraph(Part):
         return [node for node in nodes if isinstance(node, kinds)], list(functions)
 
     def _entered(self, node: ast.AST) -> Iterator[Scope]:
+        methods_of = self.project.classes.methods_of
         if isinstance(node, ast.Call):
             targets = map(self.project.calls.target_of, self.callees(node))
             yield from (target[0] for target in targets if target)
             if last_name(node.func) in ("list", "tuple", "next", "iter", "sorted", "enumerate"):
-                yield from (m for each in node.args[:1] for m in self._methods(each, _ITERATING))
+                yield from (m for each in node.args[:1] for m in methods_of(each, *_ITERATING))
         elif isinstance(node, ast.For | ast.comprehension):
-            yield from self._methods(node.iter, _ITERATING)
+            yield from methods_of(node.iter, *_ITERATING)
         # Inside functions nearly every subscript and attribute is of plain data, and costly to ask.
         elif isinstance(node, ast.Subscript) and not scope_of(node).function:
-            yield from self._methods(node.value, _INDEXING)
+            yield from methods_of(node.value, *_INDEXING)
         elif isinstance(node, ast.Attribute) and not scope_of(node).function:
-            yield from (m for m in self._methods(node.value, (node.attr,)) if m.is_property)
-
-    def _methods(self, node: ast.expr, names: tuple[str, ...]) -> Iterator[Scope]:
-        for value in self.project.flow.quick_values(node).so_far:
-            if isinstance(value, Instance):
-                yield from filter(
-                    None, (self.project.classes.method(value.cls.scope, n) for n in names)
-                )
+            yield from (m for m in methods_of(node.value, node.attr) if m.is_property)
 
     def callers(self, function: Scope) -> Answer[list[CallSite]]:
         """Its calls, with a gap if Python, a library or a computed name may make others."""

@@ -14,7 +14,6 @@ from ..flow.values import (
     Class,
     External,
     Function,
-    Instance,
     Made,
     RepoModule,
     Value,
@@ -22,13 +21,11 @@ from ..flow.values import (
 )
 from ..library.effects import (
     ALIASING,
-    MUTATING_FUNCTIONS,
     MUTATING_METHODS,
     MUTATING_VERBS,
     SEEDABLE,
     SHALLOW_COPIES,
     Effect,
-    effect_of,
     is_immutable_result,
 )
 from ..syntax.by_name import accesses_by_name, writes
@@ -46,6 +43,7 @@ from ..syntax.nodes import (
 )
 from ..syntax.reaching import bindings_of
 from ..syntax.scopes import Module, Scope, method_of_self, module_of, scope_of
+from .in_place import is_output, works_in_place
 from .introspection import uses_of_module
 
 if TYPE_CHECKING:
@@ -54,7 +52,6 @@ if TYPE_CHECKING:
 _IMMUTABLE = (ast.Constant, ast.JoinedStr, ast.Compare, ast.UnaryOp)
 _NUMBERING = ("len", "__len__", "next", "__next__")
 _KEEP_AN_ARRAY = ("reshape", "astype", "copy", "clone", "view", "to", "float", "cpu", "numpy")
-_BUILTIN_TYPES = ("builtins.list", "builtins.dict", "builtins.set")
 _ANY_PART = frozenset({None})
 
 
@@ -266,7 +263,7 @@ class Mutations(Part):
 
     def at(self, node: ast.expr, keys: frozenset[Key] = _ANY_PART) -> Iterator[Mutation]:
         """The changes that the code around an expression makes to what it gives."""
-        owner = parent(node)
+        owner, classes = parent(node), self.project.classes
         if isinstance(owner, ast.Attribute) and (call := call_of(owner)):
             yield from self._by_method(owner, call)
             if owner.attr in ALIASING or owner.attr.startswith("add_"):
@@ -276,7 +273,7 @@ class Mutations(Part):
             if not isinstance(owner.ctx, ast.Load):
                 # A property's setter may change any part.
                 is_set_by_code = isinstance(owner, ast.Attribute) and any(
-                    "setter" in each.decorators for each in self._methods(node, owner.attr)
+                    "setter" in each.decorators for each in classes.methods_of(node, owner.attr)
                 )
                 yield Mutation(owner, None if is_set_by_code else key)
                 return
@@ -299,29 +296,20 @@ class Mutations(Part):
             for name in (each for each in names if isinstance(each, ast.Name)):
                 yield from (c for c in self._of_part(name, None, keys) if c.is_certain)
         elif isinstance(owner, ast.withitem):
-            yield from [Mutation(node)] * any(
-                map(self._changes_self, self._methods(node, "__enter__"))
-            )
+            methods = classes.methods_of(node, "__enter__")
+            if any(change.is_certain for each in methods for change in self.of_self(each)):
+                yield Mutation(node)
         elif call := call_of(node):
             yield from self._by_method(node, call)
         elif call := call_taking(node):
             yield from self._by_function(node, call, keys)
-
-    def _methods(self, node: ast.expr, *names: str) -> Iterator[Scope]:
-        for each in self.project.flow.quick_values(node).so_far:
-            if isinstance(each, Instance):
-                found = (self.project.classes.method(each.cls.scope, name) for name in names)
-                yield from filter(None, found)
-
-    def _changes_self(self, method: Scope) -> bool:
-        return any(change.is_certain for change in self.of_self(method))
 
     def _by_lookup(self, lookup: ast.Subscript) -> Iterator[Mutation]:
         """A table that numbers its keys is indexed in order to change it."""
         for each in self.project.flow.quick_values(lookup.value).so_far:
             if isinstance(each, Made) and each.name == "collections.defaultdict":
                 yield Mutation(lookup, constant_key(lookup.slice), is_certain=_numbers(each.node))
-        for method in self._methods(lookup.value, "__getitem__", "__missing__"):
+        for method in self.project.classes.methods_of(lookup.value, "__getitem__", "__missing__"):
             changes = (c.node for c in self.of_self(method) if c.is_certain)
             if _numbers(method.node) and any(_numbers(statement_of(each)) for each in changes):
                 yield Mutation(lookup)
@@ -330,7 +318,8 @@ class Mutations(Part):
         """As in `add = rows.append`, or `map(rows.append, ...)`."""
         values = self.project.flow.quick_values(method.value).so_far
         is_method = (method.attr in MUTATING_METHODS and any(map(is_container, values))) or any(
-            not each.is_property for each in self._methods(method.value, method.attr)
+            not each.is_property
+            for each in self.project.classes.methods_of(method.value, method.attr)
         )
         for use in self.project.uses.of(method).so_far if is_method else ():
             taker = call_taking(use.node)
@@ -351,11 +340,11 @@ class Mutations(Part):
     ) -> Iterator[Mutation]:
         names = self.project.flow.names(call.func)
         is_first = call.args[:1] == [node]
-        if is_first and any(map(_works_in_place, names)):
+        if is_first and any(map(works_in_place, names)):
             yield Mutation(
                 call, constant_key(call.args[1]) if "builtins.setattr" in names else None
             )
-        elif _is_output(node, call, names):
+        elif is_output(node, call, names):
             yield Mutation(call)
         elif is_first and dotted(call.func) in SHALLOW_COPIES and _is_held(node):
             inner = [c for c in self._of_part(call, None, keys) if c.is_certain]
@@ -480,26 +469,3 @@ def _is_held(node: ast.expr) -> bool:
 
 def _numbers(code: ast.AST) -> bool:
     return any(last_name(node) in _NUMBERING for node in ast.walk(code))
-
-
-def _is_output(argument: ast.expr, call: ast.Call, names: Collection[str]) -> bool:
-    if isinstance(keyword := parent(argument), ast.keyword):
-        return keyword.arg in ("out", "dst", "namespace")
-    if last_name(call.func) in ("parse_args", "parse_known_args"):
-        return argument in call.args[1:]
-    # A computation whose result is not used must have one.
-    outputs = {"numpy": call.args[1:][-1:], "cv2": call.args[:2]}
-    return isinstance(parent(call), ast.Expr) and any(
-        argument in outputs.get(name.rpartition(".")[0], ()) and effect_of(name) is Effect.WORKS
-        for name in names
-        if name not in MUTATING_FUNCTIONS
-    )
-
-
-def _works_in_place(function: str) -> bool:
-    owner, _, method = function.rpartition(".")
-    if function in MUTATING_FUNCTIONS or (owner in _BUILTIN_TYPES and method in MUTATING_METHODS):
-        return True
-    if function.startswith("torch."):
-        return function.endswith("_") and not function.endswith("__")
-    return function.endswith(".shuffle") and ("random" in function or function[0] == "?")

@@ -22,6 +22,7 @@ from ..syntax.nodes import (
 )
 from ..syntax.scopes import Scope, inner_scope, method_of_self, reference_to, scope_of
 from .calls import direct_argument
+from .classes import definition_of
 from .memo import Part, query
 from .values import (
     Argument,
@@ -161,14 +162,19 @@ class Callers(Part):
                         break
         return sites
 
+    def _objects_with(self, method: Scope, cls: Scope) -> Iterator[Invocation]:
+        """The calls that make an object of the class, or of a subclass that keeps this method."""
+        classes = self.project.classes
+        for each in (cls, *classes.subclasses(cls)):
+            if classes.method(each, method.name) is method:
+                yield from self.constructions(each)
+
     def _implicit(self, method: Scope, cls: Scope) -> Iterator[CallSite]:
         """`obj(...)`, `obj[i]`, `len(obj)`, `with obj` and `for x in obj`."""
         classes = self.project.classes
         nodes = [
             use.node
-            for each in (cls, *classes.subclasses(cls))
-            if classes.method(each, method.name) is method
-            for invocation in self.constructions(each)
+            for invocation in self._objects_with(method, cls)
             for use in self.project.uses.of(invocation.node).in_read_code()
             if not use.inside
         ]
@@ -198,12 +204,10 @@ class Callers(Part):
         """What makes Python run a dataclass's `__post_init__`, `__init_subclass__` or a setter."""
         classes, references = self.project.classes, self.project.references
         if hook.name == "__post_init__":
-            for each in (cls, *classes.subclasses(cls)):
-                if classes.method(each, hook.name) is hook:
-                    yield from (invocation.node for invocation in self.constructions(each))
+            yield from (invocation.node for invocation in self._objects_with(hook, cls))
         elif hook.name == "__init_subclass__":
             for each in classes.subclasses(cls):
-                yield from getattr(each.node, "bases", ())[:1]
+                yield from definition_of(each).bases[:1]
         elif "setter" in hook.decorators:
             family = classes.family(cls)
             stores = references.attribute_stores(hook.name)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from typing import cast
 
 from ..library.calls import UNKNOWN_CALL, Makes
-from ..library.objects import DATASET_WORDS
+from ..library.objects import DATASET_WORDS, KNOWN_BASES
 from ..syntax.nodes import last_name, parent
 from ..syntax.scopes import Scope, inner_scope, method_of_self
 from ..syntax.spellings import EXTENDS_DATASET
@@ -48,6 +49,10 @@ class Classes(Part):
         )
         return [name for name in dict.fromkeys(names) if name != "builtins.object"]
 
+    def foreign_bases(self, cls: Scope) -> list[str]:
+        """Those of its library bases that may call any of its methods."""
+        return [base for base in self.library_bases(cls) if not base.startswith(KNOWN_BASES)]
+
     def lookup(self, cls: Scope, name: str, after: Scope | None = None) -> list[ast.AST]:
         """The class-level bindings of an attribute, from the first class that has any."""
         order = self.mro(cls) or [cls]
@@ -61,6 +66,12 @@ class Classes(Part):
     def method(self, cls: Scope, name: str) -> Scope | None:
         found = [b for b in self.lookup(cls, name) if isinstance(b, ast.FunctionDef)]
         return inner_scope(found[-1]) if found else None
+
+    def methods_of(self, node: ast.expr, *names: str) -> Iterator[Scope]:
+        """Of the repository's objects that an expression gives, as far as a short search sees."""
+        for value in self.project.flow.quick_values(node).so_far:
+            if isinstance(value, Instance):
+                yield from filter(None, (self.method(value.cls.scope, name) for name in names))
 
     @query([], is_table=True)
     def subclasses(self, cls: Scope) -> list[Scope]:

@@ -219,8 +219,11 @@ _POOLS: Table = {
         _STARTS._replace(sends=(Slot(None, "tokenizer_func"), Slot(None, "filter_articles")))
     ),
     "chainer.iterators.MultiprocessIterator": crossing(_STARTS._replace(sends=(_DATA,))),
-    "tensorpack.MultiProcessRunner": crossing(_STARTS._replace(sends=(Slot(0, "ds"),))),
-    "tensorpack.MultiProcessRunnerZMQ": crossing(_STARTS._replace(sends=(Slot(0, "ds"),))),
+    **each(
+        "tensorpack.",
+        "MultiProcessRunner MultiProcessRunnerZMQ",
+        crossing(_STARTS._replace(sends=(Slot(0, "ds"),))),
+    ),
     # Its default backend needs neither a main guard nor named functions.
     **{
         name: crossing(_STARTS, Condition(Slot(position, "backend"), ("multiprocessing",)))

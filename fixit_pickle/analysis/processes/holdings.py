@@ -40,14 +40,7 @@ from ..library.calls import UNKNOWN_CALL, Keeps
 from ..library.framework_calls import DATA_MODULE, MODEL, TRAINER
 from ..library.handles import OBJECTS_MODULE, REPLACING
 from ..library.inheritance import REBUILT_BY, REMADE
-from ..library.objects import (
-    CLASS_FACTORIES,
-    KNOWN_BASES,
-    MAPPINGS,
-    SEQUENCES,
-    USED_UP_AS,
-    USED_UP_BY,
-)
+from ..library.objects import CLASS_FACTORIES, MAPPINGS, SEQUENCES, USED_UP_AS, USED_UP_BY
 from ..library.values import CONSUME_ARGUMENT
 from ..syntax.nodes import (
     assigned_expression,
@@ -179,8 +172,7 @@ class Holdings(ProcessPart):
     def _is_plugin(self, value: Value) -> bool:
         """A library calls the methods of what extends one of its classes."""
         classes = self.project.classes
-        bases = classes.library_bases(value.cls.scope) if isinstance(value, Instance) else ()
-        return any(not base.startswith(KNOWN_BASES) for base in bases)
+        return isinstance(value, Instance) and bool(classes.foreign_bases(value.cls.scope))
 
     def _may_hold_code(self, value: Value) -> bool:
         if isinstance(value, Instance):

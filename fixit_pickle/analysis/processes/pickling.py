@@ -192,9 +192,11 @@ class Pickling(ProcessPart):
         with self.memo.task("what a package's objects keep"):
             return list(self.held_by(shipments, is_wanted=is_wanted))
 
-    def parts_of(self, flow: Flow, at: ast.AST) -> list[Pickled]:
+    def parts_of(
+        self, flow: Flow, at: ast.AST, is_wanted: Callable[[Value], bool] | None = None
+    ) -> list[Pickled]:
         """Some values and all that they hold, as if they were sent. A lost trail is not noted."""
-        return list(self.held_by([Shipment(Kind.PROCESS, at, "", flow)]))
+        return list(self.held_by([Shipment(Kind.PROCESS, at, "", flow)], is_wanted=is_wanted))
 
     def held_by(
         self,

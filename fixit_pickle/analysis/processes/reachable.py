@@ -23,12 +23,9 @@ from ..flow.values import (
     Value,
     origin,
 )
-from ..library.boundaries import Kind
 from ..library.framework_calls import ENVIRONMENT_METHODS, ENVIRONMENTS
-from ..library.objects import KNOWN_BASES
 from ..syntax.nodes import assigned_expression, defaults, is_scalar, last_name, member_of, parent
 from ..syntax.scopes import Module, Scope, is_own_class, method_of_self, module_of
-from .crossings import Shipment
 from .holdings import Held
 
 if TYPE_CHECKING:
@@ -88,8 +85,7 @@ class Reachable:
         bases = classes.library_bases(cls)
         is_environment = any(base.startswith(ENVIRONMENTS) for base in bases)
         hooks = ["run", *ENVIRONMENT_METHODS * is_environment] if bases else []
-        others = (base for base in bases if not base.startswith(KNOWN_BASES))
-        if not all(map(self._project.library.is_dataset, others)):
+        if not all(map(self._project.library.is_dataset, classes.foreign_bases(cls))):
             # What the repository never calls is there for the library, as `apply_to_mask` is.
             names = (method.name for base in classes.mro(cls) for method in base.children)
             hooks += (n for n in names if n != "__init__" and not self._project.mentioning(f".{n}"))
@@ -219,8 +215,7 @@ class Reachable:
 
     def _unopened_parts(self, value: Value, at: ast.AST) -> list[Value]:
         """Many values hold the same objects, which need only one walk."""
-        sent = [Shipment(Kind.PROCESS, at, "", {value: None})]
-        parts = self._project.pickling.held_by(sent, is_wanted=lambda v: v not in self._opened)
+        parts = self._project.pickling.parts_of({value: None}, at, lambda v: v not in self._opened)
         return [each.value for each in parts if each.held is not Held.CLASS]
 
     def _add_code(self, value: Value) -> None:

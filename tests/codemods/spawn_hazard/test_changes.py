@@ -53,7 +53,7 @@ SEEN = {
     "a sorted copy": (ROWS, f"for row in sorted(s):\n    row.append({SIZE})"),
     "a copy's first": (ROWS, f"list(s)[0].append({SIZE})"),
     "unpacking": (ROWS, f"first, second = s\nsecond.append({SIZE})"),
-    "a function whose result is unused": (
+    "a function that works in place": (
         "import numpy as np\ns = np.zeros(2)",
         f"np.putmask(s, [True, False], {SIZE})",
     ),
